@@ -1,0 +1,74 @@
+#include "engine/parameters.hpp"
+
+#include "engine/threads.hpp"
+
+namespace deepnet {
+
+Parameter Layout::add(std::vector<TensorInfo> parts) {
+  constexpr Index kAlignment = 16;  // floats in a cache line
+  require(!parts.empty() && parts[0].shape.rank() > 0, "a parameter needs a tensor with at least one axis");
+  const Shape part_shape = parts[0].shape;
+  Shape stacked{part_shape[0] * length(parts)};
+  for (int axis = 1; axis < part_shape.rank(); ++axis) stacked.append(part_shape[axis]);
+  require(buffer_size_ < Index{1} << 56, "the model has too many parameters to count");
+
+  blocks_.push_back({stacked, buffer_size_, length(tensors_), length(parts)});
+  for (TensorInfo& part : parts) {
+    require(part.shape == part_shape, "{} is {}, but is stacked on {}", part.name, part.shape, part_shape);
+    part.offset = buffer_size_;
+    buffer_size_ += part_shape.size();
+    tensors_.push_back(std::move(part));
+  }
+  parameter_count_ += stacked.size();
+  buffer_size_ = (buffer_size_ + kAlignment - 1) / kAlignment * kAlignment;
+  return {length(blocks_) - 1};
+}
+
+Index Layout::find(std::string_view name) const {
+  const auto found = std::find_if(tensors_.begin(), tensors_.end(),
+                                  [&](const TensorInfo& tensor) { return tensor.name == name; });
+  require(found != tensors_.end(), "the model has no tensor called {}", name);
+  return found - tensors_.begin();
+}
+
+template <Real T>
+Weights<T>::Weights(std::shared_ptr<const Layout> layout)
+    : layout_(std::move(layout)), pages_(layout_->buffer_size() * Index{sizeof(T)}) {}
+
+template <Real T>
+void Weights<T>::initialise(Key key) {
+  parallel_for(length(layout_->tensors()), [&](Index i) {
+    const TensorInfo& tensor = layout_->tensors()[i];
+    const View<T> values = (*this)[tensor];
+    if (tensor.deviation == 0) {
+      std::ranges::fill(values, static_cast<T>(tensor.mean));
+      return;
+    }
+    Draws(key.fold(tensor.name)).normal(values, tensor.deviation);
+    if (tensor.mean == 0) return;
+    for (T& value : values) value += static_cast<T>(tensor.mean);
+  });
+}
+
+template <Real T>
+void Weights<T>::copy_from(const Weights& other) {
+  require(layout_ == other.layout_, "copy_from: the weights belong to different models");
+  std::copy_n(other.data(), layout_->buffer_size(), data());
+}
+
+template <Real T>
+Var<T> Weights<T>::on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink) const {
+  if (!parameter) return {};
+  require(parameter.id < length(layout_->blocks()), "this parameter belongs to another model");
+  const Layout::Block& block = layout_->blocks()[parameter.id];
+  const T* sums = sink != nullptr ? sink->buffer() : nullptr;
+  const Var<T> w = tape.borrow("parameter", {pages_.as<T>() + block.offset, block.shape},
+                               sums != nullptr ? sums + block.offset : nullptr);
+  if (sink != nullptr) tape.record(w, [=](View<const T> dw) { sink->add(parameter, dw); });
+  return w;
+}
+
+template class Weights<float>;
+template class Weights<double>;
+
+}  // namespace deepnet

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/random.hpp"
+#include "engine/tape.hpp"
+
+namespace deepnet {
+
+/// A named tensor of a model, and how it starts: at `mean`, plus normal noise of `deviation`.
+struct TensorInfo {
+  std::string name;
+  Shape shape;
+  double mean = 0;
+  double deviation = 0;
+  Index sublayer = -1;  ///< the model's sublayer that it belongs to; -1 for embeddings and the like
+  Index offset = 0;     ///< in the flat buffer; set by Layout::add
+};
+
+/// A handle to what an op takes as one input: a tensor, or several stacked, such as Q, K and V.
+struct Parameter {
+  Index id = -1;
+  explicit operator bool() const { return id >= 0; }
+};
+
+/// Where each tensor lies in the flat buffers that hold weights, gradients and Adam's moments.
+class Layout {
+ public:
+  struct Block {
+    Shape shape;
+    Index offset = 0;
+    Index first_tensor = 0;
+    Index tensor_count = 0;
+  };
+
+  /// Adds tensors of one shape, stacked along their first axis into one parameter.
+  Parameter add(std::vector<TensorInfo> parts);
+
+  const std::vector<TensorInfo>& tensors() const { return tensors_; }
+  const std::vector<Block>& blocks() const { return blocks_; }
+  /// The position in tensors() of the one called `name`.
+  Index find(std::string_view name) const;
+  /// The number of trainable numbers.
+  Index parameter_count() const { return parameter_count_; }
+  /// The length of a flat buffer, with the padding that aligns each block.
+  Index buffer_size() const { return buffer_size_; }
+
+ private:
+  std::vector<TensorInfo> tensors_;
+  std::vector<Block> blocks_;
+  Index parameter_count_ = 0;
+  Index buffer_size_ = 0;
+};
+
+/// Receives each parameter's gradient as soon as backward has finished it.
+template <Real T>
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+  virtual void add(Parameter parameter, View<const T> gradient) = 0;
+  /// The flat buffer that add() writes to, if there is one. Only a hint for prefetching.
+  virtual const T* buffer() const { return nullptr; }
+};
+
+/// One number for each of a layout's parameters, in one flat buffer. It starts at zero.
+template <Real T>
+class Weights {
+ public:
+  explicit Weights(std::shared_ptr<const Layout> layout);
+
+  const std::shared_ptr<const Layout>& layout() const { return layout_; }
+  T* data() { return pages_.as<T>(); }
+  const T* data() const { return pages_.as<T>(); }
+  View<T> operator[](const TensorInfo& tensor) { return {data() + tensor.offset, tensor.shape}; }
+  View<const T> operator[](const TensorInfo& tensor) const { return {data() + tensor.offset, tensor.shape}; }
+
+  /// Draws every tensor from a key folded with its name, so it does not depend on the other tensors.
+  void initialise(Key key);
+  /// Takes the values of weights with the same layout.
+  void copy_from(const Weights& other);
+
+  /// Puts a parameter on the tape, without copying. Backward hands its gradient to `sink`, if there is one.
+  /// An absent parameter gives an empty Var.
+  Var<T> on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink = nullptr) const;
+
+ private:
+  std::shared_ptr<const Layout> layout_;
+  detail::Pages pages_;
+};
+
+}  // namespace deepnet

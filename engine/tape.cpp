@@ -1,0 +1,84 @@
+#include "engine/tape.hpp"
+
+namespace deepnet {
+
+template <Real T>
+Var<T> Tape<T>::variable(const Shape& shape, std::span<const T> values) {
+  require(shape.size() == length(values), "variable: shape {} needs {} values, not {}", shape, shape.size(),
+          values.size());
+  const Var<T> x = make("variable", shape);
+  std::ranges::copy(values, x.value().begin());
+  nodes_.back().keeps_grad = true;
+  return x;
+}
+
+template <Real T>
+Var<T> Tape<T>::make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs) {
+  for (const Var<T>& input : inputs) {
+    if (input) node_of(input);  // refuses a stale or foreign input now, not during backward
+  }
+  return borrow(op, {scratch(shape.size()).data(), shape});
+}
+
+template <Real T>
+Var<T> Tape<T>::borrow(const char* op, View<T> value, const T* final_gradient) {
+  if (tracer_ != nullptr) tracer_->enter(op, false);
+  nodes_.push_back({.op = op, .value = value, .serial = ++serials_, .final_gradient = final_gradient});
+  return {this, length(nodes_) - 1, serials_};
+}
+
+template <Real T>
+void Tape<T>::backward(Var<T> loss) {
+  require(loss.size() == 1, "backward: the loss is {}, not one number", loss.shape());
+  const T one = 1;
+  backward_to(0, loss, {&one, loss.shape()});
+}
+
+template <Real T>
+void Tape<T>::backward_to(Index first_node, Var<T> y, View<const T> dy) {
+  require(recording_, "backward: recording is off, so no op has kept its gradient");
+  require(y.shape() == dy.shape(), "backward: y is {} but its gradient is {}", y.shape(), dy.shape());
+  const GradientSlot<T> seed = grad_slot(node_of(y));
+  if (seed.accumulate) {
+    for (Index i = 0; i < dy.size(); ++i) seed.data[i] += dy[i];
+  } else {
+    std::ranges::copy(dy, seed.data);
+  }
+
+  for (Index i = length(nodes_) - 1; i >= first_node; --i) {
+    if (nodes_[i].grad == nullptr) continue;  // y does not depend on it
+    if (nodes_[i].call != nullptr) {
+      if (tracer_ != nullptr) tracer_->enter(nodes_[i].op, true);
+      nodes_[i].call(nodes_[i].closure, {nodes_[i].grad, nodes_[i].value.shape()});
+    }
+    if (!nodes_[i].keeps_grad) drop_grad(nodes_[i]);
+  }
+}
+
+template <Real T>
+GradientSlot<T> Tape<T>::grad_slot(Node& node) {
+  if (node.grad != nullptr) return {node.grad, true};
+  node.grad = static_cast<T*>(gradients_.take(node.value.size() * Index{sizeof(T)}));
+  return {node.grad, false};
+}
+
+template <Real T>
+void Tape<T>::drop_grad(Node& node) {
+  if (node.grad != nullptr) gradients_.give_back(node.grad, node.value.size() * Index{sizeof(T)});
+  node.grad = nullptr;
+}
+
+template <Real T>
+void Tape<T>::rewind(Mark mark) {
+  for (; length(nodes_) > mark.nodes; nodes_.pop_back()) {
+    Node& node = nodes_.back();
+    drop_grad(node);
+    if (node.destroy != nullptr) node.destroy(node.closure);
+  }
+  arena_.rewind(mark.memory);
+}
+
+template class Tape<float>;
+template class Tape<double>;
+
+}  // namespace deepnet

@@ -1,0 +1,209 @@
+#pragma once
+
+// Reverse-mode autograd. Ops append nodes to a tape in the order they run. That order is already
+// topological, so backward is one loop from the end, and nothing recurses at any depth.
+
+#include <new>
+#include <type_traits>
+#include <vector>
+
+#include "engine/memory.hpp"
+#include "engine/tensor.hpp"
+
+namespace deepnet {
+
+template <Real T>
+class Tape;
+
+/// Where a gradient goes. While `accumulate` is false the memory holds nothing yet: write all of it.
+template <Real T>
+struct GradientSlot {
+  T* data = nullptr;
+  bool accumulate = false;
+};
+
+/// A handle to a tensor on a tape. Copy it freely; it is valid until the Scope it was made in ends.
+template <Real T>
+class Var {
+ public:
+  Var() = default;
+  /// False for a default-constructed Var, which ops take to mean "absent".
+  explicit operator bool() const { return tape_ != nullptr; }
+
+  Tape<T>& tape() const {
+    require(tape_ != nullptr, "this Var is empty: no op has made it");
+    return *tape_;
+  }
+  Shape shape() const { return node().value.shape(); }
+  Index size() const { return node().value.size(); }
+  Index rows() const { return node().value.rows(); }
+  Index cols() const { return node().value.cols(); }
+
+  View<T> value() const { return node().value; }
+  /// The value of a tensor with one element.
+  T item() const {
+    require(size() == 1, "item: the tensor is {}, not one number", shape());
+    return value()[0];
+  }
+
+  /// The gradient so far, to read or add to; zero at first. Only `Tape::variable`s keep it after backward.
+  View<T> grad() const {
+    const GradientSlot<T> slot = grad_slot();
+    if (!slot.accumulate) std::fill_n(slot.data, size(), T{0});
+    return {slot.data, shape()};
+  }
+  /// Like grad(), but leaves the first write to the caller, which saves zeroing.
+  GradientSlot<T> grad_slot() const { return tape().grad_slot(node()); }
+  /// For a parameter, the memory that its gradient will be added to, as a hint for prefetching; else null.
+  const T* final_gradient() const { return node().final_gradient; }
+
+ private:
+  friend class Tape<T>;
+  Var(Tape<T>* tape, Index index, Index serial) : tape_(tape), index_(index), serial_(serial) {}
+  auto& node() const { return tape().node_of(*this); }
+
+  Tape<T>* tape_ = nullptr;
+  Index index_ = 0;
+  Index serial_ = 0;  // tells this node from a later one in the same place
+};
+
+/// Is told of each op as it starts; a profiler is one.
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+  virtual void enter(const char* op, bool backward) = 0;
+};
+
+/// Holds the values of one computation and the way back through it. One thread uses a tape at a time.
+template <Real T>
+class Tape {
+ public:
+  Tape() = default;
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape() { rewind({}); }
+
+  /// An input, copied from `values`, whose gradient can be read after backward.
+  Var<T> variable(const Shape& shape, std::span<const T> values);
+  Var<T> variable(const Shape& shape, std::initializer_list<T> values) {
+    return variable(shape, std::span<const T>(values.begin(), values.size()));
+  }
+
+  /// The uninitialised result of `op` (a string literal), for the op to fill and then record().
+  Var<T> make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs = {});
+  /// Puts memory that outlives the tape on it, without copying.
+  Var<T> borrow(const char* op, View<T> value, const T* final_gradient = nullptr);
+
+  /// Backward will call `gradient(dy)`, which adds to the grad() of y's inputs.
+  template <std::invocable<View<const T>> Gradient>
+  void record(Var<T> y, Gradient gradient) {
+    static_assert(alignof(Gradient) <= 64);
+    if (!recording_) return;
+    Node& node = node_of(y);
+    require(node.closure == nullptr, "record: this {} already has a gradient", node.op);
+    node.closure = new (arena_.allocate(sizeof(Gradient))) Gradient(std::move(gradient));
+    node.call = [](void* closure, View<const T> dy) { (*static_cast<Gradient*>(closure))(dy); };
+    if constexpr (!std::is_trivially_destructible_v<Gradient>) {
+      node.destroy = [](void* closure) { static_cast<Gradient*>(closure)->~Gradient(); };
+    }
+  }
+
+  /// Backward will call `visit()` when it has undone everything made after this point.
+  template <std::invocable Visit>
+  void on_backward(const char* op, Visit visit) {
+    if (!recording_) return;
+    const Var<T> marker = make(op, {0});
+    marker.grad_slot();  // backward visits the nodes that have a gradient
+    record(marker, [visit](View<const T> /*dy*/) { visit(); });
+  }
+
+  /// Uninitialised working memory that lasts as long as the Vars made now.
+  template <typename U = T>
+  std::span<U> scratch(Index count) {
+    static_assert(std::is_trivially_destructible_v<U>);
+    return {static_cast<U*>(arena_.allocate(count * Index{sizeof(U)})), static_cast<std::size_t>(count)};
+  }
+  /// A copy of `values` that lasts as long as the Vars made now, for a gradient to capture.
+  template <typename U>
+  std::span<const U> keep(std::span<const U> values) {
+    const std::span<U> kept = scratch<U>(length(values));
+    std::uninitialized_copy(values.begin(), values.end(), kept.begin());
+    return kept;
+  }
+
+  /// Adds d(loss)/dx to every variable and parameter x that the scalar `loss` depends on.
+  void backward(Var<T> loss);
+
+  /// The memory that the tape holds for backward: values, closures and nodes.
+  Index bytes() const { return arena_.bytes() + length(nodes_) * Index{sizeof(Node)}; }
+  /// False inside a Scope that switched recording off.
+  bool recording() const { return recording_; }
+  /// Tells `tracer` of every op from now on; nullptr stops that.
+  void trace(Tracer* tracer) { tracer_ = tracer; }
+
+ private:
+  friend class Var<T>;
+  template <Real>
+  friend class Scope;
+
+  struct Node {
+    const char* op = "";
+    View<T> value;
+    Index serial = 0;
+    T* grad = nullptr;  // from the pool: a recomputed block's gradients outlive its values
+    const T* final_gradient = nullptr;
+    bool keeps_grad = false;
+    void* closure = nullptr;  // in the arena
+    void (*call)(void*, View<const T>) = nullptr;
+    void (*destroy)(void*) = nullptr;
+  };
+  struct Mark {
+    Index nodes = 0;
+    detail::Arena::Mark memory;
+  };
+
+  Node& node_of(const Var<T>& x) {
+    require(x.tape_ == this, "these Vars are on different tapes");
+    require(x.index_ < length(nodes_) && nodes_[x.index_].serial == x.serial_,
+            "this Var has outlived the Scope it was made in");
+    return nodes_[x.index_];
+  }
+  GradientSlot<T> grad_slot(Node& node);
+  void drop_grad(Node& node);
+  void backward_to(Index first_node, Var<T> y, View<const T> dy);
+  void rewind(Mark mark);
+
+  std::vector<Node> nodes_;
+  detail::Arena arena_;
+  detail::Pool gradients_;
+  Index serials_ = 0;
+  bool recording_ = true;
+  Tracer* tracer_ = nullptr;
+};
+
+/// Whether ops remember how to compute their gradients.
+enum class Recording { off, on };
+
+/// Frees, when it ends, everything that was put on the tape since it began.
+template <Real T>
+class Scope {
+ public:
+  explicit Scope(Tape<T>& tape) : tape_(tape), start_{length(tape.nodes_), tape.arena_.mark()} {}
+  Scope(Tape<T>& tape, Recording recording) : Scope(tape) { tape.recording_ = recording == Recording::on; }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {
+    tape_.rewind(start_);
+    tape_.recording_ = was_recording_;
+  }
+
+  /// Sends the gradient `dy` of `y` back through this scope's ops, into the Vars they read from outside.
+  void backward(Var<T> y, View<const T> dy) const { tape_.backward_to(start_.nodes, y, dy); }
+
+ private:
+  Tape<T>& tape_;
+  typename Tape<T>::Mark start_;
+  bool was_recording_ = tape_.recording_;
+};
+
+}  // namespace deepnet
