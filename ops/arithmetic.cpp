@@ -1,0 +1,63 @@
+#include <functional>
+
+#include "ops/axes.hpp"
+#include "ops/elementary.hpp"
+
+namespace deepnet {
+namespace {
+
+/// y = f(a, b) on each element. `slopes(a, b)` gives ∂f/∂a and ∂f/∂b.
+template <Real T, typename Function, typename Slopes>
+Var<T> binary(const char* op, Var<T> a, Var<T> b, Function f, Slopes slopes) {
+  const Var<T> y = a.tape().make(op, detail::broadcast(op, a.shape(), b.shape()), {a, b});
+  const View<T> as = a.value();
+  const View<T> bs = b.value();
+  const View<T> ys = y.value();
+  detail::walk_broadcast(ys.shape(), as.shape(), bs.shape(),
+                         [&](Index i, Index i_a, Index i_b) { ys[i] = f(as[i_a], bs[i_b]); });
+
+  a.tape().record(y, [=](View<const T> dy) {
+    const View<T> da = a.grad();
+    const View<T> db = b.grad();
+    // An element that was broadcast is visited many times, which sums its gradient.
+    detail::walk_broadcast(dy.shape(), da.shape(), db.shape(), [&](Index i, Index i_a, Index i_b) {
+      const auto [by_a, by_b] = slopes(as[i_a], bs[i_b]);
+      da[i_a] += dy[i] * by_a;
+      db[i_b] += dy[i] * by_b;
+    });
+  });
+  return y;
+}
+
+}  // namespace
+
+template <Real T>
+Var<T> operator+(Var<T> a, Var<T> b) {
+  return binary("add", a, b, std::plus(), [](T, T) { return std::pair<T, T>(1, 1); });
+}
+
+template <Real T>
+Var<T> operator-(Var<T> a, Var<T> b) {
+  return binary("subtract", a, b, std::minus(), [](T, T) { return std::pair<T, T>(1, -1); });
+}
+
+template <Real T>
+Var<T> operator*(Var<T> a, Var<T> b) {
+  return binary("multiply", a, b, std::multiplies(), [](T x, T y) { return std::pair(y, x); });
+}
+
+template <Real T>
+Var<T> operator/(Var<T> a, Var<T> b) {
+  return binary("divide", a, b, std::divides(), [](T x, T y) { return std::pair(1 / y, -x / y / y); });
+}
+
+template Var<float> operator+(Var<float>, Var<float>);
+template Var<double> operator+(Var<double>, Var<double>);
+template Var<float> operator-(Var<float>, Var<float>);
+template Var<double> operator-(Var<double>, Var<double>);
+template Var<float> operator*(Var<float>, Var<float>);
+template Var<double> operator*(Var<double>, Var<double>);
+template Var<float> operator/(Var<float>, Var<float>);
+template Var<double> operator/(Var<double>, Var<double>);
+
+}  // namespace deepnet

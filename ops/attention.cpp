@@ -1,0 +1,93 @@
+#include "ops/fused.hpp"
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet {
+namespace {
+
+template <Real T>
+void check_operand(const char* name, const Columns<T>& x, Offsets offsets, Index width) {
+  require(x.matrix.shape().rank() == 2 && x.first >= 0 && x.first + width <= x.matrix.cols(),
+          "attention: {} is {}, which has no {} columns from {}", name, x.matrix.shape(), width, x.first);
+  require(!offsets.empty() && offsets.front() == 0 && offsets.back() == x.matrix.rows() &&
+              std::is_sorted(offsets.begin(), offsets.end()),
+          "attention: the offsets of {} must rise from 0 to its {} rows", name, x.matrix.rows());
+}
+
+/// One head of one sentence, as blocks of the matrices over all tokens.
+struct HeadBlocks {
+  Index first_query, queries, first_key, keys, column, size;
+
+  template <typename T>
+  kernels::Matrix<T> of_queries(const kernels::Matrix<T>& all, Index first = 0) const {
+    return all.block(first_query, first + column, queries, size);
+  }
+  template <typename T>
+  kernels::Matrix<T> of_keys(const kernels::Matrix<T>& all, Index first) const {
+    return all.block(first_key, first + column, keys, size);
+  }
+};
+
+/// Calls visit(head, blocks) for every head of every sentence.
+template <Real T, typename Visit>
+void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern, Visit visit) {
+  const auto qs = kernels::matrix(q.matrix.value());
+  const auto ks = kernels::matrix(k.matrix.value());
+  const auto vs = kernels::matrix(v.matrix.value());
+  for (Index s = 0; s + 1 < length(pattern.queries); ++s) {
+    HeadBlocks at{pattern.queries[s],
+                  pattern.queries[s + 1] - pattern.queries[s],
+                  pattern.keys[s],
+                  pattern.keys[s + 1] - pattern.keys[s],
+                  0,
+                  pattern.head_size};
+    if (at.queries == 0) continue;
+    require(pattern.causal ? at.keys == at.queries : at.keys > 0,
+            "attention: sentence {} has {} queries but {} keys", s, at.queries, at.keys);
+    const Scope<T> temporary(q.matrix.tape());
+    T* scratch = q.matrix.tape().scratch(kernels::attention_scratch(at.keys, at.size)).data();
+    for (; at.column < pattern.heads * at.size; at.column += at.size) {
+      visit(kernels::Head<T>{at.of_queries(qs, q.first), at.of_keys(ks, k.first), at.of_keys(vs, v.first),
+                             pattern.causal, scratch},
+            at);
+    }
+  }
+}
+
+}  // namespace
+
+template <Real T>
+Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern) {
+  require(pattern.heads > 0 && pattern.head_size > 0, "attention: cannot have {} heads of size {}",
+          pattern.heads, pattern.head_size);
+  const Index width = pattern.heads * pattern.head_size;
+  check_operand("q", q, pattern.queries, width);
+  check_operand("k", k, pattern.keys, width);
+  check_operand("v", v, pattern.keys, width);
+  require(pattern.queries.size() == pattern.keys.size(),
+          "attention: the queries have {} sentences but the keys {}", pattern.queries.size() - 1,
+          pattern.keys.size() - 1);
+
+  Tape<T>& tape = q.matrix.tape();
+  const Var<T> y = tape.make("attention", {q.matrix.rows(), width}, {q.matrix, k.matrix, v.matrix});
+  const auto ys = kernels::matrix(y.value());
+  for_each_head(q, k, v, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+    kernels::fastest<T>().attend(head, at.of_queries(ys));
+  });
+
+  tape.record(y, [=](View<const T> upstream) {
+    const auto dy = kernels::matrix(upstream);
+    const auto dq = kernels::matrix(q.matrix.grad());
+    const auto dk = kernels::matrix(k.matrix.grad());
+    const auto dv = kernels::matrix(v.matrix.grad());
+    for_each_head(q, k, v, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+      kernels::fastest<T>().attend_backward(head, at.of_queries(dy), at.of_queries(dq, q.first),
+                                            at.of_keys(dk, k.first), at.of_keys(dv, v.first));
+    });
+  });
+  return y;
+}
+
+template Var<float> attention(Columns<float>, Columns<float>, Columns<float>, const AttentionPattern&);
+template Var<double> attention(Columns<double>, Columns<double>, Columns<double>, const AttentionPattern&);
+
+}  // namespace deepnet

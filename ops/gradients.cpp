@@ -1,0 +1,143 @@
+#include "ops/gradients.hpp"
+
+#include <numeric>
+#include <thread>
+
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet {
+namespace {
+
+/// Ends a shard whose turn will never come, because an earlier one threw.
+struct Abandoned {};
+
+}  // namespace
+
+template <Real T>
+class Gradients<T>::Shard final : public GradientSink<T> {
+ public:
+  Shard(Gradients& all, Index number, bool last) : all_(all), number_(number), last_(last) {}
+
+  void add(Parameter parameter, View<const T> gradient) override {
+    require(
+        parameter.id < length(all_.turns_) && gradient.shape() == all_.layout_->blocks()[parameter.id].shape,
+        "these gradients belong to another model");
+    take_turn(parameter.id, gradient.data());
+    ++added_;
+  }
+
+  const T* buffer() const override { return all_.values_.data(); }
+
+  /// Passes on the turn at the parameters that this shard did not use.
+  void finish() {
+    if (added_ == length(all_.turns_)) return;
+    for (Index id = 0; id < length(all_.turns_); ++id) {
+      if (all_.turns_[id].shard.load(std::memory_order_relaxed) <= number_) take_turn(id, nullptr);
+    }
+  }
+
+ private:
+  void take_turn(Index id, const T* gradient) {
+    const Layout::Block& block = all_.layout_->blocks()[id];
+    std::atomic<Index>& turn = all_.turns_[id].shard;
+    while (turn.load(std::memory_order_acquire) < number_) {
+      if (all_.failed_.load(std::memory_order_relaxed)) throw Abandoned{};
+      std::this_thread::yield();
+    }
+    require(turn.load(std::memory_order_relaxed) == number_,
+            "{} was put on the tape twice; put it there once and use that Var again",
+            all_.layout_->tensors()[block.first_tensor].name);
+
+    if (all_.keep_ == Keep::values) {
+      T* sum = all_.values_.data() + block.offset;
+      if (gradient != nullptr) {
+        kernels::add_scaled<T>(block.shape.size(), gradient, 1, sum, number_ > 0);
+      } else if (number_ == 0) {
+        std::fill_n(sum, block.shape.size(), T{0});
+      }
+      gradient = sum;
+    }
+    if (last_) all_.measure(block, gradient);  // while it is in cache
+    turn.store(number_ + 1, std::memory_order_release);
+  }
+
+  Gradients& all_;
+  Index number_;
+  bool last_;
+  Index added_ = 0;
+};
+
+template <Real T>
+Gradients<T>::Gradients(std::shared_ptr<const Layout> layout, Keep keep)
+    : layout_(std::move(layout)),
+      keep_(keep),
+      values_(keep == Keep::values ? layout_ : std::make_shared<const Layout>()),
+      squares_(layout_->tensors().size()),
+      turns_(layout_->blocks().size()) {}
+
+template <Real T>
+void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work) {
+  require(shards == 1 || (shards > 1 && keep_ == Keep::values), "cannot sum these gradients over {} shards",
+          shards);
+  const Index workers = std::min<Index>(shards, thread_count());
+  while (length(tapes_) < workers) tapes_.emplace_back();
+  for (Turn& turn : turns_) turn.shard.store(0, std::memory_order_relaxed);
+  failed_ = false;
+
+  // Shards start in order, so the one that a shard waits for is always running or done.
+  std::atomic<Index> next{0};
+  parallel_for(workers, [&](Index worker) {
+    try {
+      for (Index number = next++; number < shards; number = next++) {
+        const Scope<T> scope(tapes_[worker], Recording::on);
+        Shard shard(*this, number, number + 1 == shards);
+        work(number, tapes_[worker], shard);
+        shard.finish();
+      }
+    } catch (const Abandoned&) {
+      return;  // the shard that failed reports why
+    } catch (...) {
+      failed_ = true;
+      throw;
+    }
+  });
+}
+
+template <Real T>
+const Weights<T>& Gradients<T>::values() const {
+  require(keep_ == Keep::values, "these gradients keep only their norms");
+  return values_;
+}
+
+template <Real T>
+Weights<T>& Gradients<T>::values() {
+  std::as_const(*this).values();
+  return values_;
+}
+
+template <Real T>
+double Gradients<T>::norm() const {
+  return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0));
+}
+
+template <Real T>
+void Gradients<T>::measure() {
+  parallel_for(length(turns_), [&](Index id) {
+    const Layout::Block& block = layout_->blocks()[id];
+    measure(block, values().data() + block.offset);
+  });
+}
+
+template <Real T>
+void Gradients<T>::measure(const Layout::Block& block, const T* gradient) {
+  const Index size = block.shape.size() / block.tensor_count;
+  for (Index i = 0; i < block.tensor_count; ++i) {
+    squares_[block.first_tensor + i] =
+        gradient == nullptr ? 0 : kernels::sum_of_squares<T>({gradient + i * size, {size}});
+  }
+}
+
+template class Gradients<float>;
+template class Gradients<double>;
+
+}  // namespace deepnet

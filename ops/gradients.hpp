@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <vector>
+
+#include "engine/parameters.hpp"
+#include "engine/threads.hpp"
+
+namespace deepnet {
+
+/// The gradient of every parameter, summed over the shards of a batch.
+///
+/// All shards add into one buffer, taking turns at each parameter: shard 1 follows shard 0 down the layers,
+/// and so on. The order of additions is fixed, so the bits depend on the number of shards but not on the
+/// threads, and the memory depends on neither.
+template <Real T>
+class Gradients {
+ public:
+  /// `norms` measures each gradient and lets it go, which halves the memory of a probe. It takes one shard.
+  enum class Keep { values, norms };
+
+  explicit Gradients(std::shared_ptr<const Layout> layout, Keep keep = Keep::values);
+
+  /// Replaces the gradients. Calls work(shard, tape, sink) for each shard, in parallel, with an empty tape.
+  /// `work` runs backward once, with each parameter put on the tape at most once, through `sink`.
+  void sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work);
+
+  /// The gradients, in the layout of the weights.
+  const Weights<T>& values() const;
+  Weights<T>& values();
+  /// Σ gradient² for each of the layout's tensors, summed in double.
+  const std::vector<double>& squares() const { return squares_; }
+  /// The L2 norm over all parameters.
+  double norm() const;
+  /// Brings squares() up to date after values() were changed.
+  void measure();
+
+ private:
+  class Shard;
+  struct alignas(64) Turn {  // a cache line each, because neighbours are written by different threads
+    std::atomic<Index> shard{0};
+  };
+  void measure(const Layout::Block& block, const T* gradient);
+
+  std::shared_ptr<const Layout> layout_;
+  Keep keep_;
+  Weights<T> values_;
+  std::vector<double> squares_;
+  std::vector<Turn> turns_;    // for each parameter, the shard that adds next
+  std::deque<Tape<T>> tapes_;  // one for each thread at work
+  std::atomic<bool> failed_{false};
+};
+
+}  // namespace deepnet

@@ -1,0 +1,237 @@
+#pragma once
+
+// The loops under the ops. They work on raw memory and know nothing of the tape. Each is compiled for several
+// instruction sets (the *-inl.hpp files), and reference.cpp holds a slow, obvious twin that tests it.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::kernels {
+
+/// A matrix whose rows, or whose columns, are contiguous.
+template <typename T>
+struct Matrix {
+  T* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+  Index row_stride = 0;
+  Index col_stride = 1;
+
+  operator Matrix<const T>() const { return {data, rows, cols, row_stride, col_stride}; }
+  T& operator()(Index row, Index col) const { return data[row * row_stride + col * col_stride]; }
+  Matrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+  Matrix block(Index row, Index col, Index height, Index width) const {
+    return {data + row * row_stride + col * col_stride, height, width, row_stride, col_stride};
+  }
+};
+
+template <typename T>
+Matrix<T> matrix(T* data, Index rows, Index cols) {
+  return {data, rows, cols, cols, 1};
+}
+template <typename T>
+Matrix<T> matrix(const View<T>& view) {
+  return matrix(view.data(), view.rows(), view.cols());
+}
+
+/// Memory that will be needed soon: `bytes` from `address`, downwards if they are negative. It is only a
+/// hint.
+struct Upcoming {
+  std::uintptr_t address = 0;
+  Index bytes = 0;
+
+  Upcoming() = default;
+  Upcoming(const void* from, Index skipped, Index bytes)
+      : address(reinterpret_cast<std::uintptr_t>(from) + skipped), bytes(bytes) {}
+};
+
+/// c = a b, plus what c held if `accumulate`, else plus `bias` on each row; then max(c, 0) if `relu`.
+template <Real T>
+struct Product {
+  Matrix<T> c;  ///< contiguous rows
+  Matrix<const T> a;
+  Matrix<const T> b;
+  bool accumulate = false;
+  const T* bias = nullptr;
+  bool relu = false;
+  /// Fetched into cache a little at a time while the product computes, which hides the wait for memory.
+  std::array<Upcoming, 2> upcoming{};
+};
+
+/// A dropout mask that is computed, never stored: element (r, c) is a hash of key, row_keys[r] and c.
+struct Mask {
+  float rate = 0;
+  std::uint32_t key = 0;
+  const std::uint32_t* row_keys = nullptr;  ///< null: the row's number
+
+  static constexpr std::uint32_t kColumnStep = 0x9e3779b9;
+  static constexpr std::uint32_t kMix1 = 0x7feb352d;  // Wellons's lowbias32
+  static constexpr std::uint32_t kMix2 = 0x846ca68b;
+  static constexpr std::uint32_t hash(std::uint32_t x) {
+    x = (x ^ (x >> 16)) * kMix1;
+    x = (x ^ (x >> 15)) * kMix2;
+    return x ^ (x >> 16);
+  }
+  std::uint32_t row_seed(Index row) const {
+    return hash(key ^ (row_keys != nullptr ? row_keys[row] : static_cast<std::uint32_t>(row)));
+  }
+  /// An element is dropped when the top 24 bits of its hash are below this.
+  float threshold() const { return rate * 0x1p24F; }
+};
+
+/// skip_scale·skip + branch_scale·dropout(branch), over [rows, cols]. The skip may be null.
+template <Real T>
+struct Sum {
+  Index rows = 0;
+  Index cols = 0;
+  const T* branch = nullptr;
+  T branch_scale = 1;
+  const T* skip = nullptr;
+  T skip_scale = 1;
+  Mask mask{};
+};
+
+inline constexpr double kNormEpsilon = 1e-5;
+/// Rows that the norm kernels take at once.
+inline constexpr Index kNormRows = 8;
+
+/// LayerNorm of a Sum, or RMSNorm if not `centred`. The sum is never stored: backward forms it again.
+template <Real T>
+struct Norm {
+  Sum<T> input;
+  bool centred = true;
+  const T* gain = nullptr;
+  const T* bias = nullptr;  ///< may be null
+  T* means = nullptr;       ///< [rows], written by forward
+  T* variances = nullptr;   ///< [rows], written by forward
+};
+
+template <Real T>
+struct NormGradients {
+  const T* dy = nullptr;
+  T* gain = nullptr;  ///< added to
+  T* bias = nullptr;  ///< added to; may be null
+  T* branch = nullptr;
+  bool accumulate_branch = false;
+  T* skip = nullptr;  ///< null if the sum has no skip
+  bool accumulate_skip = false;
+  T* scratch = nullptr;  ///< [kNormRows, cols]
+};
+
+/// One attention head on one sentence. With `causal`, query i sees keys 0 to i.
+template <Real T>
+struct Head {
+  Matrix<const T> q, k, v;
+  bool causal = false;
+  T* scratch = nullptr;  ///< attention_scratch() numbers
+};
+
+/// Queries go through in blocks of one vector, so memory is linear in the sentence's length.
+inline Index attention_scratch(Index keys, Index head_size) { return 2 * 16 * (keys + head_size); }
+
+/// One query's heads over the listed rows of a cache, each of which is a key followed by its value.
+template <Real T>
+struct CachedQuery {
+  const T* q = nullptr;
+  const T* cache = nullptr;
+  std::span<const std::int32_t> rows;
+  Index heads = 0;
+  Index head_size = 0;
+  T* scratch = nullptr;  ///< one number for each of `rows`
+};
+
+/// What one row of logits says about its label.
+struct RowLoss {
+  double label = 0;    ///< −log p(label)
+  double uniform = 0;  ///< −mean log p, which label smoothing mixes in
+  bool correct = false;
+};
+
+/// One optimizer step on a run of weights: w ← decay·w − rate·direction, with g scaled by `clip` first.
+/// The direction is g for SGD, where m and v are null, and m / (sqrt(v)·v_correction + epsilon) for Adam.
+template <Real T>
+struct Update {
+  Index count = 0;
+  T* w = nullptr;
+  const T* g = nullptr;
+  T* m = nullptr;
+  T* v = nullptr;
+  T rate = 0, decay = 1, clip = 1, beta1 = 0, beta2 = 0, v_correction = 1, epsilon = 0;
+};
+
+/// Sums of squares of the weights after a step, and of the change that it made.
+struct UpdateSquares {
+  double weight = 0;
+  double change = 0;
+};
+
+template <Real T>
+struct Table {
+  void (*product)(const Product<T>&);
+  void (*attend)(const Head<T>&, Matrix<T> out);
+  /// Adds to dq, dk and dv.
+  void (*attend_backward)(const Head<T>&, Matrix<const T> dout, Matrix<T> dq, Matrix<T> dk, Matrix<T> dv);
+  void (*attend_cached)(const CachedQuery<T>&, T* out);
+
+  /// `out` may be the sum's skip or branch.
+  void (*sum)(const Sum<T>&, T* out);
+  void (*norm)(const Norm<T>&, T* out);
+  void (*norm_backward)(const Norm<T>&, const NormGradients<T>&);
+  /// out[c] += Σ_r x[r, c]·y[r, c], or Σ_r x[r, c] if y is null.
+  void (*add_column_sums)(Matrix<const T> x, const T* y, T* out);
+  /// out[r, c] = x[r, c]·factors[c], plus what it held if `accumulate`.
+  void (*scale_columns)(Matrix<const T> x, const T* factors, T* out, bool accumulate);
+  /// out = dy where y > 0, else 0.
+  void (*relu_backward)(Index count, const T* y, const T* dy, T* out);
+  void (*gelu)(Index count, const T* x, T* out);
+  void (*gelu_backward)(Index count, const T* x, const T* dy, T* out);
+
+  T (*log_sum_exp)(Index count, const T* x);
+  /// Replaces the logits by scale·(softmax − smoothed label), which is the gradient of scale·loss.
+  RowLoss (*cross_entropy)(Index count, T* logits, Index label, T smoothing, T scale);
+
+  /// Summed in double, so that neither 1e20 nor 1e-30 is lost when squared.
+  double (*dot)(Index count, const T* x, const T* y);
+  UpdateSquares (*update)(const Update<T>&, bool measure);
+};
+
+/// The kernels for the widest instruction set that this CPU has.
+template <Real T>
+const Table<T>& fastest();
+template <>
+const Table<float>& fastest();
+template <>
+const Table<double>& fastest();
+
+/// The slow twins.
+template <Real T>
+const Table<T>& reference();
+
+/// One instruction set's kernels.
+struct Target {
+  const char* name;
+  int vector_bits;
+  Table<float> floats;
+  Table<double> doubles;
+  /// Does nothing but independent fused multiply-adds, and returns how many floating-point operations.
+  double (*spin_multiply_adds)(Index rounds);
+};
+
+/// Every compiled instruction set that this CPU has, widest first.
+const std::vector<Target>& targets();
+
+/// out = scale·x, plus what it held if `accumulate`.
+template <Real T>
+void add_scaled(Index count, const T* x, T scale, T* out, bool accumulate) {
+  fastest<T>().sum({1, count, x, scale, accumulate ? out : nullptr}, out);
+}
+
+template <Real T>
+double sum_of_squares(View<const T> x) {
+  return fastest<T>().dot(x.size(), x.data(), x.data());
+}
+
+}  // namespace deepnet::kernels

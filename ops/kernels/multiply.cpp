@@ -1,0 +1,134 @@
+#include "ops/kernels/multiply.hpp"
+
+#include <cblas.h>
+
+#include <cctype>
+#include <limits>
+#include <mutex>
+#include <semaphore>
+
+#include "engine/threads.hpp"
+
+namespace deepnet::kernels {
+namespace {
+
+class Blas {
+ public:
+  static Blas& loaded() {
+    static Blas blas;
+    return blas;
+  }
+  /// True when OpenBLAS's kernels use narrower vectors than ours, as old releases do on CPUs they do not
+  /// know.
+  bool narrow() const { return narrow_; }
+  std::counting_semaphore<>& callers() { return callers_; }
+
+ private:
+  // The serial build gives wrong products, silently, to two callers at once. The others take up to 64.
+  Blas() : callers_(openblas_get_parallel() == 0 ? 1 : 60) {
+    std::string core = openblas_get_corename();
+    for (char& letter : core) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const bool avx512 = core == "skylakex" || core == "cooperlake" || core == "sapphirerapids";
+    const bool avx2 = core == "haswell" || core == "zen" || core == "excavator";
+    narrow_ = !avx512 && targets().front().vector_bits > (avx2 ? 256 : 128);
+    openblas_set_num_threads(1);  // the threads are ours
+  }
+
+  bool narrow_ = false;
+  std::counting_semaphore<> callers_;
+};
+
+/// How BLAS is told of a matrix.
+struct Operand {
+  template <typename T>
+  explicit Operand(const Matrix<T>& x) {
+    const bool by_rows = x.col_stride == 1 && (x.row_stride >= x.cols || x.rows == 1);
+    const Index leading = by_rows ? std::max(x.row_stride, x.cols) : std::max(x.col_stride, x.rows);
+    require(std::max({leading, x.rows, x.cols}) <= std::numeric_limits<blasint>::max(),
+            "a {} by {} matrix is too large for OpenBLAS", x.rows, x.cols);
+    order = by_rows ? CblasNoTrans : CblasTrans;
+    stride = static_cast<blasint>(std::max<Index>(leading, 1));
+  }
+  CBLAS_TRANSPOSE order;
+  blasint stride;
+};
+
+}  // namespace
+
+template <Real T>
+void multiply_with_blas(const Product<T>& p) {
+  const bool from_bias = p.bias != nullptr && !p.accumulate;
+  for (Index r = 0; from_bias && r < p.c.rows; ++r) std::copy_n(p.bias, p.c.cols, &p.c(r, 0));
+
+  const Operand a(p.a);
+  const Operand b(p.b);
+  const Operand c(p.c);
+  const auto call = [&](auto gemm) {
+    gemm(CblasRowMajor, a.order, b.order, static_cast<blasint>(p.c.rows), static_cast<blasint>(p.c.cols),
+         static_cast<blasint>(p.a.cols), 1, p.a.data, a.stride, p.b.data, b.stride,
+         p.accumulate || from_bias ? 1 : 0, p.c.data, c.stride);
+  };
+  Blas::loaded().callers().acquire();
+  if (openblas_get_parallel() == OPENBLAS_OPENMP)
+    openblas_set_num_threads(1);  // there the limit is per thread
+  if constexpr (std::is_same_v<T, float>) {
+    call(cblas_sgemm);
+  } else {
+    call(cblas_dgemm);
+  }
+  Blas::loaded().callers().release();
+
+  for (Index r = 0; p.relu && r < p.c.rows; ++r) {
+    fastest<T>().relu_backward(p.c.cols, &p.c(r, 0), &p.c(r, 0), &p.c(r, 0));  // c where c > 0
+  }
+}
+
+bool prefers_blas(Index m, Index n, Index k) {
+  return !Blas::loaded().narrow() && std::min({m, n, k}) >= 256 && std::max({m, n, k}) >= 1024;
+}
+
+template <Real T>
+void multiply(const Product<T>& p) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const Index k = p.a.cols;
+  require(p.a.rows == m && p.b.cols == n && p.b.rows == k,
+          "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
+  if (m == 0 || n == 0) return;
+  const auto kernel = prefers_blas(m, n, k) ? multiply_with_blas<T> : fastest<T>().product;
+
+  constexpr Index kBlockRows = 576;
+  constexpr Index kBlockCols = 512;
+  const Index across = (n + kBlockCols - 1) / kBlockCols;
+  const Index blocks = across * ((m + kBlockRows - 1) / kBlockRows);
+  if (blocks == 1) return kernel(p);
+  parallel_for(blocks, [&](Index block) {
+    const Index row = block / across * kBlockRows;
+    const Index col = block % across * kBlockCols;
+    const Index rows = std::min(kBlockRows, m - row);
+    const Index cols = std::min(kBlockCols, n - col);
+    kernel({p.c.block(row, col, rows, cols), p.a.block(row, 0, rows, k), p.b.block(0, col, k, cols),
+            p.accumulate, p.bias != nullptr ? p.bias + col : nullptr, p.relu});
+  });
+}
+
+std::string blas_description() { return openblas_get_config(); }
+
+std::string blas_advice() {
+  if (openblas_get_parallel() == 0) {
+    return "this OpenBLAS takes one caller at a time; install libopenblas-pthread-dev for wide models";
+  }
+  if (!Blas::loaded().narrow()) return "";
+  return fmt::format(
+      "OpenBLAS runs its {} kernels on this {} CPU, so deepnet's own do every product; "
+      "a newer OpenBLAS, or OPENBLAS_CORETYPE={}, brings it back for the large ones",
+      openblas_get_corename(), targets().front().name,
+      targets().front().vector_bits == 512 ? "SkylakeX" : "Haswell");
+}
+
+template void multiply(const Product<float>&);
+template void multiply(const Product<double>&);
+template void multiply_with_blas(const Product<float>&);
+template void multiply_with_blas(const Product<double>&);
+
+}  // namespace deepnet::kernels

@@ -1,0 +1,83 @@
+// Compiles the kernels once for each instruction set, and finds out at run time which of them this CPU has.
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "ops/kernels/kernels.hpp"
+
+#ifndef DEEPNET_UNROLL
+#define DEEPNET_UNROLL _Pragma("GCC unroll 32")
+// A lambda that handles vectors must be compiled for its caller's instruction set.
+#define DEEPNET_LAMBDA __attribute__((always_inline)) HWY_ATTR
+// The tiles are arrays of vectors, which needs vectors of a size known when compiling.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#endif
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/kernels/targets.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace deepnet::kernels::HWY_NAMESPACE {
+
+#include "ops/kernels/lanes-inl.hpp"
+#include "ops/kernels/product-inl.hpp"
+#include "ops/kernels/softmax-inl.hpp"
+#include "ops/kernels/attention-inl.hpp"
+#include "ops/kernels/sum-inl.hpp"
+#include "ops/kernels/norm-inl.hpp"
+#include "ops/kernels/activation-inl.hpp"
+#include "ops/kernels/update-inl.hpp"
+// clang-format on
+
+template <Real T>
+Table<T> table() {
+  return {product<T>, attend<T>,        attend_backward<T>, attend_cached<T>, sum<T>,
+          norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>, relu_backward<T>,
+          gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     cross_entropy<T>, dot<T>,
+          update<T>};
+}
+
+Target this_target() {
+  return {hwy::TargetName(HWY_TARGET), static_cast<int>(32 * kLanes<float>), table<float>(), table<double>(),
+          spin_multiply_adds};
+}
+
+}  // namespace deepnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace deepnet::kernels {
+
+HWY_EXPORT(this_target);
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> found = [] {
+    std::vector<Target> list;
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::ChosenTarget choice;  // our own, so that other users of Highway in the process keep theirs
+      choice.Update(target);
+      list.push_back(
+          HWY_DISPATCH_TABLE(this_target)[HWY_TARGETS == HWY_STATIC_TARGET ? 0 : choice.GetIndex()]());
+    }
+    return list;
+  }();
+  return found;
+}
+
+template <>
+const Table<float>& fastest() {
+  return targets().front().floats;
+}
+template <>
+const Table<double>& fastest() {
+  return targets().front().doubles;
+}
+
+}  // namespace deepnet::kernels
+#endif

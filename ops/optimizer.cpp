@@ -1,0 +1,91 @@
+#include "ops/optimizer.hpp"
+
+#include <cmath>
+
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet {
+
+double Schedule::rate(Index step) const {
+  const auto now = static_cast<double>(step);
+  const auto warm = static_cast<double>(std::max<Index>(warmup, 1));
+  if (now < warm) return peak * now / warm;
+  return inverse_sqrt ? peak * std::sqrt(warm / now) : peak;
+}
+
+template <Real T>
+Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config)
+    : layout_(layout),
+      config_(config),
+      weight_squares_(layout->tensors().size()),
+      change_squares_(layout->tensors().size()) {
+  require(config.beta1 >= 0 && config.beta1 < 1 && config.beta2 >= 0 && config.beta2 < 1,
+          "Adam's betas must be in [0, 1), not {} and {}", config.beta1, config.beta2);
+  if (config.kind == OptimizerConfig::Kind::adam) {
+    moments_.emplace_back(layout);
+    moments_.emplace_back(layout);
+  }
+  constexpr Index kPieceSize = 1 << 16;
+  for (Index i = 0; i < length(layout->tensors()); ++i) {
+    const TensorInfo& tensor = layout->tensors()[i];
+    const double within_layer = tensor.shape.rank() == 1 ? config.vector_lr_scale : 1;
+    const double rate_scale = tensor.sublayer < 0 ? config.embedding_lr_scale : within_layer;
+    for (Index start = 0; start < tensor.shape.size(); start += kPieceSize) {
+      pieces_.push_back(
+          {i, tensor.offset + start, std::min(kPieceSize, tensor.shape.size() - start), rate_scale});
+    }
+  }
+}
+
+template <Real T>
+bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, Index step, double rate,
+                          bool measure) {
+  require(weights.layout() == layout_ && gradients.values().layout() == layout_,
+          "update: the weights, gradients and optimizer belong to different models");
+  require(step >= 1, "update: steps count from 1, not {}", step);
+  const double norm = gradients.norm();
+  if (!std::isfinite(norm)) return false;
+
+  const bool adam = !moments_.empty();
+  const auto unbias = [&](double beta) {
+    return adam ? 1 / (1 - std::pow(beta, static_cast<double>(step))) : 1;
+  };
+  const double m_correction = unbias(config_.beta1);
+  const kernels::Update<T> common{
+      .clip = static_cast<T>(config_.clip_norm > 0 ? std::min(1.0, config_.clip_norm / (norm + 1e-6)) : 1),
+      .beta1 = static_cast<T>(config_.beta1),
+      .beta2 = static_cast<T>(config_.beta2),
+      .v_correction = static_cast<T>(std::sqrt(unbias(config_.beta2))),
+      .epsilon = static_cast<T>(config_.epsilon)};
+
+  parallel_for(length(pieces_), [&](Index i) {
+    Piece& piece = pieces_[i];
+    kernels::Update<T> update = common;
+    update.count = piece.count;
+    update.w = weights.data() + piece.offset;
+    update.g = gradients.values().data() + piece.offset;
+    update.m = adam ? moments_[0].data() + piece.offset : nullptr;
+    update.v = adam ? moments_[1].data() + piece.offset : nullptr;
+    update.rate = static_cast<T>(rate * piece.rate_scale * m_correction);
+    update.decay = static_cast<T>(1 - rate * piece.rate_scale * config_.weight_decay);
+    const kernels::UpdateSquares squares = kernels::fastest<T>().update(update, measure);
+    if (!measure) return;
+    piece.weight_squares = squares.weight;
+    piece.change_squares = squares.change;
+  });
+
+  if (measure) {
+    std::ranges::fill(weight_squares_, 0);
+    std::ranges::fill(change_squares_, 0);
+    for (const Piece& piece : pieces_) {
+      weight_squares_[piece.tensor] += piece.weight_squares;
+      change_squares_[piece.tensor] += piece.change_squares;
+    }
+  }
+  return true;
+}
+
+template class Optimizer<float>;
+template class Optimizer<double>;
+
+}  // namespace deepnet

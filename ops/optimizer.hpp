@@ -1,0 +1,66 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/gradients.hpp"
+
+namespace deepnet {
+
+/// A linear warm-up to `peak`; after it, that rate, or one that falls as 1/√step.
+struct Schedule {
+  double peak = 5e-4;
+  Index warmup = 0;
+  bool inverse_sqrt = false;
+
+  /// The rate of update `step`, counted from 1.
+  double rate(Index step) const;
+};
+
+/// The settings of SGD, or of Adam with decoupled weight decay, as in PyTorch's AdamW.
+struct OptimizerConfig {
+  enum class Kind { adam, sgd };
+  Kind kind = Kind::adam;
+  double beta1 = 0.9;
+  double beta2 = 0.98;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  double clip_norm = 0;           ///< 0: no clipping
+  double vector_lr_scale = 1;     ///< multiplies the rate of the layers' norm gains and biases
+  double embedding_lr_scale = 1;  ///< and this, that of everything outside the layers
+};
+
+/// Updates weights from their gradients, on all threads.
+template <Real T>
+class Optimizer {
+ public:
+  Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config);
+
+  /// Makes update `step`, counted from 1. If the gradient is not finite, changes nothing and returns false.
+  /// With `measure`, also fills weight_squares() and change_squares().
+  [[nodiscard]] bool update(Weights<T>& weights, const Gradients<T>& gradients, Index step, double rate,
+                            bool measure = false);
+
+  /// For each tensor, Σ weight² after the last measured update, and Σ change² in it.
+  const std::vector<double>& weight_squares() const { return weight_squares_; }
+  const std::vector<double>& change_squares() const { return change_squares_; }
+
+  /// Adam's first and second moments, which are all the state there is. Empty for SGD.
+  std::span<Weights<T>> moments() { return moments_; }
+
+ private:
+  /// Part of one tensor: the unit of work, fixed so that sums do not depend on the threads.
+  struct Piece {
+    Index tensor, offset, count;
+    double rate_scale;
+    double weight_squares = 0, change_squares = 0;
+  };
+
+  std::shared_ptr<const Layout> layout_;
+  OptimizerConfig config_;
+  std::vector<Weights<T>> moments_;
+  std::vector<Piece> pieces_;
+  std::vector<double> weight_squares_;
+  std::vector<double> change_squares_;
+};
+
+}  // namespace deepnet

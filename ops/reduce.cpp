@@ -1,0 +1,60 @@
+#include "ops/axes.hpp"
+#include "ops/elementary.hpp"
+
+namespace deepnet {
+namespace {
+
+/// Sums x down to a shape that broadcasts back to it; the gradient is that broadcast.
+template <Real T>
+Var<T> sum_to(Var<T> x, const Shape& shape) {
+  const Var<T> y = x.tape().make("sum", shape, {x});
+  {
+    const Scope<T> temporary(x.tape());
+    const View<T> xs = x.value();
+    const std::span<double> sums =
+        x.tape().template scratch<double>(shape.size());  // a float sum stalls at 2²⁴
+    std::ranges::fill(sums, 0);
+    detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) { sums[to] += xs[i]; });
+    std::ranges::transform(sums, y.value().begin(), [](double sum) { return static_cast<T>(sum); });
+  }
+
+  x.tape().record(y, [=](View<const T> dy) {
+    const View<T> dx = x.grad();
+    detail::walk_broadcast(dx.shape(), shape, shape, [&](Index i, Index from, Index) { dx[i] += dy[from]; });
+  });
+  return y;
+}
+
+}  // namespace
+
+template <Real T>
+Var<T> sum(Var<T> x) {
+  return sum_to(x, {});
+}
+
+template <Real T>
+Var<T> sum(Var<T> x, int axis) {
+  return sum_to(x, detail::Axis("sum", x.shape(), axis).resized(1));
+}
+
+template <Real T>
+Var<T> mean(Var<T> x) {
+  return sum(x) / static_cast<T>(x.size());
+}
+
+template <Real T>
+Var<T> mean(Var<T> x, int axis) {
+  const auto count = static_cast<T>(detail::Axis("mean", x.shape(), axis).extent);
+  return sum(x, axis) / count;
+}
+
+template Var<float> sum(Var<float>);
+template Var<double> sum(Var<double>);
+template Var<float> sum(Var<float>, int);
+template Var<double> sum(Var<double>, int);
+template Var<float> mean(Var<float>);
+template Var<double> mean(Var<double>);
+template Var<float> mean(Var<float>, int);
+template Var<double> mean(Var<double>, int);
+
+}  // namespace deepnet
