@@ -1,0 +1,49 @@
+#pragma once
+
+#include "models/search.hpp"
+
+namespace deepnet::detail {
+
+/// The search for one sentence's output. It sees logits, and nothing else of the model.
+class Beam {
+ public:
+  struct Live {
+    std::vector<Token> tokens;  ///< chosen so far
+    double log_probability = 0;
+    std::vector<std::int32_t> cache_rows{};  ///< of the tokens that the decoder has read
+  };
+
+  /// The decoder reads `prompt` before anything is chosen.
+  Beam(const SearchOptions& options, std::span<const Token> prompt, Index max_length, Key key)
+      : options_(options), prompt_(prompt), max_length_(max_length), draws_(key) {}
+
+  /// Empty once the search has ended.
+  std::vector<Live>& live() { return live_; }
+  /// What the decoder reads next for one of the live hypotheses.
+  Token next_input(const Live& hypothesis) const;
+  /// Extends the live hypotheses, given a row of logits for each.
+  template <Real T>
+  void advance(View<const T> logits);
+  /// The finished hypotheses, best first.
+  std::vector<Hypothesis> results() &&;
+
+ private:
+  struct Candidate {
+    double log_probability;
+    Index parent;
+    Token token;
+  };
+  template <Real T>
+  void offer(Index parent, std::span<const T> logits, std::vector<Candidate>& best);
+  void finish(std::vector<Token> tokens, double log_probability, Index scored);
+
+  SearchOptions options_;
+  std::span<const Token> prompt_;
+  Index max_length_;
+  Draws draws_;
+  Index steps_ = 0;
+  std::vector<Live> live_{Live{}};
+  std::vector<Hypothesis> finished_;
+};
+
+}  // namespace deepnet::detail

@@ -1,0 +1,41 @@
+#include "models/config.hpp"
+
+#include <cmath>
+
+#include "models/scheme.hpp"
+
+namespace deepnet {
+
+void ModelConfig::validate() const {
+  const auto within = [](const char* name, Index value, Index low, Index high) {
+    require<UsageError>(value >= low && value <= high, "{} must be from {} to {}, not {}", name, low, high,
+                        value);
+  };
+  within("encoder-layers", encoder_layers, 0, kMaxLayers);
+  within("decoder-layers", decoder_layers, 0, kMaxLayers);
+  require<UsageError>(encoder_layers + decoder_layers > 0,
+                      "encoder-layers and decoder-layers cannot both be 0");
+  within("dim", dim, 1, kMaxWidth);
+  within("ffn-dim", ffn_dim, 1, kMaxWidth);
+  within("heads", heads, 1, kMaxWidth);
+  within("the vocabulary's size", vocab_size, 4, 16 * kMaxWidth);
+  require<UsageError>(dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
+  require<UsageError>(activation == "relu" || activation == "gelu",
+                      "activation must be relu or gelu, not '{}'", activation);
+  require<UsageError>(dropout >= 0 && static_cast<float>(dropout) < 1,
+                      "dropout must be at least 0 and below 1, not {}", dropout);
+  require<UsageError>(std::isfinite(alpha.value_or(1)) && alpha.value_or(1) > 0,
+                      "alpha must be positive, not {}", alpha.value_or(1));
+  require<UsageError>(std::isfinite(beta.value_or(1)) && beta.value_or(1) >= 0,
+                      "beta must be at least 0, not {}", beta.value_or(1));
+  find_scheme(scheme);
+}
+
+const char* name_of(Stack stack) { return stack == Stack::encoder ? "encoder" : "decoder"; }
+
+const char* name_of(Block block) {
+  if (block == Block::self_attention) return "self_attn";
+  return block == Block::cross_attention ? "encoder_attn" : "ffn";
+}
+
+}  // namespace deepnet

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet {
+
+/// A scheme given by formulas, for `scheme = "custom"`. Each sublayer computes
+/// norm(skip·x + branch·f(x)) or, with another placement, the same sum with the norm elsewhere.
+/// The formulas may use N and M (encoder and decoder layers), L (this stack's layers), S (its sublayers),
+/// l (the layer, from 1) and decoder (1 in the decoder, else 0).
+struct CustomScheme {
+  std::string norm = "layer";      ///< layer or rms
+  std::string placement = "post";  ///< post, pre, branch (on f's output), sandwich (pre and branch) or none
+  std::string skip_scale = "1";
+  std::string branch_scale = "1";
+  std::string norm_scale = "1";  ///< multiplies each norm's output
+  std::string init_gain = "1";   ///< on the deviation of V, O, fc1 and fc2
+};
+
+/// Everything that decides a model's parameters and its function.
+struct ModelConfig {
+  std::string scheme = "deepnorm";
+  Index encoder_layers = 6;  ///< 0: decoder-only
+  Index decoder_layers = 6;  ///< 0: encoder-only
+  Index dim = 64;
+  Index ffn_dim = 128;
+  Index heads = 2;
+  Index vocab_size = 64;
+  std::string activation = "relu";  ///< relu or gelu
+  bool tie_embeddings = false;      ///< one matrix for both embeddings and the output projection
+  double dropout = 0;
+  std::optional<double> alpha{};  ///< overrides DeepNorm's α
+  std::optional<double> beta{};   ///< and its β
+  CustomScheme custom{};
+
+  static constexpr Index kMaxLayers = 25'000;  ///< in a stack
+  static constexpr Index kMaxWidth = 1 << 20;
+
+  /// Throws a UsageError that names the first setting out of range.
+  void validate() const;
+};
+
+/// One side of the model.
+enum class Stack { encoder, decoder };
+
+/// The kinds of sublayer, in their order within a layer.
+enum class Block { self_attention, cross_attention, feed_forward };
+
+/// "encoder" or "decoder".
+const char* name_of(Stack stack);
+/// "self_attn", "encoder_attn" or "ffn", as in the tensors' names.
+const char* name_of(Block block);
+
+/// Where a sublayer is.
+struct Place {
+  Stack stack = Stack::encoder;
+  Index layer = 0;  ///< from 0
+  Block block = Block::self_attention;
+};
+
+}  // namespace deepnet

@@ -1,0 +1,169 @@
+#pragma once
+
+// A residual scheme decides how a sublayer f joins the stream x. It is a small class in schemes/:
+//
+//   static StackPlan plan(const Depth&)         its constants, and whether the stack ends in a norm
+//   explicit Name(Site&)                        adds the parameters of one sublayer, and sets f's initial
+//   gains Var<T> connect(Var<T> x, Sublayer<T>& f)    the wiring
+//
+// Nothing else asks which scheme is running.
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "models/pass.hpp"
+
+namespace deepnet {
+
+/// A stack, and the model around it.
+struct Depth {
+  const ModelConfig& model;
+  Stack stack;
+
+  double encoder_layers() const { return static_cast<double>(model.encoder_layers); }
+  double decoder_layers() const { return static_cast<double>(model.decoder_layers); }
+  /// Whether the model has both stacks.
+  bool paired() const { return model.encoder_layers > 0 && model.decoder_layers > 0; }
+  /// The layers, and the sublayers, of this stack.
+  double layers() const { return stack == Stack::encoder ? encoder_layers() : decoder_layers(); }
+  double sublayers() const { return layers() * (paired() && stack == Stack::decoder ? 3 : 2); }
+};
+
+/// What a scheme decides for a whole stack.
+struct StackPlan {
+  double alpha = 1;                      ///< the scale of the skip path
+  double beta = 1;                       ///< the gain on the initial deviation of V, O, fc1 and fc2
+  std::optional<NormKind> final_norm{};  ///< a norm after the last layer
+};
+
+/// A norm's parameters.
+struct Norm {
+  NormKind kind = NormKind::layer;
+  Parameter gain{};
+  Parameter bias{};
+  explicit operator bool() const { return static_cast<bool>(gain); }
+};
+
+/// A sublayer under construction.
+class Site {
+ public:
+  Site(Layout& layout, const Depth& depth, const StackPlan& plan, Place place, Index sublayer,
+       Parameter& shared)
+      : depth(depth),
+        plan(plan),
+        place(place),
+        value_gain(plan.beta),
+        layout_(layout),
+        sublayer_(sublayer),
+        shared_(shared) {}
+
+  Depth depth;
+  StackPlan plan;
+  Place place;
+
+  /// What a scheme may change about f.
+  double value_gain;                         ///< on the initial deviation of V, O, fc1 and fc2
+  double query_gain = 1;                     ///< and of Q and K
+  std::optional<NormKind> inner_norm{};      ///< a norm before out_proj, or before fc2
+  std::optional<NormKind> query_key_norm{};  ///< norms on the whole Q and K projections
+
+  /// Adds a norm called self_attn_layer_norm, encoder_attn_layer_norm or final_layer_norm, plus `suffix`.
+  Norm add_norm(NormKind kind = NormKind::layer, std::string_view suffix = "");
+  /// Adds a learned vector of the model's width, such as self_attn.NAME, that starts at `value`.
+  Parameter add_vector(std::string_view name, double value);
+  /// Gives the layer one learned number, which its sublayers share: see Sublayer::shared().
+  void share_scalar(std::string_view name, double value);
+
+  /// Such as "decoder.layers.3.".
+  std::string layer_prefix() const;
+
+ private:
+  Layout& layout_;
+  Index sublayer_;
+  Parameter& shared_;
+};
+
+/// A sublayer at work: call it to get f(x), and join that to the stream with add() or add_norm().
+template <Real T>
+class Sublayer {
+ public:
+  virtual ~Sublayer() = default;
+
+  /// f(x): attention or the feed-forward network.
+  virtual Var<T> operator()(Var<T> x) = 0;
+  /// norm(x)
+  virtual Var<T> norm(const Norm& norm, Var<T> x) = 0;
+  /// skip_scale·skip + branch_scale·dropout(branch)
+  virtual Var<T> add(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale = 1) = 0;
+  /// norm(add(...)), in one pass
+  virtual Var<T> add_norm(const Norm& norm, double skip_scale, Var<T> skip, Var<T> branch,
+                          double branch_scale = 1) = 0;
+
+  /// Puts one of the scheme's own parameters on the tape.
+  virtual Var<T> parameter(Parameter parameter) = 0;
+  /// The number from Site::share_scalar.
+  virtual Var<T> shared() const = 0;
+  /// What entered the first sublayer of this layer.
+  virtual Var<T> layer_input() const = 0;
+};
+
+namespace detail {
+
+/// A scheme's object for one sublayer, whatever its class.
+class Wiring {
+ public:
+  virtual ~Wiring() = default;
+  virtual Var<float> connect(Var<float> x, Sublayer<float>& f) const = 0;
+  virtual Var<double> connect(Var<double> x, Sublayer<double>& f) const = 0;
+};
+
+template <typename Class>
+class WiringOf final : public Wiring {
+ public:
+  explicit WiringOf(Site& site) : scheme_(site) {}
+  Var<float> connect(Var<float> x, Sublayer<float>& f) const override { return scheme_.connect(x, f); }
+  Var<double> connect(Var<double> x, Sublayer<double>& f) const override { return scheme_.connect(x, f); }
+
+ private:
+  Class scheme_;
+};
+
+/// Adds NAME.weight and, for a LayerNorm, NAME.bias.
+Norm add_norm(Layout& layout, const std::string& name, NormKind kind, Index width, Index sublayer);
+
+}  // namespace detail
+
+/// A row of the table of schemes.
+struct Scheme {
+  std::string name;
+  std::string equation;
+  std::string constants;  ///< in words
+  std::string source;
+  StackPlan (*plan)(const Depth&);
+  std::unique_ptr<detail::Wiring> (*wire)(Site&);
+  /// What theory predicts for the slope of log(quantity) against log(depth); `deepnet verify` checks it.
+  std::map<std::string, double> predicted_slopes;
+};
+
+/// The row for a scheme's class.
+template <typename Class>
+Scheme make_scheme(std::string name, std::string equation, std::string constants, std::string source,
+                   std::map<std::string, double> predicted_slopes = {}) {
+  return {std::move(name),
+          std::move(equation),
+          std::move(constants),
+          std::move(source),
+          Class::plan,
+          [](Site& site) -> std::unique_ptr<detail::Wiring> {
+            return std::make_unique<detail::WiringOf<Class>>(site);
+          },
+          std::move(predicted_slopes)};
+}
+
+/// The built-in schemes.
+const std::vector<Scheme>& schemes();
+/// The built-in scheme called `name`, or a UsageError that lists them.
+const Scheme& find_scheme(std::string_view name);
+
+}  // namespace deepnet

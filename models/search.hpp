@@ -1,0 +1,29 @@
+#pragma once
+
+#include "models/transformer.hpp"
+
+namespace deepnet {
+
+/// How outputs are searched for.
+struct SearchOptions {
+  Index beam = 1;               ///< 1 is greedy
+  double length_penalty = 1;    ///< a hypothesis scores log p / length^this, its eos counted
+  double max_length_ratio = 2;  ///< an output has at most ratio·|source| + extra tokens
+  Index max_length_extra = 10;
+  double temperature = 0;  ///< above 0: samples instead of searching, with a beam of 1
+  Key key{};               ///< the randomness of sampling, folded with each source's position
+};
+
+/// An output.
+struct Hypothesis {
+  std::vector<Token> tokens;  ///< without eos
+  double score = 0;
+};
+
+/// For each source, up to `beam` outputs, best first. Decodes with a key-value cache, in batches of similar
+/// length, on all threads. A decoder-only model continues each source; an encoder-only one labels it.
+template <Real T>
+std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weights<T>& weights,
+                                            const Sentences& sources, const SearchOptions& options = {});
+
+}  // namespace deepnet

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "models/scheme.hpp"
+
+namespace deepnet {
+namespace detail {
+struct Network;
+}
+
+/// How a batch is scored.
+struct LossOptions {
+  double label_smoothing = 0;
+  /// The pairs to run; all, if absent. The loss is always divided by the whole batch's target tokens, so that
+  /// the losses and gradients of its parts add up to those of the whole.
+  std::optional<Range> pairs{};
+  LossTotals* totals = nullptr;  ///< added to, if given
+};
+
+/// An encoder-decoder, encoder-only or decoder-only Transformer under any scheme. It holds the structure; the
+/// numbers are in Weights made from its layout(). Copies are cheap, and threads may share one.
+///
+/// Decoder-only reads bos, the source and the target, and is scored on the target. Encoder-only predicts one
+/// target token at each source position.
+class Transformer {
+ public:
+  /// With the built-in scheme that the config names.
+  explicit Transformer(const ModelConfig& config);
+  /// With a scheme of your own, from make_scheme.
+  Transformer(const ModelConfig& config, const Scheme& scheme);
+
+  const ModelConfig& config() const;
+  const std::shared_ptr<const Layout>& layout() const;
+  /// Every sublayer, in the order they run.
+  const std::vector<Place>& places() const;
+  /// The stacks that the model has, in the order they run.
+  std::vector<Stack> stacks() const;
+  /// The scheme's constants for a stack that the model has.
+  const StackPlan& plan(Stack stack) const;
+
+  /// Fresh weights.
+  template <Real T>
+  Weights<T> initial_weights(Key key) const {
+    Weights<T> weights(layout());
+    weights.initialise(key);
+    return weights;
+  }
+
+  /// What the last stack hands to the output projection: [tokens, dim].
+  template <Real T>
+  Var<T> features(const Pass<T>& pass, const Batch& batch) const;
+  /// [tokens, vocabulary]
+  template <Real T>
+  Var<T> logits(const Pass<T>& pass, const Batch& batch) const;
+  /// The cross-entropy in nats, as a mean over the batch's target tokens.
+  template <Real T>
+  Var<T> loss(const Pass<T>& pass, const Batch& batch, const LossOptions& options = {}) const;
+
+  /// For deepnet's own use.
+  const detail::Network& detail() const { return *network_; }
+
+ private:
+  std::shared_ptr<const detail::Network> network_;
+};
+
+}  // namespace deepnet
