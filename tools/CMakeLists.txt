@@ -1,0 +1,24 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
+
+# Files and reports know nothing of the model.
+file(GLOB sources CONFIGURE_DEPENDS io/*.cpp report/*.cpp)
+add_library(deepnet_report STATIC ${sources})
+target_link_libraries(deepnet_report PUBLIC deepnet_engine nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)
+
+file(GLOB sources CONFIGURE_DEPENDS config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
+add_library(deepnet_tools STATIC ${sources})
+target_link_libraries(deepnet_tools PUBLIC deepnet_models deepnet_report
+                      PRIVATE tomlplusplus::tomlplusplus PkgConfig::sentencepiece)
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(deepnet_program ${sources})
+set_target_properties(deepnet_program PROPERTIES OUTPUT_NAME deepnet)
+target_compile_definitions(deepnet_program PRIVATE DEEPNET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(deepnet_program PRIVATE deepnet_tools CLI11::CLI11)
+
+add_executable(bench_products EXCLUDE_FROM_ALL bench/products.cpp)
+target_link_libraries(bench_products PRIVATE deepnet_ops)

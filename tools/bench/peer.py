@@ -1,0 +1,44 @@
+"""A peer's process: `peer.py PEER WORKLOAD`. For each line read, it takes a step and prints the seconds."""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from workloads import WORKLOADS, Workload
+
+
+def build(peer: str, work: Workload) -> Callable[[np.ndarray], float]:
+    angles = np.arange(work.length)[:, None] / 10000 ** (np.arange(0, work.dim, 2) / work.dim)
+    sinusoids = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(work.length, -1).astype(np.float32)
+    if peer.startswith("jax"):  # each process loads one framework, so that its memory is its own
+        import peer_jax
+
+        return peer_jax.make_step(work, sinusoids, remat=peer == "jax-remat")
+    import peer_torch
+
+    return peer_torch.make_step(work, sinusoids, compiled=peer == "torch-compile")
+
+
+def reversal_batch(work: Workload, rng: np.random.Generator) -> np.ndarray:
+    """The source, the decoder's input and the target."""
+    words = rng.integers(4, work.token_ids, (work.pairs, work.length - 1))
+    bos, eos = np.full((work.pairs, 1), 1), np.full((work.pairs, 1), 2)
+    return np.stack([np.hstack(parts) for parts in ([words, eos], [bos, words[:, ::-1]], [words[:, ::-1], eos])])
+
+
+def main() -> None:
+    work = WORKLOADS[sys.argv[2]]
+    step, rng = build(sys.argv[1], work), np.random.default_rng(0)
+    for _ in sys.stdin:
+        batch = reversal_batch(work, rng)
+        start = time.perf_counter()
+        if not math.isfinite(step(batch)):
+            sys.exit("the peer's loss is not finite")
+        print(time.perf_counter() - start, flush=True)
+
+
+if __name__ == "__main__":
+    main()

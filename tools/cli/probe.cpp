@@ -1,0 +1,118 @@
+#include "tools/diagnostics/probe.hpp"
+
+#include "tools/cli/command.hpp"
+#include "tools/diagnostics/depth_quantities.hpp"
+#include "tools/report/terminal.hpp"
+#include "tools/train/resources.hpp"
+#include "tools/train/snapshot.hpp"
+#include "tools/train/summary.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+Batch first_pairs(const Batch& pairs, Index count) {
+  Batch batch;
+  for (Index i = 0; i < std::min(count, pairs.size()); ++i) batch.add(pairs.source[i], pairs.target[i]);
+  return batch;
+}
+
+class ProbeCommand final : public Command {
+  About about() const override {
+    return {"probe", "One forward and backward pass: gradients and activations, layer by layer",
+            "deepnet probe --scheme postnorm --encoder-layers 500 --decoder-layers 500 --precision f64"};
+  }
+  Settings settings() override {
+    const Settings own{
+        {"RUN", &run_, "A trained run: probes it on its validation data, and also skips blocks of layers"},
+        {"weights", &weights_, "A safetensors file under torchscale's names; fresh weights by default"},
+        {"batch", &batch_, R"(A JSON file, {"source": [[ids]], "target": [[ids]]}, eos included)"},
+        {"batch-size", &batch_size_, "Pairs to run without --batch: 8, or 64 of a run's"},
+        {"vocab-size", &vocab_size_, "Token ids of a fresh model; 64 by default"},
+        {"save-gradients", &request_.gradients_file, "Write the gradients to this safetensors file"},
+        {"precision", &precision_, "f32 or f64"},
+        {"label-smoothing", &request_.label_smoothing, "As PyTorch defines it"},
+        {"skip-blocks", &skip_blocks_,
+         "Find the loss without each of this many blocks of a stack; 5 for a run"},
+        {"all", &all_, "Show every layer, not a sample of a deep stack"},
+        {"csv", &csv_, "Print CSV"},
+        json_switch(json_)};
+    return with_group(with_group(with_group(own, "", model_settings(model_)), "", request_.engine.settings()),
+                      "", toy_.settings());
+  }
+
+  Batch choose_batch(const Flags& flags, const std::optional<Snapshot>& run) {
+    if (!batch_.empty()) return read_batch(batch_, model_);
+    if (run)
+      return first_pairs(load_dataset(run->config, &run->vocabulary)->validation.front().pairs,
+                         batch_size_.value_or(64));
+    if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
+      return reversal_batch(model_.vocab_size, batch_size_.value_or(8), 12,
+                            Key(request_.engine.seed).fold("batch"));
+    }
+    RunConfig config;
+    config.model = model_;
+    config.engine = request_.engine;
+    config.toy = toy_;
+    config.batch_size = batch_size_.value_or(8);
+    config.resolve();
+    const std::unique_ptr<Dataset> data = load_dataset(config);
+    if (weights_.empty() && !vocab_size_) model_.vocab_size = data->vocabulary.size();
+    DataPosition start;
+    Batch batch;
+    data->next(start, batch);
+    return batch;
+  }
+
+  int run(const Flags& flags) override {
+    require_one_of("precision", precision_, {"f32", "f64"});
+    require<UsageError>(!(csv_ && json_), "csv and json exclude each other");
+    require<UsageError>(run_.empty() || weights_.empty(), "give a RUN or --weights, not both");
+    require_within("batch-size", batch_size_.value_or(1), 1, 100'000);
+    require_within("label-smoothing", request_.label_smoothing, 0.0, 1.0);
+    request_.skip_blocks = skip_blocks_.value_or(run_.empty() ? 0 : 5);
+    require_within("skip-blocks", request_.skip_blocks, 0);
+    request_.engine.validate();
+
+    std::optional<Snapshot> run;
+    std::optional<TensorReader> file;
+    if (!run_.empty()) request_.weights = &run.emplace(find_snapshot(run_)).file;
+    if (!weights_.empty()) request_.weights = &file.emplace(Path(weights_));
+    if (request_.weights != nullptr) {
+      require_distinct(request_.gradients_file, request_.weights->name());
+      model_ = model_in(*request_.weights);
+      model_.dropout = 0;
+      flags.apply(model_settings(model_));
+    }
+    require_distinct(request_.gradients_file, batch_);
+    if (request_.weights == nullptr) model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
+    check_scheme_settings(model_, {model_.scheme});
+    model_.validate();
+    request_.batch = choose_batch(flags, run);
+
+    const Transformer model(model_);
+    Json result;
+    with_threads(static_cast<int>(request_.engine.threads), [&] {
+      result = to_json(precision_ == "f32" ? probe<float>(model, request_) : probe<double>(model, request_));
+    });
+    result.update({{"model", describe_model(model)},
+                   {"precision", precision_},
+                   {"peak_memory_bytes", std::llround(peak_memory())}});
+    if (json_) fmt::print("{}\n", to_text(result));
+    if (!json_) fmt::print("{}", csv_ ? probe_csv(result) : probe_text(result, all_));
+    return std::isfinite(number_at(result, "loss") + number_at(result, "grad_norm")) ? kDone
+                                                                                     : kDivergedOrLawBroken;
+  }
+
+  ModelConfig model_;
+  ToyConfig toy_;
+  ProbeRequest request_;
+  std::string run_, weights_, batch_, precision_ = "f32";
+  std::optional<Index> batch_size_, vocab_size_, skip_blocks_;
+  bool all_ = false, csv_ = false, json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> probe_command() { return std::make_unique<ProbeCommand>(); }
+
+}  // namespace deepnet::tools

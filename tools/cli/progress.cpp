@@ -1,0 +1,45 @@
+#include "tools/cli/progress.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+
+namespace deepnet::tools {
+
+Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Progress::show(const std::string& line) {
+  since_shown_ = {};
+  if (!terminal_) return note(line);
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  fmt::print(stderr, "\r{}\x1b[K",
+             line.substr(0, known ? size.ws_col - 1 : line.size()));  // a wrapped line cannot be redrawn
+  drawn_ = true;
+}
+
+void Progress::show_share(const std::string& what, double done) {
+  if (due() && done > 0)
+    show(fmt::format("{}: {:.0f}%, {} left", what, 100 * done, as_duration(seconds() * (1 - done) / done)));
+}
+
+void Progress::note(const std::string& line) {
+  clear();
+  fmt::print(stderr, "{}\n", line);
+}
+
+void Progress::clear() {
+  if (drawn_) std::fputs("\r\x1b[K", stderr);
+  drawn_ = false;
+}
+
+std::string as_duration(double seconds) {
+  const Index whole = std::llround(seconds);
+  if (whole < 60) return fmt::format("{} s", whole);
+  return whole < 3600 ? fmt::format("{} min {:02} s", whole / 60, whole % 60)
+                      : fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace deepnet::tools

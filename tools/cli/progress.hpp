@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "tools/train/profile.hpp"
+
+namespace deepnet::tools {
+
+/// Progress on standard error: one line that is redrawn on a terminal, and plain lines now and then off one.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  /// Whether it is time for another show().
+  bool due() const { return since_shown_.seconds() >= (terminal_ ? 0.2 : 5); }
+  void show(const std::string& line);
+  /// "WHAT: 40%, 12 s left", if one is due.
+  void show_share(const std::string& what, double done);
+  /// A line that stays.
+  void note(const std::string& line);
+  void clear();
+  double seconds() const { return since_start_.seconds(); }
+
+ private:
+  bool terminal_;
+  bool drawn_ = false;
+  Stopwatch since_start_, since_shown_;
+};
+
+/// Such as "45 s", "3 min 20 s" or "1 h 05 min".
+std::string as_duration(double seconds);
+
+}  // namespace deepnet::tools

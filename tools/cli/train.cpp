@@ -1,0 +1,118 @@
+#include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
+#include "tools/config/toml.hpp"
+#include "tools/io/text.hpp"
+#include "tools/report/terminal.hpp"
+#include "tools/train/summary.hpp"
+#include "tools/train/trainer.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// Shows the means over the updates since it last showed anything.
+class TrainingProgress {
+ public:
+  explicit TrainingProgress(const RunConfig& config) : config_(config) {}
+
+  void operator()(const StepRecord& record) {
+    totals_ += record.result.totals;
+    seconds_ += record.seconds;
+    ++steps_;
+    if (steps_ == 1 || record.step == config_.max_update || record.validation != nullptr || progress_.due())
+      show(record);
+    if (record.validation == nullptr) return;
+    const std::string& metric = config_.valid_metric;
+    progress_.note(fmt::format(
+        "update {}: validation loss {:.3f}{}", record.step, record.validation->metric("loss"),
+        metric == "loss" ? "" : fmt::format(", {} {:.2f}", metric, record.validation->metric(metric))));
+  }
+
+ private:
+  void show(const StepRecord& record) {
+    const auto tokens = static_cast<double>(totals_.tokens);
+    double left = progress_.seconds() / static_cast<double>(steps_) *
+                  static_cast<double>(config_.max_update - record.step);
+    if (config_.max_minutes > 0) left = std::clamp(60 * config_.max_minutes - record.elapsed, 0.0, left);
+    progress_.show(fmt::format("update {}/{}  loss {:.3f}  lr {:.2e}  {} tokens/s  {} left", record.step,
+                               config_.max_update, totals_.loss / tokens, record.result.rate,
+                               with_commas(std::llround(tokens / seconds_)), as_duration(left)));
+    totals_ = {};
+    seconds_ = 0;
+  }
+
+  const RunConfig& config_;
+  Progress progress_;
+  LossTotals totals_;
+  double seconds_ = 0;
+  Index steps_ = 0;
+};
+
+void announce(const Setup& setup) {
+  const RunConfig& config = setup.config;
+  fmt::print(stderr, "{}", model_text(describe_model(*setup.model)));
+  fmt::print(stderr, "memory: about {}, {}; {} shards on {} threads\n", in_bytes(setup.memory.bytes),
+             setup.memory.recompute == 0
+                 ? "keeping all activations"
+                 : fmt::format("recomputing with a checkpoint every {} layers", setup.memory.recompute),
+             config.shards, thread_count());
+  fmt::print(stderr, "data: {}{}\n", setup.data->description,
+             setup.data->held_out ? "" : "; no validation files, so a sample of these stands in");
+  fmt::print(stderr, "run folder: {}{}\n", config.save_dir,
+             config.resume ? fmt::format(", resumed after update {}", setup.state.step) : "");
+}
+
+class TrainCommand final : public Command {
+  About about() const override {
+    return {"train", "Train a model on a toy task or on text, logging every layer",
+            "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep"};
+  }
+  Settings settings() override {
+    return with_group({{"config", &config_file_, "A TOML file whose keys are these flags; flags override it"},
+                       json_switch(json_)},
+                      "", config_.settings());
+  }
+
+  /// Later sources override earlier ones: the model in --weights, the run being resumed, --config, the flags.
+  void gather_config(const Flags& flags) {
+    const auto apply_file_and_flags = [&] {
+      if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
+      flags.apply(config_.settings());
+    };
+    apply_file_and_flags();
+    const Path recorded = Path(config_.save_dir) / "config.toml";
+    if (config_.resume && std::filesystem::exists(recorded)) {
+      apply_toml_file(config_.settings(), recorded);
+    } else if (!config_.weights.empty()) {
+      config_.model = model_in(TensorReader(Path(config_.weights)));
+    }
+    apply_file_and_flags();
+    check_scheme_settings(config_.model, {config_.model.scheme});
+    config_.engine.validate();
+  }
+
+  int run(const Flags& flags) override {
+    gather_config(flags);
+    Json summary;
+    with_threads(static_cast<int>(config_.engine.threads), [&] {
+      Setup setup(config_);
+      announce(setup);
+      const std::atomic<bool>& stop = catch_interrupts();
+      Trainer trainer(setup);
+      TrainingProgress progress(setup.config);
+      summary = trainer.run(stop, std::ref(progress));
+    });
+    fmt::print("{}", json_ ? to_text(summary) + "\n" : summary_text(summary));
+    if (summary["status"] == "interrupted") return interrupted_status();
+    return summary["status"] == "diverged" ? kDivergedOrLawBroken : kDone;
+  }
+
+  RunConfig config_;
+  std::string config_file_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> train_command() { return std::make_unique<TrainCommand>(); }
+
+}  // namespace deepnet::tools

@@ -1,0 +1,305 @@
+#include "tools/config/run_config.hpp"
+
+#include "models/scheme.hpp"
+#include "tools/config/toml.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+
+Settings model_settings(ModelConfig& model) {
+  std::vector<std::string> names;
+  for (const Scheme& scheme : schemes()) names.push_back(scheme.name);
+  return with_group({}, "Model",
+                    {
+                        {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
+                        {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
+                        {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
+                        {"dim", &model.dim, "The model's width"},
+                        {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
+                        {"heads", &model.heads, "Attention heads"},
+                        {"activation", &model.activation, "relu or gelu"},
+                        {"tie-embeddings", &model.tie_embeddings,
+                         "One matrix for the embeddings and the output projection"},
+                        {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
+                        {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
+                        {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
+                    });
+}
+
+std::vector<std::string> scheme_list(const std::string& list) {
+  if (list != "all") return split_list("the list of schemes", list);
+  std::vector<std::string> names;
+  for (const Scheme& scheme : schemes()) {
+    if (scheme.name != "custom") names.push_back(scheme.name);
+  }
+  return names;
+}
+
+void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes) {
+  const auto chosen = [&](const char* name) {
+    return std::find(schemes.begin(), schemes.end(), name) != schemes.end();
+  };
+  for (const std::string& name : schemes) find_scheme(name);
+  require<UsageError>(!(model.alpha || model.beta) || chosen("deepnorm"),
+                      "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
+}
+
+Settings EngineConfig::settings() {
+  return with_group(
+      {}, "Engine",
+      {
+          {"seed", &seed, "Decides the weights, the data's order and the dropout"},
+          {"threads", &threads, "0 uses every core", Role::local},
+          {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Role::local},
+      });
+}
+
+void EngineConfig::validate() const {
+  require_within("seed", seed, 0, std::numeric_limits<Index>::max());
+  require_within("threads", threads, 0, 1024);
+  recompute_span();
+}
+
+std::optional<Index> EngineConfig::recompute_span() const {
+  if (recompute == "auto") return std::nullopt;
+  if (recompute == "off") return 0;
+  const Index span = parse_integer(recompute).value_or(0);
+  require<UsageError>(span > 0, "recompute must be auto, off or a positive number of layers, not '{}'",
+                      recompute);
+  return std::min(span, ModelConfig::kMaxLayers);
+}
+
+Settings ToyConfig::settings() {
+  return with_group(
+      {}, "Toy data",
+      {
+          {"task", &task, "copy, reverse (the default), sort, numbers or grammar"},
+          {"symbols", &symbols, "Distinct symbols for copy, reverse and sort"},
+          {"min-length", &min_length, "Their shortest sequence, without eos; max-length by default"},
+          {"max-length", &max_length, "Their longest; 7 by default"},
+      });
+}
+
+void ToyConfig::resolve() {
+  if (task.empty()) task = "reverse";
+  require_one_of("task", task, {"copy", "reverse", "sort", "numbers", "grammar"});
+  require_within("symbols", symbols, 2, 1'000'000);
+  max_length = max_length.value_or(std::max<Index>(7, min_length.value_or(0)));
+  min_length = min_length.value_or(*max_length);
+  require_within("max-length", *max_length, 1, RunConfig::kMaxPositions - 1);
+  require_within("min-length", *min_length, 1, *max_length);
+}
+
+Settings TextConfig::settings() {
+  return with_group(
+      {}, "Text data",
+      {
+          {"train-src", &train_src, "Source sentences, one a line, plain or gzip; a file for each direction",
+           Role::path},
+          {"train-tgt", &train_tgt, "Their translations, line for line", Role::path},
+          {"train-tsv", &train_tsv, "Or one file of source, tab, target", Role::path},
+          {"train-text", &train_text, "Or plain text, for a decoder-only language model", Role::path},
+          {"valid-src", &valid_src, "Validation sources", Role::path},
+          {"valid-tgt", &valid_tgt, "Validation targets", Role::path},
+          {"valid-tsv", &valid_tsv, "Validation pairs", Role::path},
+          {"valid-text", &valid_text, "Validation text", Role::path},
+          {"directions", &directions,
+           "Names the files' language pairs, as in en-de,en-fr, and tags each source"},
+          {"sampling-temperature", &sampling_temperature,
+           "Directions are drawn in proportion to size^(1/this)"},
+          {"vocab-size", &vocab_size, "The most pieces in the learned vocabulary"},
+          {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
+           Role::path},
+      });
+}
+
+void TextConfig::validate() const {
+  require<UsageError>(train_src.size() == train_tgt.size(),
+                      "train-src and train-tgt need a file each, in pairs");
+  require<UsageError>(valid_src.size() == valid_tgt.size(),
+                      "valid-src and valid-tgt need a file each, in pairs");
+  require<UsageError>(int{!train_src.empty()} + int{!train_tsv.empty()} + int{!train_text.empty()} <= 1,
+                      "give only one of train-src, train-tsv and train-text");
+  const Index validation = length(valid_src) + length(valid_tsv) + length(valid_text);
+  require<UsageError>(validation == 0 || validation == corpora(),
+                      "there are {} training corpora but {} for validation", corpora(), validation);
+  require<UsageError>(validation == 0 || length(valid_text) == length(train_text),
+                      "valid-text goes with train-text, and only with it");
+  require<UsageError>(used() || sentencepiece_model.empty(), "sentencepiece-model needs text to train on");
+  const std::vector<std::string> names =
+      directions.empty() ? std::vector<std::string>() : split_list("directions", directions);
+  require<UsageError>(
+      length(names) == corpora() || (names.empty() && corpora() == 1),
+      "there are {} corpora, and directions names {}; name each, as in --directions en-de,en-fr", corpora(),
+      names.size());
+  for (const std::string& name : names) {
+    const std::vector<std::string_view> sides = split(name, '-');
+    const bool plain = std::ranges::all_of(
+        name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; });
+    require<UsageError>(plain && sides.size() == 2 && !sides[0].empty() && !sides[1].empty(),
+                        "a direction looks like en-de, not '{}'", name);
+  }
+  require<UsageError>(names.empty() || train_text.empty(),
+                      "train-text takes one file, and has no directions");
+  require_within("sampling-temperature", sampling_temperature, 0.1, 1e6);
+  require_within("vocab-size", vocab_size, 8, 1'000'000);
+}
+
+Settings RunConfig::settings() {
+  constexpr Role kFree = Role::adjustable;
+  Settings all = with_group(model_settings(model), "", engine.settings());
+  all = with_group(with_group(all, "", toy.settings()), "", text.settings());
+  all = with_group(
+      all, "Batches",
+      {
+          {"batch-size", &batch_size, "Pairs in a batch; with neither limit set, 16 for toy tasks"},
+          {"max-tokens", &max_tokens,
+           "Tokens in a batch of pairs of similar length; with neither set, 1024 for text"},
+          {"update-freq", &update_freq, "Batches accumulated into one update"},
+          {"max-positions", &max_positions,
+           "Tokens in a sentence, past which it is skipped or cropped; 0 is 256"},
+          {"shards", &shards, "Parts of an update that run in parallel; the bits depend on it; 0 chooses",
+           kFree},
+      });
+  all = with_group(
+      all, "Optimizer",
+      {
+          {"optimizer", &optimizer, "adam or sgd"},
+          {"lr", &lr, "The peak learning rate", kFree},
+          {"lr-scheduler", &lr_scheduler, "After the warm-up: constant or inverse_sqrt", kFree},
+          {"warmup-updates", &warmup_updates, "Updates of linear warm-up", kFree},
+          {"vector-lr-scale", &vector_lr_scale,
+           "Multiplies the rate of the layers' norm gains and biases; or auto", kFree},
+          {"label-smoothing", &label_smoothing, "As PyTorch defines it", kFree},
+          {"weight-decay", &weight_decay, "Decoupled, as in AdamW", kFree},
+          {"clip-norm", &clip_norm, "Clips the whole gradient to this norm; 0 does not", kFree},
+          {"weights", &weights, "Start from this safetensors file instead of at random", Role::path},
+      });
+  all = with_group(
+      all, "Validation and stopping",
+      {
+          {"max-update", &max_update, "Stop after this many updates", kFree},
+          {"max-minutes", &max_minutes, "Or after this long; 0 sets no limit", kFree},
+          {"valid-interval", &valid_interval, "Updates between validations; 0 validates at the end only",
+           kFree},
+          {"valid-metric", &valid_metric, "What picks the best snapshot: loss, bleu, chrf or exact_match"},
+          {"valid-tokenize", &valid_tokenize, "For BLEU: 13a, or none for text that is already tokenised"},
+          {"patience", &patience, "Stop after this many validations without a new best; 0 never does", kFree},
+          {"average-last", &average_last, "Also average the weights of the last K validations", kFree},
+      });
+  return with_group(
+      all, "Output",
+      {
+          {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Role::local},
+          {"log-interval", &log_interval, "Updates between logs of every layer; 0 logs none after log-first",
+           kFree},
+          {"log-first", &log_first, "Log every layer at each of this many first updates", kFree},
+          {"model-update-interval", &model_update_interval,
+           "Within log-first, measure the model update up to this update, and then this often", kFree},
+          {"dump", &dump, "layers, or tensors for a row for each tensor too", kFree},
+          {"tensorboard", &tensorboard, "Write TensorBoard events too", kFree},
+          {"save-interval-updates", &save_interval, "Updates between snapshots; 0 saves at the end only",
+           kFree},
+          {"no-snapshots", &no_snapshots, "Keep the logs but no weights", Role::local},
+          {"resume", &resume, "Go on with the run in save-dir", Role::local},
+          {"overwrite", &overwrite, "Replace the run in save-dir", Role::local},
+          {"profile", &profile, "Print the time spent in each op", Role::local},
+      });
+}
+
+void RunConfig::resolve() {
+  constexpr double kHuge = 1e300;
+  model.validate();
+  engine.validate();
+  if (text.used() || !text.train_tgt.empty() || !text.valid_src.empty() || !text.sentencepiece_model.empty())
+    text.validate();
+  if (text.used()) {
+    require<UsageError>(toy.task.empty(), "give a toy task or training files, not both");
+    require<UsageError>(text.train_text.empty() || model.encoder_layers == 0,
+                        "train-text is for a decoder-only model: add --encoder-layers 0");
+    require<UsageError>(text.train_text.empty() || valid_metric == "loss",
+                        "a language model has no valid-metric but loss");
+    require<UsageError>(model.decoder_layers > 0,
+                        "an encoder-only model cannot write text; it trains on copy, reverse and sort");
+  } else {
+    require<UsageError>(text.valid_tsv.empty() && text.valid_text.empty() && text.valid_tgt.empty() &&
+                            text.directions.empty(),
+                        "validation files and directions need training files");
+    toy.resolve();
+    require<UsageError>(model.decoder_layers > 0 || (toy.task != "numbers" && toy.task != "grammar"),
+                        "an encoder-only model predicts one token a position, so it trains on copy, reverse "
+                        "and sort, not on {}",
+                        toy.task);
+  }
+  if (max_positions == 0) max_positions = std::max<Index>(256, text.used() ? 0 : *toy.max_length + 1);
+  require_within("max-positions", max_positions, 3, kMaxPositions);
+  if (batch_size == 0 && max_tokens == 0) text.used() ? max_tokens = 1024 : batch_size = 16;
+  require_within("batch-size", batch_size, 0, 1'000'000);
+  require_within("max-tokens", max_tokens, 0, 10'000'000);
+  require_within("update-freq", update_freq, 1, 10'000);
+  require_within("shards", shards, 0, 10'000);
+
+  require_one_of("optimizer", optimizer, {"adam", "sgd"});
+  require_one_of("lr-scheduler", lr_scheduler, {"constant", "inverse_sqrt"});
+  require_within("lr", lr, 0.0, kHuge);
+  require_within("warmup-updates", warmup_updates, 0);
+  require_within("label-smoothing", label_smoothing, 0.0, 1.0);
+  require_within("weight-decay", weight_decay, 0.0, kHuge);
+  require_within("clip-norm", clip_norm, 0.0, kHuge);
+  optimizer_config();
+
+  require_within("max-update", max_update, 0);
+  require_within("max-minutes", max_minutes, 0.0, kHuge);
+  require_within("valid-interval", valid_interval, 0);
+  require_one_of("valid-metric", valid_metric, {"loss", "bleu", "chrf", "exact_match"});
+  require_one_of("valid-tokenize", valid_tokenize, {"13a", "none"});
+  require_within("patience", patience, 0);
+  require_within("average-last", average_last, 0, 1000);
+  require<UsageError>(valid_interval > 0 || patience + average_last == 0,
+                      "patience and average-last count validations, so they need a valid-interval");
+  require_within("log-interval", log_interval, 0);
+  require_within("log-first", log_first, 0);
+  require_within("model-update-interval", model_update_interval, 1);
+  require_one_of("dump", dump, {"layers", "tensors"});
+  require_within("save-interval-updates", save_interval, 0);
+  require<UsageError>(!(resume && overwrite), "resume and overwrite exclude each other");
+  require<UsageError>(!no_snapshots || average_last == 0, "average-last needs snapshots");
+}
+
+std::string RunConfig::toml() const {
+  RunConfig copy = *this;
+  Settings recorded = copy.settings();
+  std::erase_if(recorded, [&](const Setting& setting) {
+    return setting.group == (text.used() ? "Toy data" : "Text data");
+  });
+  return to_toml(recorded);
+}
+
+OptimizerConfig RunConfig::optimizer_config() const {
+  const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
+  const double scale =
+      vector_lr_scale == "auto" ? std::min(1.0, 5 / depth) : parse_real(vector_lr_scale).value_or(-1);
+  require<UsageError>(scale >= 0 && std::isfinite(scale),
+                      "vector-lr-scale must be auto, or a number from 0 up, not '{}'", vector_lr_scale);
+  return {.kind = optimizer == "sgd" ? OptimizerConfig::Kind::sgd : OptimizerConfig::Kind::adam,
+          .weight_decay = weight_decay,
+          .clip_norm = clip_norm,
+          .vector_lr_scale = scale};
+}
+
+std::string describe_changes(RunConfig before, RunConfig now) {
+  const Settings old_settings = before.settings();
+  const Settings new_settings = now.settings();
+  const auto shown = [](const Setting& setting) { return setting.text().empty() ? "unset" : setting.text(); };
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < old_settings.size(); ++i) {
+    const Setting& old = old_settings[i];
+    if (old.role != Role::fixed || old.text() == new_settings[i].text()) continue;
+    if (old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task")
+      continue;  // unused
+    changes.push_back(fmt::format("{} was {} and is now {}", old.name, shown(old), shown(new_settings[i])));
+  }
+  return join(changes, "; ");
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,138 @@
+#include "tools/config/settings.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+void parse_into(Index& value, const std::string& name, const std::string& word) {
+  const std::optional<Index> number = parse_integer(word);
+  require<UsageError>(number.has_value(), "{} needs a whole number, not '{:.40}'", name, word);
+  value = *number;
+}
+void parse_into(double& value, const std::string& name, const std::string& word) {
+  const std::optional<double> number = parse_real(word);
+  require<UsageError>(number && std::isfinite(*number), "{} needs a finite number, not '{:.40}'", name, word);
+  value = *number;
+}
+void parse_into(bool& value, const std::string& name, const std::string& word) {
+  require<UsageError>(word == "true" || word == "false", "{} needs true or false, not '{:.40}'", name, word);
+  value = word == "true";
+}
+void parse_into(std::string& value, const std::string& /*name*/, const std::string& word) { value = word; }
+void parse_into(std::vector<std::string>& value, const std::string& /*name*/, const std::string& word) {
+  value.push_back(word);
+}
+template <typename Number>
+void parse_into(std::optional<Number>& value, const std::string& name, const std::string& word) {
+  parse_into(value.emplace(), name, word);
+}
+
+template <typename Value>
+std::string text_of(const Value& value) {
+  return fmt::format("{}", value);
+}
+template <typename Number>
+std::string text_of(const std::optional<Number>& value) {
+  return value ? text_of(*value) : "";
+}
+std::string text_of(const std::vector<std::string>& value) { return join(value, " "); }
+
+Index edit_distance(std::string_view a, std::string_view b) {
+  std::vector<Index> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    Index diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      diagonal = std::exchange(
+          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+void Setting::assign(const std::vector<std::string>& words) const {
+  require<UsageError>(is_list() || words.size() == 1, "{} takes one value, not {}", name, words.size());
+  if (is_list()) std::get<std::vector<std::string>*>(value)->clear();
+  for (const std::string& word : words)
+    std::visit([&](auto* target) { parse_into(*target, name, word); }, value);
+}
+
+std::string Setting::text() const {
+  return std::visit([](auto* target) { return text_of(*target); }, value);
+}
+
+Settings with_group(Settings first, const std::string& group, Settings more) {
+  for (Setting& setting : more) {
+    if (setting.group.empty()) setting.group = group;
+    first.push_back(std::move(setting));
+  }
+  return first;
+}
+
+Settings without(Settings settings, std::initializer_list<std::string_view> names) {
+  std::erase_if(settings, [&](const Setting& setting) {
+    return std::find(names.begin(), names.end(), setting.name) != names.end();
+  });
+  return settings;
+}
+
+const Setting& find_setting(const Settings& settings, std::string_view name) {
+  std::vector<std::string> names;
+  for (const Setting& setting : settings) {
+    if (setting.name == name) return setting;
+    names.push_back(setting.name);
+  }
+  fail<UsageError>("unknown key '{:.60}'{}", name, suggestion(name, names));
+}
+
+std::string suggestion(std::string_view wrong, const std::vector<std::string>& candidates,
+                       std::string_view prefix) {
+  wrong = wrong.substr(0, 60);
+  Index nearest = std::max<Index>(2, length(wrong) / 3) + 1;
+  std::string advice;
+  for (const std::string& candidate : candidates) {
+    const Index distance =
+        wrong.size() >= 4 && candidate.starts_with(wrong) ? 2 : edit_distance(wrong, candidate);
+    if (distance >= nearest) continue;
+    nearest = distance;
+    advice = fmt::format("; did you mean {}{}?", prefix, candidate);
+  }
+  return advice;
+}
+
+void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices) {
+  require<UsageError>(std::find(choices.begin(), choices.end(), value) != choices.end(),
+                      "{} must be one of {}, not '{:.40}'", name, join(choices, ", "), value);
+}
+
+void require_within(const char* name, double value, double low, double high) {
+  require<UsageError>(value >= low, "{} must be at least {}, not {}", name, low, value);
+  require<UsageError>(value <= high, "{} must be at most {}, not {}", name, high, value);
+}
+
+std::vector<std::string> split_list(const char* name, const std::string& list) {
+  std::vector<std::string> items;
+  for (const std::string_view part : split(list, ',')) {
+    const std::string item = squeeze_spaces(part);
+    require<UsageError>(!item.empty(), "{} has an empty item in '{}'", name, list);
+    require<UsageError>(std::find(items.begin(), items.end(), item) == items.end(), "{} lists {} twice", name,
+                        item);
+    items.push_back(item);
+  }
+  return items;
+}
+
+std::vector<Index> integer_list(const char* name, const std::string& list) {
+  std::vector<Index> numbers;
+  for (const std::string& item : split_list(name, list)) parse_into(numbers.emplace_back(), name, item);
+  return numbers;
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,64 @@
+#pragma once
+
+// One description of each setting serves its flag, its key in a TOML file, its help and the recorded config.
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "tools/io/files.hpp"
+
+namespace deepnet::tools {
+
+/// What a setting means to a stored run.
+enum class Role {
+  fixed,       ///< recorded, and cannot change on resume
+  adjustable,  ///< recorded, and may change on resume
+  path,        ///< recorded as an absolute path; may move, as long as the content stays
+  local,       ///< about this invocation only: not recorded
+};
+
+struct Setting {
+  std::string name;  ///< the flag without its dashes, and the key; in capitals for a positional argument
+  std::variant<Index*, double*, bool*, std::string*, std::optional<Index>*, std::optional<double>*,
+               std::vector<std::string>*>
+      value;
+  std::string help;
+  Role role = Role::fixed;
+  std::string group{};
+
+  bool is_switch() const { return std::holds_alternative<bool*>(value); }
+  bool is_list() const { return std::holds_alternative<std::vector<std::string>*>(value); }
+  /// Sets it from text, or throws a UsageError that names it. Only a list takes other than one word.
+  void assign(const std::vector<std::string>& words) const;
+  /// The value as one would type it; empty if unset.
+  std::string text() const;
+};
+
+using Settings = std::vector<Setting>;
+
+/// `first`, then `more` under the heading `group`.
+Settings with_group(Settings first, const std::string& group, Settings more);
+/// The settings other than those named.
+Settings without(Settings settings, std::initializer_list<std::string_view> names);
+
+/// The setting called `name`, or a UsageError that suggests the nearest.
+const Setting& find_setting(const Settings& settings, std::string_view name);
+/// "; did you mean NAME?" for the candidate nearest to `wrong`, or nothing if none is near.
+std::string suggestion(std::string_view wrong, const std::vector<std::string>& candidates,
+                       std::string_view prefix = "");
+
+/// Throws a UsageError unless `value` is one of `choices`.
+void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices);
+/// Throws a UsageError unless low ≤ value ≤ high.
+void require_within(const char* name, double value, double low, double high);
+inline void require_within(const char* name, Index value, Index low, Index high = 1'000'000'000) {
+  require<UsageError>(value >= low && value <= high, "{} must be from {} to {}, not {}", name, low, high,
+                      value);
+}
+
+/// The items of "a,b,c".
+std::vector<std::string> split_list(const char* name, const std::string& list);
+std::vector<Index> integer_list(const char* name, const std::string& list);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,105 @@
+#include "tools/config/toml.hpp"
+
+#include <toml++/toml.h>
+
+#include "tools/io/json.hpp"
+#include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+constexpr Index kMaxConfigBytes = 1 << 20;
+
+/// toml++ recurses once for each bracket or dot, so depth is refused before it parses.
+void check_nesting(const std::string& text, const std::string& origin) {
+  int brackets = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    int dots = 0;
+    char quote = 0;
+    for (std::size_t i = 0; i < line.size() && (quote != 0 || line[i] != '#'); ++i) {
+      const char letter = line[i];
+      if (quote != 0) {
+        if (letter == '\\' && quote == '"') ++i;
+        if (letter == quote) quote = 0;
+        continue;
+      }
+      if (letter == '"' || letter == '\'') quote = letter;
+      brackets += int{letter == '[' || letter == '{'} - int{letter == ']' || letter == '}'};
+      dots = letter == ',' ? 0 : dots + int{letter == '.'};
+      require(std::max(brackets, dots) <= kMaxNesting, "{} nests deeper than the limit of {}", origin,
+              kMaxNesting);
+    }
+  }
+}
+
+std::string word_of(const toml::node& node, const std::string& key) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
+  require<UsageError>(node.is_boolean(), "{} needs a number, a string, true or false", key);
+  return node.as_boolean()->get() ? "true" : "false";
+}
+
+void apply_key(const Settings& settings, const std::string& key, const toml::node& node) {
+  require<UsageError>(!node.is_table(), "[{:.40}] is a table, but every key belongs at the top level", key);
+  const Setting& setting = find_setting(settings, key);
+  std::vector<std::string> words;
+  if (const toml::array* array = node.as_array()) {
+    for (const toml::node& item : *array) words.push_back(word_of(item, key));
+    if (!setting.is_list() && std::holds_alternative<std::string*>(setting.value)) words = {join(words, ",")};
+  } else {
+    words.push_back(word_of(node, key));
+  }
+  setting.assign(words);
+}
+
+}  // namespace
+
+void apply_toml(const Settings& settings, const std::string& text, const std::string& origin) {
+  check_nesting(text, origin);
+  toml::table table;
+  try {
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    fail("{}, line {}: {}", origin, error.source().begin.line, error.description());
+  }
+  require_version(table["format-version"].value_or(kConfigVersion), kConfigVersion, origin);
+  table.erase("format-version");
+  for (const auto& [key, node] : table) {
+    try {
+      apply_key(settings, std::string(key.str()), node);
+    } catch (const UsageError& error) {
+      fail<UsageError>("{}, line {}: {}", origin, node.source().begin.line, error.what());
+    }
+  }
+}
+
+void apply_toml_file(const Settings& settings, const Path& path) {
+  apply_toml(settings, read_text(path, kMaxConfigBytes), path.string());
+}
+
+std::string to_toml(const Settings& settings) {
+  std::string text = fmt::format("format-version = {}\n", kConfigVersion);
+  std::string group;
+  for (const Setting& setting : settings) {
+    std::string value = setting.text();
+    if (setting.role == Role::local || value.empty()) continue;
+    const auto quoted = [&](const std::string& word) {  // JSON's escapes are also TOML's
+      return to_text(setting.role == Role::path ? std::filesystem::absolute(word).lexically_normal().string()
+                                                : word);
+    };
+    if (setting.is_list()) {
+      std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);
+      std::transform(items.begin(), items.end(), items.begin(), quoted);
+      value = "[" + join(items, ", ") + "]";
+    } else if (std::holds_alternative<std::string*>(setting.value)) {
+      value = quoted(value);
+    }
+    if (setting.group != group) text += "\n# " + (group = setting.group) + "\n";
+    text += fmt::format("{} = {}\n", setting.name, value);
+  }
+  return text;
+}
+
+}  // namespace deepnet::tools

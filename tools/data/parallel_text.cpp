@@ -1,0 +1,74 @@
+#include "tools/data/parallel_text.hpp"
+
+#include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const Names& tsvs,
+                               const Names& texts) {
+  std::vector<PairFiles> files;
+  for (std::size_t i = 0; i < sources.size(); ++i) files.push_back({sources[i], targets[i], "", ""});
+  for (const std::string& tsv : tsvs) files.push_back({"", "", tsv, ""});
+  for (const std::string& text : texts) files.push_back({"", "", "", text});
+  return files;
+}
+
+bool is_blank(std::string_view text) { return split_words(text).empty(); }
+
+}  // namespace
+
+std::vector<PairFiles> training_files(const TextConfig& config) {
+  return pair_up(config.train_src, config.train_tgt, config.train_tsv, config.train_text);
+}
+
+std::vector<PairFiles> validation_files(const TextConfig& config) {
+  return pair_up(config.valid_src, config.valid_tgt, config.valid_tsv, config.valid_text);
+}
+
+void read_pairs(const PairFiles& files,
+                const std::function<void(std::string_view, std::string_view)>& visit) {
+  std::string_view line;
+  if (!files.text.empty()) {
+    for (LineReader reader{Path(files.text)}; reader.next(line);) visit("", line);
+    return;
+  }
+  if (!files.tsv.empty()) {
+    for (LineReader reader{Path(files.tsv)}; reader.next(line);) {
+      std::vector<std::string_view> fields = split(line, '\t');
+      if (fields.size() != 2) {  // columns lined up with more tabs, or a blank line
+        const bool had_tabs = fields.size() > 2;
+        std::erase_if(fields, is_blank);
+        if (fields.empty() || (had_tabs && fields.size() == 1)) fields = {"", ""};
+      }
+      require(fields.size() == 2,
+              "{}, line {}: expected a source and a target with a tab between them, but found {} field{}",
+              reader.name(), reader.count(), fields.size(), fields.size() == 1 ? "" : "s");
+      visit(fields[0], fields[1]);
+    }
+    return;
+  }
+  LineReader sources{Path(files.source)};
+  LineReader targets{Path(files.target)};
+  for (std::string_view target; sources.next(line) && targets.next(target);) visit(line, target);
+  while (sources.next(line) || targets.next(line)) {
+  }
+  require(sources.count() == targets.count(), "{} has {} lines but {} has {}; they must align line for line",
+          files.source, sources.count(), files.target, targets.count());
+}
+
+std::int32_t WordList::add(std::string_view word) {
+  auto found = numbers_.find(word);
+  if (found == numbers_.end()) {
+    const std::string_view kept = storage_.emplace_back(word);
+    found = numbers_.emplace(kept, static_cast<std::int32_t>(counts_.size())).first;
+    counts_.emplace_back(kept, 0);
+  }
+  ++counts_[found->second].second;
+  return found->second;
+}
+
+}  // namespace deepnet::tools

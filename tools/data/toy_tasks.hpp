@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "tools/data/dataset.hpp"
+#include "tools/data/toy_language.hpp"
+
+namespace deepnet::tools {
+
+/// An endless supply of generated pairs. A hash of the source sets one in eight aside for validation, so no
+/// validation source is ever trained on, whatever the seed.
+class ToyDataset final : public Dataset {
+ public:
+  explicit ToyDataset(const RunConfig& config);
+  void next(DataPosition& position, Batch& batch) override;
+
+ private:
+  void draw(Draws& draws);
+  void draw_on_side(Draws& draws, bool for_validation);
+
+  ToyConfig toy_;
+  Index most_pairs_;
+  Index most_tokens_;
+  Key key_;
+  std::map<std::string, Token, std::less<>> ids_;
+  WordPair words_;  // these three are kept, so that a batch allocates nothing
+  std::vector<Token> source_, target_;
+};
+
+}  // namespace deepnet::tools

@@ -1,0 +1,164 @@
+#include "tools/data/vocabulary.hpp"
+
+#include <sentencepiece_processor.h>
+#include <sentencepiece_trainer.h>
+
+#include <set>
+
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// SentencePiece ends the process when it meets a very long word, so it learns from shorter ones only.
+constexpr std::size_t kLongestLearnedWord = 1000;
+constexpr Index kMaxModelBytes = Index{256} << 20;
+
+using SentenceStatus =
+    decltype(std::declval<sentencepiece::SentenceIterator>().status());  // differs by release
+
+class Rows final : public sentencepiece::SentenceIterator {
+ public:
+  explicit Rows(std::vector<std::string> rows) : rows_(std::move(rows)) {}
+  bool done() const override { return at_ == rows_.size(); }
+  void Next() override { ++at_; }
+  const std::string& value() const override { return rows_[at_]; }
+  SentenceStatus status() const override { return {}; }
+
+ private:
+  std::vector<std::string> rows_;
+  std::size_t at_ = 0;
+};
+
+/// Whether SentencePiece would learn anything from the word. It blanks its own markers, and exits on no text.
+bool is_learnable(std::string word) {
+  if (word.size() > kLongestLearnedWord || word.find("▅") != std::string::npos) return false;
+  for (const std::string_view marker : {"▁", "<s>", "</s>", "<unk>", "<pad>"}) {
+    for (std::size_t at = 0; (at = word.find(marker)) != std::string::npos;) word.erase(at, marker.size());
+  }
+  return !word.empty();
+}
+
+}  // namespace
+
+Vocabulary Vocabulary::of_words(std::vector<std::string> words) {
+  Vocabulary vocabulary;
+  for (std::string& word : words) {
+    if (vocabulary.word_ids_.emplace(word, static_cast<Token>(vocabulary.size())).second) {
+      vocabulary.words_.push_back(std::move(word));
+    }
+  }
+  vocabulary.stored_ = join(vocabulary.words_, "\n");
+  return vocabulary;
+}
+
+Vocabulary Vocabulary::of_pieces(std::string model, const std::string& origin) {
+  Vocabulary v;
+  v.stored_ = std::move(model);
+  v.pieces_ = std::make_shared<sentencepiece::SentencePieceProcessor>();
+  require(!v.stored_.empty() && v.pieces_->LoadFromSerializedProto(v.stored_).ok(),
+          "{} is not a SentencePiece model", origin);
+  v.to_piece_.assign(kFirstWord, v.pieces_->unk_id());
+  for (int piece = 0; piece < v.pieces_->GetPieceSize(); ++piece) {
+    const bool special = v.pieces_->IsControl(piece) || v.pieces_->IsUnknown(piece);
+    v.from_piece_.push_back(special ? kUnk : static_cast<Token>(v.size()));
+    if (special) continue;
+    v.to_piece_.push_back(piece);
+    v.words_.push_back(v.pieces_->IdToPiece(piece));
+    if (v.words_.back().find("▁", 1) != std::string::npos) v.splits_at_spaces_ = false;
+  }
+  std::vector<Token> together;
+  std::vector<Token> apart;
+  v.encode("a a", together);
+  v.encode("a", apart);
+  v.encode("a", apart);
+  v.splits_at_spaces_ = v.splits_at_spaces_ && together == apart;
+  return v;
+}
+
+Vocabulary Vocabulary::of_pieces(const Path& model_file) {
+  const File file(model_file, File::Mode::read);
+  require(file.size() <= kMaxModelBytes, "{} is larger than the limit of {} for a SentencePiece model",
+          model_file.string(), in_bytes(kMaxModelBytes));
+  std::string model(file.size(), '\0');
+  file.read_at(0, model.data(), length(model));
+  return of_pieces(std::move(model), model_file.string());
+}
+
+Vocabulary Vocabulary::learn(const std::vector<std::pair<std::string_view, Index>>& counts, Index size) {
+  std::vector<std::string> rows;
+  std::set<char32_t> letters;
+  for (auto [word, count] : counts) {
+    if (!is_learnable(std::string(word))) continue;
+    rows.push_back(fmt::format("{}\t{}", word, count));
+    while (!word.empty()) letters.insert(take_code_point(word).value());
+  }
+  require(!rows.empty(), "the training text has no words of up to {} bytes to learn a vocabulary from",
+          kLongestLearnedWord);
+  const Index needed = length(letters) + kFirstWord + 1;
+  require<UsageError>(size >= needed, "vocab-size {} is too small: the text's {} characters need at least {}",
+                      size, letters.size(), needed);
+
+  // The text is kept as it is written, every letter gets a piece, and none decodes to a newline.
+  const std::unordered_map<std::string, std::string> options{{"model_type", "bpe"},
+                                                             {"input_format", "tsv"},
+                                                             {"vocab_size", std::to_string(size)},
+                                                             {"hard_vocab_limit", "false"},
+                                                             {"normalization_rule_name", "identity"},
+                                                             {"character_coverage", "1.0"},
+                                                             {"byte_fallback", "false"},
+                                                             {"pad_id", "0"},
+                                                             {"bos_id", "1"},
+                                                             {"eos_id", "2"},
+                                                             {"unk_id", "3"},
+                                                             {"num_threads", "1"},
+                                                             {"minloglevel", "2"}};
+  Rows input(std::move(rows));
+  std::string model;
+  const auto status = sentencepiece::SentencePieceTrainer::Train(options, &input, &model);
+  require(status.ok(), "cannot learn a vocabulary: {}", status.ToString());
+  return of_pieces(std::move(model), "the learned vocabulary");
+}
+
+Vocabulary Vocabulary::restore(const std::string& kind, std::string stored, const std::string& origin) {
+  if (kind == "sentencepiece") return of_pieces(std::move(stored), "the vocabulary in " + origin);
+  require(kind == "words", "{} has a vocabulary of the unknown kind '{}'", origin, kind);
+  const std::vector<std::string_view> words = split(stored, '\n');
+  return of_words({words.begin(), words.end()});
+}
+
+Token Vocabulary::tag(const std::string& language) const {
+  const auto found = std::find(languages_.begin(), languages_.end(), language);
+  require<UsageError>(
+      found != languages_.end(), "the model does not translate into '{}'; {}", language,
+      languages_.empty() ? "it has one direction and no tags" : "it knows " + join(languages_, ", "));
+  return static_cast<Token>(size() - (languages_.end() - found));
+}
+
+void Vocabulary::encode(std::string_view text, std::vector<Token>& tokens) const {
+  if (pieces_) {
+    for (const int piece : pieces_->EncodeAsIds(squeeze_spaces(text))) tokens.push_back(from_piece_[piece]);
+    return;
+  }
+  for (const std::string_view word : split_words(text)) {
+    const auto found = word_ids_.find(std::string(word));
+    tokens.push_back(found != word_ids_.end() ? found->second : kUnk);
+  }
+}
+
+std::string Vocabulary::decode(std::span<const Token> tokens) const {
+  std::vector<int> pieces;
+  std::vector<std::string_view> words;
+  for (const Token token : tokens) {
+    if (token < kUnk || token >= kFirstWord + length(words_)) continue;
+    if (pieces_) {
+      pieces.push_back(to_piece_[token]);
+    } else {
+      words.push_back(token == kUnk ? std::string_view("<unk>") : words_[token - kFirstWord]);
+    }
+  }
+  return pieces_ ? squeeze_spaces(pieces_->DecodeIds(pieces))
+                 : join(words, " ");  // bytes may decode to a newline
+}
+
+}  // namespace deepnet::tools

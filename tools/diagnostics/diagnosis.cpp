@@ -1,0 +1,165 @@
+#include "tools/diagnostics/diagnosis.hpp"
+
+#include <cmath>
+
+namespace deepnet::tools {
+namespace {
+
+constexpr double kLearnedShare = 0.97;  // of the unigram loss, below which something has been learned
+constexpr double kSourceWorth = 0.03;   // nats that the right source must save
+constexpr double kVanished = 1e-5;      // of the same step's largest layer gradient
+constexpr double kExploded = 0.5;       // a model update, against outputs whose RMS is about 1
+constexpr double kGrown = 3;            // a norm's input, against its first value
+constexpr Index kFewUpdates = 100;
+
+struct Findings {
+  std::vector<std::string> evidence;
+  std::vector<std::string> advice;
+  std::optional<Index> step;
+  std::optional<Place> layer;
+};
+
+Place place_of(const LayerLog& log, Index column) {
+  return column < log.encoder_layers ? Place{Stack::encoder, column}
+                                     : Place{Stack::decoder, column - log.encoder_layers};
+}
+
+std::string text_of(const Place& place) {
+  return fmt::format("{} layer {}", name_of(place.stack), place.layer);
+}
+
+/// The first link of DeepNet's chain: the output moves a long way in the first few updates.
+bool find_explosion(const Evidence& run, Findings& found) {
+  for (Index i = 0; i < std::min<Index>(5, length(run.metrics)); ++i) {
+    const double update = number_at(run.metrics[i], "model_update");
+    if (!(update >= kExploded)) continue;
+    found.step = run.metrics[i]["step"].get<Index>();
+    found.evidence.push_back(fmt::format(
+        "The model update exploded: by update {} the output had moved by {:.2f} RMS.", *found.step, update));
+    return true;
+  }
+  return false;
+}
+
+/// The second: the inputs of the norms grow, and a norm divides the gradient by the size of its input.
+void find_growth(const LayerLog& log, Findings& found) {
+  for (Index s = 1; s < length(log.steps); ++s) {
+    for (Index layer = 0; layer < log.layers; ++layer) {
+      const double first = log.row("norm_input_rms", 0)[layer];
+      const double now = log.row("norm_input_rms", s)[layer];
+      if (!(now >= kGrown * first)) continue;
+      found.evidence.push_back(fmt::format("Norm inputs grew: in {}, from {:.3g} to {:.3g} RMS by update {}.",
+                                           text_of(place_of(log, layer)), first, now, log.steps[s]));
+      return;
+    }
+  }
+}
+
+/// The third. It looks at whole layers, so the key bias, whose gradient is zero by construction, is no alarm.
+bool find_vanishing(const LayerLog& log, Findings& found) {
+  for (Index s = 0; s < length(log.steps); ++s) {
+    const std::span<const double> norms = log.row("grad_norm", s);
+    const double largest = *std::max_element(norms.begin(), norms.end());
+    const auto vanished = [&](double norm) { return norm < kVanished * largest; };
+    const auto last = std::find_if(norms.rbegin(), norms.rend(), vanished);
+    if (last == norms.rend()) continue;
+    const std::span<const double> at_end = log.row("grad_norm", length(log.steps) - 1);
+    const double largest_at_end = *std::max_element(at_end.begin(), at_end.end());
+    if (std::ranges::none_of(at_end, [&](double norm) { return norm < kVanished * largest_at_end; }))
+      return false;  // it recovered
+
+    const Place place = place_of(log, norms.rend() - last - 1);
+    const double smallest = *std::min_element(norms.begin(), norms.end());
+    found.evidence.push_back(
+        fmt::format("Gradients vanished: at update {}, {} of {} layers had under {:g} of the largest "
+                    "layer's, from {} down; the smallest {}.",
+                    log.steps[s], std::ranges::count_if(norms, vanished), log.layers, kVanished,
+                    text_of(place), smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
+    found.step = std::min(found.step.value_or(log.steps[s]), log.steps[s]);
+    found.layer = place;
+    return true;
+  }
+  return false;
+}
+
+void explain_failure(const Evidence& run, Findings& found) {
+  const bool exploded = find_explosion(run, found);
+  find_growth(run.layers, found);
+  const bool vanished = find_vanishing(run.layers, found);
+  if (exploded || vanished) {
+    found.advice.push_back(fmt::format(
+        "Make the first updates smaller: a lower --lr than {:g}, or more --warmup-updates than {}.",
+        run.config.lr, run.config.warmup_updates));
+    found.advice.emplace_back(
+        "Use a scheme whose update does not grow with depth: `deepnet verify` compares them.");
+  } else {
+    found.evidence.emplace_back("The first updates were small, and every layer still has a gradient.");
+    found.advice.push_back(
+        fmt::format("Train for longer, or try other rates than {:g}: `deepnet sweep` runs a grid of them.",
+                    run.config.lr));
+  }
+}
+
+double recent_training_loss(const std::vector<Json>& metrics) {
+  const Index count = std::min<Index>(10, length(metrics));
+  double sum = 0;
+  for (Index i = length(metrics) - count; i < length(metrics); ++i) sum += number_at(metrics[i], "nll");
+  return sum / static_cast<double>(count);
+}
+
+std::string judge(const Evidence& run, Findings& found) {
+  if (run.diverged_step) {
+    found.evidence.push_back(
+        fmt::format("At update {} the loss or the gradient was not finite{}.", *run.diverged_step,
+                    run.non_finite_layer ? ", first in " + text_of(*run.non_finite_layer) : ""));
+    find_explosion(run, found);
+    find_growth(run.layers, found);
+    found.step = run.diverged_step;
+    found.layer = run.non_finite_layer;
+    found.advice.push_back(
+        fmt::format("Lower --lr from {:g}, lengthen --warmup-updates, or set --clip-norm 1.", run.config.lr));
+    return "diverged";
+  }
+  found.evidence.push_back(
+      fmt::format("The validation loss is {:.3f}; knowing only how common each token is gives {:.3f}.",
+                  run.loss, run.unigram_loss));
+  const double training_loss = recent_training_loss(run.metrics);
+  if (!(std::fmin(run.loss, training_loss) < kLearnedShare * run.unigram_loss)) {
+    explain_failure(run, found);
+    return "stalled";
+  }
+  if (run.loss > 2 * training_loss + 1) {
+    found.evidence.push_back(
+        fmt::format("The training loss is far lower, {:.3f}: the model is memorising.", training_loss));
+    found.advice.emplace_back("Add data, or --dropout.");
+  }
+  if (!run.shuffled_loss) return "trained";
+  found.evidence.push_back(fmt::format("With the sources shuffled the loss is {:.3f}.", *run.shuffled_loss));
+  if (*run.shuffled_loss - run.loss >= kSourceWorth) return "trained";
+  explain_failure(run, found);
+  return "ignores_source";
+}
+
+}  // namespace
+
+Json diagnose(const Evidence& evidence) {
+  Findings found;
+  const std::string verdict = judge(evidence, found);
+  const Index updates = length(evidence.metrics);
+  if (updates < kFewUpdates && verdict != "trained" && verdict != "diverged") {
+    found.advice.insert(
+        found.advice.begin(),
+        fmt::format("{} updates are too few to be sure: a healthy run can look like this so early.",
+                    updates));
+  }
+  return {
+      {"verdict", verdict},
+      {"updates", updates},
+      {"evidence", found.evidence},
+      {"advice", found.advice},
+      {"first_bad_step", found.step ? Json(*found.step) : Json()},
+      {"first_bad_layer",
+       found.layer ? Json{{"stack", name_of(found.layer->stack)}, {"layer", found.layer->layer}} : Json()}};
+}
+
+}  // namespace deepnet::tools

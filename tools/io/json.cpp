@@ -1,0 +1,47 @@
+#include "tools/io/json.hpp"
+
+#include <limits>
+
+#include "tools/io/lines.hpp"
+
+namespace deepnet::tools {
+
+Json parse_json(std::string_view text, const std::string& origin) {
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (quoted && text[i] == '\\') {
+      ++i;
+    } else if (text[i] == '"') {
+      quoted = !quoted;
+    } else if (!quoted) {
+      depth += int{text[i] == '[' || text[i] == '{'} - int{text[i] == ']' || text[i] == '}'};
+      require(depth <= kMaxNesting, "{} nests deeper than the limit of {}", origin, kMaxNesting);
+    }
+  }
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    fail("{} is not valid JSON: {:.200}", origin, reason.substr(reason.find(']') + 2));
+  }
+}
+
+Json read_json(const Path& path) { return parse_json(read_text(path, Index{256} << 20), path.string()); }
+
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+double number_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_number() ? found->get<double>()
+                                                     : std::numeric_limits<double>::quiet_NaN();
+}
+
+void require_version(Index found, Index supported, const std::string& origin) {
+  require(found >= 1 && found <= supported,
+          "{} has format version {}, and this release reads versions 1 to {}", origin, found, supported);
+}
+
+}  // namespace deepnet::tools

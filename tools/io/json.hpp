@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "tools/io/files.hpp"
+
+namespace deepnet::tools {
+
+using Json = nlohmann::json;
+
+inline constexpr int kMaxNesting = 32;
+
+/// Parses `text`, which came from `origin`. Refuses nesting past kMaxNesting before it builds anything.
+Json parse_json(std::string_view text, const std::string& origin);
+Json read_json(const Path& path);
+
+/// NaN and infinity become null, and bytes that are not UTF-8 become U+FFFD.
+std::string to_text(const Json& json, int indent = -1);
+
+/// The number at `key`; NaN if it is null or missing.
+double number_at(const Json& object, const char* key);
+
+/// Refuses what a later release wrote.
+void require_version(Index found, Index supported, const std::string& origin);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tools/io/files.hpp"
+
+namespace deepnet::tools {
+
+/// The one reader of users' text: plain or gzip; UTF-8, or UTF-16 or UTF-32 with a byte-order mark; LF or
+/// CRLF, or CR in a file that has no LF. It gives valid UTF-8, and never waits for more input than the line
+/// needs.
+class LineReader {
+ public:
+  static constexpr Index kMaxLineBytes = Index{16} << 20;
+
+  explicit LineReader(File file);
+  explicit LineReader(const Path& path) : LineReader(File(path, File::Mode::read)) {}
+  ~LineReader();
+
+  /// False at the end. The line, without its ending, lasts until the next call.
+  bool next(std::string_view& line);
+  /// Whether the last line had an ending. A log that is being written may lack it.
+  bool line_was_ended() const { return ended_; }
+  /// The lines read so far.
+  Index count() const { return count_; }
+  const std::string& name() const { return name_; }
+
+ private:
+  class Decoder;
+  void check(std::string_view line) const;
+
+  std::string name_;
+  std::unique_ptr<Decoder> decoder_;
+  std::string text_;
+  std::size_t start_ = 0;
+  char ending_ = '\n';
+  bool ended_ = true;
+  Index count_ = 0;
+};
+
+std::vector<std::string> read_lines(LineReader&& reader);
+
+/// A whole file as UTF-8 with LF endings. Refuses one of more than `most` bytes.
+std::string read_text(const Path& path, Index most);
+
+}  // namespace deepnet::tools

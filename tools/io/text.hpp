@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::tools {
+
+/// Takes one code point off the front of `text`; nothing, and no change, if that is not valid UTF-8.
+std::optional<char32_t> take_code_point(std::string_view& text);
+void append_utf8(std::string& text, char32_t code_point);
+
+/// What Python's str.split() takes for a space, which includes tabs and no-break spaces.
+bool is_space(char32_t code_point);
+/// Fills `words` with what lies between runs of spaces.
+void split_words(std::string_view line, std::vector<std::string_view>& words);
+std::vector<std::string_view> split_words(std::string_view line);
+/// The words of a line with one plain space between them.
+std::string squeeze_spaces(std::string_view line);
+
+/// The parts between separators, empty ones too.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+template <typename Words>
+std::string join(const Words& words, std::string_view separator) {
+  std::string text;
+  bool first = true;
+  for (const auto& word : words) {
+    if (!first) text += separator;
+    text += word;
+    first = false;
+  }
+  return text;
+}
+
+/// Nothing unless all of `text` is the number.
+std::optional<double> parse_real(std::string_view text);
+std::optional<Index> parse_integer(std::string_view text);
+
+/// Such as "12,345" and "1.5 GiB".
+std::string with_commas(Index number);
+std::string in_bytes(double bytes);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,88 @@
+#include "tools/train/evaluation.hpp"
+
+#include <numeric>
+
+namespace deepnet::tools {
+
+template <Real T>
+double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+                 Range skipped_layers) {
+  constexpr Index kPartTokens = 256;
+  const Index parts = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
+  std::vector<LossTotals> totals(parts);
+  std::atomic<Index> next{0};
+  parallel_for(std::min<Index>(parts, thread_count()), [&](Index /*worker*/) {
+    Tape<T> tape;
+    for (Index part = next++; part < parts; part = next++) {
+      const Scope<T> scope(tape, Recording::off);
+      const Range range{pairs.size() * part / parts, pairs.size() * (part + 1) / parts};
+      model.loss<T>({.tape = tape, .weights = weights, .skipped_layers = skipped_layers}, pairs,
+                    {0, range, &totals[part]});
+    }
+  });
+  LossTotals sum;
+  for (const LossTotals& part : totals) sum += part;
+  return sum.nll / static_cast<double>(sum.tokens);
+}
+template double mean_loss(const Transformer&, const Weights<float>&, const Batch&, Range);
+template double mean_loss(const Transformer&, const Weights<double>&, const Batch&, Range);
+
+double Evaluation::metric(const DirectionResult& result, const std::string& name) {
+  if (name == "loss") return result.loss;
+  if (!result.scores) return std::nan("");
+  if (name == "exact_match") return result.scores->exact_match;
+  return name == "bleu" ? result.scores->bleu : result.scores->chrf;
+}
+
+double Evaluation::metric(const std::string& name) const {
+  double sum = 0;
+  for (const DirectionResult& result : directions) sum += metric(result, name);
+  return sum / static_cast<double>(directions.size());
+}
+
+Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transformer& model,
+                    const Weights<float>& weights, bool decode) {
+  Evaluation evaluation;
+  for (const ValidationSet& set : data.validation) {
+    DirectionResult& result = evaluation.directions.emplace_back();
+    result.loss = mean_loss(model, weights, set.pairs);
+    if (!decode || !std::isfinite(result.loss) || !config.text.train_text.empty()) continue;
+    for (const std::vector<Hypothesis>& outputs :
+         search(model, weights, set.pairs.source, default_search(config))) {
+      result.outputs.push_back(data.vocabulary.decode(outputs.front().tokens));
+    }
+    result.scores = score(result.outputs, set.references, config.valid_tokenize);
+  }
+  return evaluation;
+}
+
+SearchOptions default_search(const RunConfig& config) {
+  if (!config.text.train_text.empty())
+    return {.max_length_ratio = 0, .max_length_extra = config.max_positions};
+  return config.text.used() ? SearchOptions{} : SearchOptions{.max_length_ratio = 1, .max_length_extra = 4};
+}
+
+Batch with_shuffled_sources(const Batch& pairs, bool same_length) {
+  std::vector<Index> order(pairs.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto size = [&](Index pair) { return pairs.source[pair].size(); };
+  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return size(a) < size(b); });
+  Batch shuffled;
+  for (Index i = 0; i < pairs.size(); ++i) {
+    const Index other = order[(i + 1) % pairs.size()];
+    shuffled.add(pairs.source[same_length && size(other) != size(order[i]) ? order[i] : other],
+                 pairs.target[order[i]]);
+  }
+  return shuffled;
+}
+
+double unigram_entropy(const Batch& pairs) {
+  std::map<Token, double> counts;
+  for (const Token token : pairs.target.tokens()) ++counts[token];
+  const auto total = static_cast<double>(pairs.target.tokens().size());
+  double entropy = 0;
+  for (const auto& [token, count] : counts) entropy -= count / total * std::log(count / total);
+  return entropy;
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "models/search.hpp"
+#include "tools/data/dataset.hpp"
+#include "tools/train/scores.hpp"
+
+namespace deepnet::tools {
+
+/// The mean cross-entropy of the pairs' target tokens, with no dropout or smoothing.
+template <Real T>
+double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+                 Range skipped_layers = {});
+
+struct DirectionResult {
+  double loss = 0;
+  std::optional<Scores> scores{};
+  std::vector<std::string> outputs{};
+};
+
+/// A validation. The overall figures are plain means over the directions.
+struct Evaluation {
+  std::vector<DirectionResult> directions;
+
+  /// loss, bleu, chrf or exact_match; NaN if it was not decoded.
+  double metric(const std::string& name) const;
+  static double metric(const DirectionResult& result, const std::string& name);
+  /// The metric, signed so that higher is better.
+  double merit(const std::string& name) const { return name == "loss" ? -metric(name) : metric(name); }
+};
+
+/// With `decode`, also translates greedily and scores that.
+Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transformer& model,
+                    const Weights<float>& weights, bool decode);
+
+/// The limits on an output's length that suit a run's data.
+SearchOptions default_search(const RunConfig& config);
+
+/// The same targets, each with another pair's source of about the same length, or exactly with `same_length`.
+Batch with_shuffled_sources(const Batch& pairs, bool same_length);
+
+/// The loss of a model that knows only how common each target token is.
+double unigram_entropy(const Batch& pairs);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ops/optimizer.hpp"
+#include "tools/config/run_config.hpp"
+#include "tools/diagnostics/recorder.hpp"
+#include "tools/train/profile.hpp"
+
+namespace deepnet::tools {
+
+struct StepResult {
+  LossTotals totals;
+  double rate = 0;
+  double grad_norm = 0;  ///< before clipping
+  bool finite = true;    ///< if not, nothing was changed
+
+  double loss() const { return totals.loss / static_cast<double>(totals.tokens); }
+  double nll() const { return totals.nll / static_cast<double>(totals.tokens); }
+};
+
+/// A model with its weights and optimizer, and the training step itself.
+class Learner {
+ public:
+  Learner(const RunConfig& config, Transformer model, Weights<float> weights, Index recompute);
+
+  /// Forward, backward and the update. With `measured`, also brings figures() up to date.
+  StepResult step(const Batch& batch, Index number, bool measured);
+  const Recorder<float>& figures() const { return recorder_; }
+
+  /// After the last step: frees memory for the decoder's cache in the final validation.
+  void release_moments();
+
+  /// The mean time of a step, by op, as one thread would see it. Empty unless the config asks for it.
+  Profile profile() const;
+  /// Charges what the calling thread does next to `part` in the profile; nullptr to nothing.
+  void charge(const char* part) { outside_shards_.enter(part, false); }
+
+  const Transformer model;
+  Weights<float> weights;
+  Gradients<float> gradients;
+  Optimizer<float> optimizer;
+
+ private:
+  Schedule schedule_;
+  Key dropout_key_;
+  double smoothing_;
+  Index recompute_;
+  Index steps_ = 0;
+  Recorder<float> recorder_;
+  std::vector<LossTotals> totals_;  // for each shard
+  std::vector<Profile> profiles_;   // too
+  Profile outside_shards_;
+};
+
+}  // namespace deepnet::tools

@@ -1,0 +1,35 @@
+#pragma once
+
+// Decides, before anything large is allocated, how a step is divided and whether it fits in memory.
+
+#include "models/transformer.hpp"
+#include "tools/data/dataset.hpp"
+
+namespace deepnet::tools {
+
+struct Workload {
+  BatchSize batch;
+  Index shards = 1;
+  Index threads = 1;
+  Index number_bytes = sizeof(float);
+  Index parameter_copies = 1;  ///< weights, gradients, moments
+};
+
+struct MemoryPlan {
+  Index recompute = 0;  ///< layers between checkpoints; 0 for none
+  double bytes = 0;     ///< the estimated peak
+};
+
+/// With no `recompute` given, chooses it. Throws an Error that gives the memory needed if that is not
+/// available.
+MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute);
+
+/// Shards for one batch: a multiple of the cores, each small enough to work within the caches.
+Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index cores);
+
+/// What the system, and the container if there is one, can still give.
+double available_memory();
+/// The most memory that this process has held.
+double peak_memory();
+
+}  // namespace deepnet::tools

@@ -1,0 +1,173 @@
+#include "tools/train/run_log.hpp"
+
+#include <charconv>
+
+namespace deepnet::tools {
+namespace {
+
+constexpr std::array kMetrics{"loss", "bleu", "chrf", "exact_match"};
+
+File open_table(const Path& path, const std::string& columns) {
+  File file(path, File::Mode::append);
+  if (file.size() == 0) file.write("step," + columns + "\n");
+  return file;
+}
+
+template <typename Number>
+void append_digits(std::string& text, Number value) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+}
+
+/// A float's digits are enough, and much quicker to find, where a float can hold the value.
+void append_number(std::string& text, double value) {
+  const double size = std::abs(value);
+  if (std::isnan(value)) {
+    text += "nan";
+  } else {
+    size > 1e-37 && size < 1e38 ? append_digits(text, static_cast<float>(value)) : append_digits(text, value);
+  }
+}
+
+void append_fields(std::string& text, std::initializer_list<std::optional<double>> values) {
+  for (const std::optional<double>& value : values) {
+    text += ',';
+    if (value) append_number(text, *value);
+  }
+  text += '\n';
+}
+
+void append_place(std::string& text, const Place& place) {
+  text.append(name_of(place.stack)) += ',';
+  append_digits(text, place.layer);
+}
+
+/// Calls visit(name, value) for each figure of a step, in the order they are written.
+template <typename Visit>
+void for_each_figure(const StepRecord& record, const Dataset& data, Visit visit) {
+  visit("loss", record.result.loss());
+  visit("nll", record.result.nll());
+  visit("accuracy",
+        static_cast<double>(record.result.totals.correct) / static_cast<double>(record.result.totals.tokens));
+  visit("lr", record.result.rate);
+  visit("grad_norm", record.result.grad_norm);
+  if (record.model_update) visit("model_update", *record.model_update);
+  if (record.validation == nullptr) return;
+  const std::vector<DirectionResult>& directions = record.validation->directions;
+  for (const std::string metric : kMetrics) {
+    if (metric != "loss" && !directions.front().scores) break;
+    visit("valid_" + metric, record.validation->metric(metric));
+    for (std::size_t i = 0; directions.size() > 1 && i < directions.size(); ++i) {
+      visit(fmt::format("valid_{}/{}", metric, data.validation[i].direction),
+            Evaluation::metric(directions[i], metric));
+    }
+  }
+}
+
+}  // namespace
+
+void append_layer_row(std::string& text, const Figures& layer) {
+  append_place(text, layer.place);
+  append_fields(text, {layer.grad_norm, layer.weight_norm, layer.update_norm, layer.output_rms,
+                       layer.norm_input_rms, layer.output_grad_norm, layer.branch_ratio});
+}
+
+RunLog::RunLog(const Path& folder, const RunConfig& config, const Dataset& data, Index last_step)
+    : data_(data),
+      metrics_(folder / "metrics.jsonl", File::Mode::append),
+      layers_(open_table(folder / "layers.csv", kLayerColumns)),
+      sublayers_(open_table(folder / "sublayers.csv",
+                            "stack,layer,sublayer,norm_input_rms,branch_ratio,grad_norm,update_ratio")) {
+  if (config.dump == "tensors") {
+    tensors_.emplace(
+        open_table(folder / "tensors.csv", "tensor,zero_by_construction,grad_norm,weight_norm,update_norm"));
+  }
+  if (config.tensorboard) events_.emplace(folder, last_step);
+}
+
+void RunLog::flush(File& file) {
+  file.write(text_);
+  text_.clear();
+}
+
+void RunLog::write_layers(Index step, const Learner& learner) {
+  const auto start_row = [&] {
+    append_digits(text_, step);
+    text_ += ',';
+  };
+  const std::vector<Figures>& layers = learner.figures().layers();
+  for (const Figures& layer : layers) {
+    start_row();
+    append_layer_row(text_, layer);
+  }
+  flush(layers_);
+  for (const Figures& part : learner.figures().sublayers()) {
+    start_row();
+    append_place(text_, part.place);
+    text_.append(",").append(name_of(part.place.block));
+    append_fields(text_, {part.norm_input_rms, part.branch_ratio, part.grad_norm,
+                          part.update_norm.value_or(0) / part.weight_norm});
+  }
+  flush(sublayers_);
+  if (tensors_) write_tensors(step, learner);
+  if (!events_) return;
+
+  // A deep model has too many layers for a chart each: the first, the last and a few between stand for them.
+  const ModelConfig& model = learner.model.config();
+  for (const Figures& layer : layers) {
+    const Index last =
+        (layer.place.stack == Stack::encoder ? model.encoder_layers : model.decoder_layers) - 1;
+    if (layer.place.layer != last && layer.place.layer % std::max<Index>(1, (last + 3) / 4) != 0) continue;
+    const std::string where = fmt::format("{}.{}", name_of(layer.place.stack), layer.place.layer);
+    scalars_.emplace_back("layer_grad_norm/" + where, layer.grad_norm);
+    scalars_.emplace_back("layer_output_rms/" + where, layer.output_rms);
+  }
+  const auto [least, most] =
+      std::minmax_element(layers.begin(), layers.end(),
+                          [](const Figures& a, const Figures& b) { return a.grad_norm < b.grad_norm; });
+  scalars_.emplace_back("layer_grad_norm/smallest", least->grad_norm);
+  scalars_.emplace_back("layer_grad_norm/largest", most->grad_norm);
+}
+
+void RunLog::write_tensors(Index step, const Learner& learner) {
+  const Layout& layout = *learner.model.layout();
+  const bool keys_normed = std::ranges::any_of(
+      layout.tensors(), [](const TensorInfo& t) { return t.name.ends_with("k_norm.weight"); });
+  for (Index i = 0; i < length(layout.tensors()); ++i) {
+    const std::string& name = layout.tensors()[i].name;
+    // The key bias adds the same to all of a query's scores, which the softmax ignores.
+    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, name,
+                   name.ends_with("k_proj.bias") && !keys_normed);
+    append_fields(
+        text_, {std::sqrt(learner.gradients.squares()[i]), std::sqrt(learner.figures().weight_squares()[i]),
+                std::sqrt(learner.figures().change_squares()[i])});
+  }
+  flush(*tensors_);
+}
+
+void RunLog::write_step(const StepRecord& record) {
+  fmt::format_to(std::back_inserter(text_), R"({{"step":{})", record.step);
+  for_each_figure(record, data_, [&](std::string_view name, double value) {
+    text_.append(",\"").append(name).append("\":");
+    std::isfinite(value) ? append_digits(text_, value) : void(text_ += "null");
+  });
+  fmt::format_to(std::back_inserter(text_), R"(,"tokens":{},"epoch":{},"seconds":{:.6f},"elapsed":{:.6f}}})",
+                 record.result.totals.tokens, record.epoch, record.seconds, record.elapsed);
+  text_ += '\n';
+  flush(metrics_);
+  if (events_) write_events(record);
+}
+
+void RunLog::write_events(const StepRecord& record) {
+  for_each_figure(record, data_,
+                  [&](std::string_view name, double value) { scalars_.emplace_back(name, value); });
+  events_->write(record.step, scalars_);
+  scalars_.clear();
+}
+
+void RunLog::sync() {
+  for (File* file : {&metrics_, &layers_, &sublayers_}) file->sync();
+  if (tensors_) tensors_->sync();
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tools/io/tensorboard.hpp"
+#include "tools/train/evaluation.hpp"
+#include "tools/train/learner.hpp"
+
+namespace deepnet::tools {
+
+/// What one update adds to the logs.
+struct StepRecord {
+  Index step = 0;
+  StepResult result;
+  Index epoch = 0;
+  double seconds = 0;  ///< of this update, with its logging and without validation
+  double elapsed = 0;  ///< since the run began
+  std::optional<double> model_update{};
+  const Evaluation* validation = nullptr;
+};
+
+/// Appends to a run's logs. Each call is one write for each file, so a reader sees whole steps.
+class RunLog {
+ public:
+  RunLog(const Path& folder, const RunConfig& config, const Dataset& data, Index last_step);
+
+  void write_layers(Index step, const Learner& learner);
+  void write_step(const StepRecord& record);
+  void sync();
+
+ private:
+  void flush(File& file);
+  void write_tensors(Index step, const Learner& learner);
+  void write_events(const StepRecord& record);
+
+  const Dataset& data_;
+  File metrics_, layers_, sublayers_;
+  std::optional<File> tensors_;
+  std::optional<EventWriter> events_;
+  EventWriter::Scalars scalars_;
+  std::string text_;  // kept, so that logging allocates nothing
+};
+
+/// The columns of layers.csv after step, and one row of them; an absent figure is an empty field.
+inline constexpr const char* kLayerColumns =
+    "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio";
+void append_layer_row(std::string& text, const Figures& layer);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,167 @@
+#include "tools/train/snapshot.hpp"
+
+#include <charconv>
+
+#include "tools/config/toml.hpp"
+#include "tools/io/json.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+constexpr std::array kMomentNames{"state.first_moment", "state.second_moment"};
+constexpr const char* kInitialOutput = "state.initial_output";
+
+std::string to_hex(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes)
+    fmt::format_to(std::back_inserter(hex), "{:02x}", static_cast<unsigned char>(byte));
+  return hex;
+}
+
+std::string from_hex(std::string_view hex, const std::string& origin) {
+  std::string bytes;
+  for (std::size_t i = 0; i + 1 < hex.size(); i += 2) {
+    unsigned byte = 0;
+    const char* end = hex.data() + i + 2;
+    require(std::from_chars(end - 2, end, byte, 16).ptr == end,
+            "{} is damaged: its vocabulary is not hexadecimal", origin);
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+/// Moments are stored in the order of the tensors' names, which does not depend on how memory is laid out.
+std::vector<const TensorInfo*> by_name(const Layout& layout) {
+  std::vector<const TensorInfo*> tensors;
+  for (const TensorInfo& tensor : layout.tensors()) tensors.push_back(&tensor);
+  std::sort(tensors.begin(), tensors.end(),
+            [](const TensorInfo* a, const TensorInfo* b) { return a->name < b->name; });
+  return tensors;
+}
+
+Metadata describe(const StoredModel& stored, const char* kind) {
+  const ModelConfig& model = stored.model.config();
+  Metadata metadata{{"format", "pt"},  // what PyTorch's loaders look for
+                    {"deepnet_format", kind},
+                    {"deepnet_format_version", std::to_string(kSnapshotVersion)},
+                    {"config", stored.config.toml()},
+                    {"scheme", model.scheme},
+                    {"heads", std::to_string(model.heads)},
+                    {"activation", model.activation},
+                    {"vocabulary_kind", stored.vocabulary.kind()},
+                    {"vocabulary", to_hex(stored.vocabulary.stored())},
+                    {"languages", join(stored.vocabulary.languages(), " ")}};
+  for (const Stack stack : stored.model.stacks()) {
+    metadata[name_of(stack) + std::string("_alpha")] = fmt::format("{}", stored.model.plan(stack).alpha);
+    metadata[name_of(stack) + std::string("_beta")] = fmt::format("{}", stored.model.plan(stack).beta);
+  }
+  return metadata;
+}
+
+const std::string& field(const TensorReader& file, const char* key) {
+  const auto found = file.metadata().find(key);
+  require(found != file.metadata().end(),
+          "{} was not written by deepnet, or is damaged: its metadata has no {}", file.name(), key);
+  return found->second;
+}
+
+}  // namespace
+
+void save_snapshot(const Path& path, const StoredModel& stored, const TrainingState* state,
+                   std::span<const Weights<float>> moments) {
+  TensorWriter file;
+  add_weights(file, stored.model, stored.weights);
+  Metadata metadata = describe(stored, "snapshot");
+  if (state != nullptr) {
+    metadata["state"] = to_text({{"step", state->step},
+                                 {"epoch", state->position.epoch},
+                                 {"batch", state->position.batch},
+                                 {"best_merit", state->best_merit ? Json(*state->best_merit) : Json()},
+                                 {"best_step", state->best_step},
+                                 {"stale_validations", state->stale_validations},
+                                 {"data_fingerprint", state->data_fingerprint}});
+    file.add<float>(kInitialOutput, {state->initial_output.data(), {length(state->initial_output)}});
+  }
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    std::vector<View<const float>> pieces;
+    for (const TensorInfo* tensor : by_name(*stored.model.layout())) pieces.push_back(moments[i][*tensor]);
+    file.add_joined(kMomentNames[i], pieces);
+  }
+  file.write(path, metadata, true);
+}
+
+void export_weights(const Path& path, const StoredModel& stored) {
+  TensorWriter file;
+  add_weights(file, stored.model, stored.weights);
+  file.write(path, describe(stored, "export"));
+}
+
+bool Snapshot::describes(const TensorReader& file) { return file.metadata().contains("deepnet_format"); }
+
+Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
+  require(field(file, "deepnet_format") == "export" || file.has(TensorWriter::kChecksum),
+          "{} is damaged: it has no checksum", file.name());
+  require_version(parse_integer(field(file, "deepnet_format_version")).value_or(0), kSnapshotVersion,
+                  file.name());
+  vocabulary = Vocabulary::restore(field(file, "vocabulary_kind"),
+                                   from_hex(field(file, "vocabulary"), file.name()), file.name());
+  const std::vector<std::string_view> languages = split_words(field(file, "languages"));
+  vocabulary.set_languages({languages.begin(), languages.end()});
+  try {
+    apply_toml(config.settings(), field(file, "config"), "its config");
+    config.model.vocab_size = vocabulary.size();
+    config.resolve();
+  } catch (const Error& error) {
+    fail("{} is damaged: {}", file.name(), error.what());
+  }
+}
+
+TrainingState Snapshot::state() const {
+  require(file.metadata().contains("state"), "{} holds weights but no training state", file.name());
+  const Json json = parse_json(field(file, "state"), file.name());
+  TrainingState state{json.at("step"),
+                      {json.at("epoch"), json.at("batch")},
+                      std::nullopt,
+                      json.at("best_step"),
+                      json.at("stale_validations"),
+                      json.at("data_fingerprint"),
+                      std::vector<float>(file.entry(kInitialOutput).shape.size())};
+  if (!json.at("best_merit").is_null()) state.best_merit = json.at("best_merit").get<double>();
+  file.read<float>(kInitialOutput, {state.initial_output.data(), {length(state.initial_output)}});
+  return state;
+}
+
+void Snapshot::read_moments(std::span<Weights<float>> moments) const {
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    Index done = 0;
+    for (const TensorInfo* tensor : by_name(*moments[i].layout())) {
+      file.read(kMomentNames[i], moments[i][*tensor], done);
+      done += tensor->shape.size();
+    }
+  }
+}
+
+ModelConfig model_in(const TensorReader& file) {
+  RunConfig config;
+  if (Snapshot::describes(file)) apply_toml(config.settings(), field(file, "config"), file.name());
+  read_sizes(file, config.model);
+  return config.model;
+}
+
+Path find_snapshot(const Path& run, const std::string& which) {
+  if (!which.empty()) require_one_of("snapshot", which, {"last", "best", "average"});
+  require(std::filesystem::exists(run), "there is no run or snapshot at {}", run.string());
+  if (!std::filesystem::is_directory(run)) return run;
+  std::string name = which.empty() ? "last" : which;
+  if (which.empty() && std::filesystem::exists(run / "summary.json")) {
+    const Json chosen = read_json(run / "summary.json").value("snapshot", Json());
+    if (chosen.is_string() && std::filesystem::exists(run / (chosen.get<std::string>() + ".safetensors")))
+      name = chosen;
+  }
+  Path path = run / (name + ".safetensors");
+  require(std::filesystem::exists(path), "{} has no {}.safetensors", run.string(), name);
+  return path;
+}
+
+}  // namespace deepnet::tools

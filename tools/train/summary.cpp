@@ -1,0 +1,167 @@
+#include "tools/train/summary.hpp"
+
+#include "ops/kernels/kernels.hpp"
+#include "tools/config/toml.hpp"
+#include "tools/diagnostics/diagnosis.hpp"
+#include "tools/train/evaluation.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// Sets `mean` to the average of the weights in some snapshots.
+void average_into(Weights<float>& mean, const std::vector<Path>& files) {
+  std::vector<float> values;
+  for (const Path& path : files) {
+    const TensorReader file(path);
+    for (const TensorInfo& tensor : mean.layout()->tensors()) {
+      values.resize(tensor.shape.size());
+      file.read<float>(tensor.name, {values.data(), tensor.shape});
+      kernels::add_scaled(length(values), values.data(), 1 / static_cast<float>(files.size()),
+                          mean[tensor].data(), path != files.front());
+    }
+  }
+}
+
+Json figures_of(const Dataset& data, const Evaluation& evaluation) {
+  const auto figures = [&](auto metric) {
+    Json json{{"perplexity", std::exp(metric("loss"))}};
+    for (const char* name : {"loss", "bleu", "chrf", "exact_match"}) {
+      if (!std::isnan(metric(name))) json[name] = metric(name);
+    }
+    return json;
+  };
+  Json json = figures([&](const char* name) { return evaluation.metric(name); });
+  json["held_out"] = data.held_out;
+  for (std::size_t i = 0; i < data.validation.size() && !data.validation[i].direction.empty(); ++i) {
+    json["directions"][data.validation[i].direction] =
+        figures([&](const char* name) { return Evaluation::metric(evaluation.directions[i], name); });
+  }
+  return json;
+}
+
+Json samples_of(const Dataset& data, const Evaluation& evaluation) {
+  const Index each = std::max<Index>(1, 6 / length(data.validation));
+  Json samples = Json::array();
+  for (std::size_t d = 0; d < data.validation.size(); ++d) {
+    const ValidationSet& set = data.validation[d];
+    const std::vector<std::string>& outputs = evaluation.directions[d].outputs;
+    for (Index i = 0; i < std::min(each, length(outputs)); ++i) {
+      samples.push_back({{"source", data.vocabulary.decode(set.pairs.source[i])},
+                         {"reference", set.references[i]},
+                         {"output", outputs[i]}});
+    }
+  }
+  return samples;
+}
+
+/// Validates the best and the averaged weights too, and names in the summary whichever does best.
+void choose_snapshot(const Setup& setup, Learner& learner, double merit_of_last, Json& summary) {
+  const RunConfig& config = setup.config;
+  const RunFolder& folder = *setup.folder;
+  Weights<float>& candidate = learner.gradients.values();
+  double best = merit_of_last;
+  const auto consider = [&](const char* name) {
+    const Evaluation evaluation = evaluate(config, *setup.data, learner.model, candidate, true);
+    summary[std::string("valid_") + name] = figures_of(*setup.data, evaluation);
+    if (evaluation.merit(config.valid_metric) <= best) return;
+    best = evaluation.merit(config.valid_metric);
+    summary["snapshot"] = name;
+  };
+  if (setup.state.best_merit && setup.state.best_step != setup.state.step &&
+      std::filesystem::exists(folder / "best.safetensors")) {
+    average_into(candidate, {folder / "best.safetensors"});
+    consider("best");
+  }
+  std::vector<Path> kept;
+  for (const Index step : folder.kept_steps()) kept.push_back(folder.kept_weights(step));
+  if (config.average_last == 0 || kept.empty()) return;
+  average_into(candidate, kept);
+  save_snapshot(folder / "average.safetensors", {config, setup.data->vocabulary, learner.model, candidate});
+  consider("average");
+}
+
+void add_training_figures(const std::vector<Json>& metrics, Json& summary) {
+  constexpr Index kRecent = 10;
+  double tokens = 0;
+  double seconds = 0;
+  double loss = 0;
+  for (Index i = 0; i < length(metrics); ++i) {
+    tokens += number_at(metrics[i], "tokens");
+    seconds += number_at(metrics[i], "seconds");
+    if (i >= length(metrics) - kRecent) loss += number_at(metrics[i], "loss");
+  }
+  summary["loss"] = loss / static_cast<double>(std::min(kRecent, length(metrics)));
+  summary["tokens_per_second"] = tokens / seconds;
+}
+
+}  // namespace
+
+Json describe_model(const Transformer& model) {
+  const ModelConfig& config = model.config();
+  Json json{{"scheme", config.scheme},
+            {"encoder_layers", config.encoder_layers},
+            {"decoder_layers", config.decoder_layers},
+            {"dim", config.dim},
+            {"ffn_dim", config.ffn_dim},
+            {"heads", config.heads},
+            {"vocab_size", config.vocab_size},
+            {"parameters", model.layout()->parameter_count()}};
+  for (const Stack stack : model.stacks()) {
+    json["alpha"][name_of(stack)] = model.plan(stack).alpha;
+    json["beta"][name_of(stack)] = model.plan(stack).beta;
+  }
+  return json;
+}
+
+Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
+  const RunConfig& config = setup.config;
+  const Dataset& data = *setup.data;
+  Json summary{{"format_version", kConfigVersion},
+               {"save_dir", config.save_dir},
+               {"model", describe_model(learner.model)},
+               {"updates", setup.state.step},
+               {"seconds", ending.seconds},
+               {"shards", config.shards},
+               {"recompute", setup.memory.recompute},
+               {"memory_estimate_bytes", std::llround(setup.memory.bytes)},
+               {"stopped_early", ending.stopped_early},
+               {"blank_pairs", data.blank_pairs},
+               {"long_pairs", data.long_pairs},
+               {"snapshot", config.no_snapshots ? Json() : Json("last")}};
+  if (setup.state.best_merit) summary["best_step"] = setup.state.best_step;
+  for (const Profile profile = learner.profile(); const Profile::Row& row : profile.rows()) {
+    summary["profile"][std::string(row.op)] = {{"forward", row.seconds[0]}, {"backward", row.seconds[1]}};
+  }
+  Evidence evidence{config, read_metrics(config.save_dir), read_layers(config.save_dir), ending.diverged_step,
+                    ending.first_bad_layer};
+  add_training_figures(evidence.metrics, summary);
+
+  if (!ending.interrupted && !ending.diverged_step) {
+    const Evaluation last = evaluate(config, data, learner.model, learner.weights, true);
+    summary["valid"] = figures_of(data, last);
+    summary["samples"] = samples_of(data, last);
+    evidence.loss = last.metric("loss");
+    const auto directions = static_cast<double>(data.validation.size());
+    for (const ValidationSet& set : data.validation) {
+      evidence.unigram_loss += unigram_entropy(set.pairs) / directions;
+      if (!config.text.train_text.empty() || set.pairs.size() < 2) continue;
+      const Batch shuffled = with_shuffled_sources(set.pairs, config.model.decoder_layers == 0);
+      evidence.shuffled_loss = evidence.shuffled_loss.value_or(0) +
+                               mean_loss(learner.model, learner.weights, shuffled) / directions;
+    }
+    if (!std::isfinite(evidence.loss)) evidence.diverged_step = setup.state.step;  // in its very last update
+    if (!config.no_snapshots && !evidence.diverged_step)
+      choose_snapshot(setup, learner, last.merit(config.valid_metric), summary);
+  }
+
+  summary["status"] = "interrupted";
+  if (!ending.interrupted) {
+    summary["diagnosis"] = diagnose(evidence);
+    const std::string verdict = summary["diagnosis"]["verdict"];
+    summary["status"] = verdict == "ignores_source" ? "stalled" : verdict;
+  }
+  summary["peak_memory_bytes"] = std::llround(peak_memory());
+  return summary;
+}
+
+}  // namespace deepnet::tools

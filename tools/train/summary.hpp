@@ -1,0 +1,25 @@
+#pragma once
+
+#include "tools/io/json.hpp"
+#include "tools/train/learner.hpp"
+#include "tools/train/setup.hpp"
+
+namespace deepnet::tools {
+
+/// How the training loop ended.
+struct Ending {
+  bool interrupted = false;
+  bool stopped_early = false;
+  std::optional<Index> diverged_step;
+  std::optional<Place> first_bad_layer;
+  double seconds = 0;
+};
+
+/// Judges a run that has ended: validates it, averages its kept weights, picks the snapshot to use, and
+/// diagnoses it. The learner's gradients serve as working memory.
+Json summarise(const Setup& setup, Learner& learner, const Ending& ending);
+
+/// The scheme, the sizes, the constants and the parameter count.
+Json describe_model(const Transformer& model);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,80 @@
+#include "tools/train/weight_files.hpp"
+
+#include <set>
+
+#include "engine/threads.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// The other names of a tied matrix, which is the layout's first tensor.
+std::vector<std::string> tied_names(const ModelConfig& config) {
+  if (!config.tie_embeddings) return {};
+  if (config.decoder_layers == 0) return {"encoder.output_projection.weight"};
+  if (config.encoder_layers == 0) return {"decoder.output_projection.weight"};
+  return {"decoder.embed_tokens.weight", "decoder.output_projection.weight"};
+}
+
+}  // namespace
+
+template <Real T>
+void add_weights(TensorWriter& file, const Transformer& model, const Weights<T>& weights) {
+  const std::vector<TensorInfo>& tensors = model.layout()->tensors();
+  for (const TensorInfo& tensor : tensors) file.add(tensor.name, weights[tensor]);
+  for (const std::string& name : tied_names(model.config())) file.add(name, weights[tensors.front()]);
+}
+
+void check_weights(const TensorReader& file, const Transformer& model) {
+  const std::string& scheme = model.config().scheme;
+  std::set<std::string_view> expected;
+  for (const TensorInfo& tensor : model.layout()->tensors()) {
+    require(file.has(tensor.name), "{} has no tensor called {}, which this {} model needs", file.name(),
+            tensor.name, scheme);
+    const Shape& shape = file.entry(tensor.name).shape;
+    require(shape == tensor.shape, "{}: {} is {}, but the model's is {}", file.name(), tensor.name, shape,
+            tensor.shape);
+    expected.insert(tensor.name);
+  }
+  for (const auto& [name, entry] : file.entries()) {
+    const bool structural = name.starts_with("encoder.layer") || name.starts_with("decoder.layer");
+    require(!structural || expected.contains(name),
+            "{} has a tensor called {}, which this {} model lacks; is it of another scheme or depth?",
+            file.name(), name, scheme);
+  }
+  const std::string& first = model.layout()->tensors().front().name;
+  for (const std::string& name : tied_names(model.config())) {
+    require(!file.has(name) || file.bytes(name) == file.bytes(first),
+            "{}: {} and {} differ, so they cannot be tied", file.name(), name, first);
+  }
+}
+
+template <Real T>
+Weights<T> load_weights(const TensorReader& file, const Transformer& model) {
+  check_weights(file, model);
+  Weights<T> weights(model.layout());
+  const std::vector<TensorInfo>& tensors = model.layout()->tensors();
+  parallel_for(length(tensors), [&](Index i) { file.read(tensors[i].name, weights[tensors[i]]); });
+  return weights;
+}
+
+void read_sizes(const TensorReader& file, ModelConfig& config) {
+  const auto layers_of = [&](const char* stack) {
+    Index count = 0;
+    while (file.has(fmt::format("{}.layers.{}.ffn.fc1.weight", stack, count))) ++count;
+    return count;
+  };
+  config.encoder_layers = layers_of("encoder");
+  config.decoder_layers = layers_of("decoder");
+  const std::string stack = config.encoder_layers > 0 ? "encoder" : "decoder";
+  config.ffn_dim = file.entry(stack + ".layers.0.ffn.fc1.weight").shape.rows();
+  const Shape& table = file.entry(stack + ".embed_tokens.weight").shape;
+  config.vocab_size = table.rows();
+  config.dim = table.cols();
+}
+
+template void add_weights(TensorWriter&, const Transformer&, const Weights<float>&);
+template void add_weights(TensorWriter&, const Transformer&, const Weights<double>&);
+template Weights<float> load_weights(const TensorReader&, const Transformer&);
+template Weights<double> load_weights(const TensorReader&, const Transformer&);
+
+}  // namespace deepnet::tools
