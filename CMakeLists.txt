@@ -20,7 +20,7 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 if(DEEPNET_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS DEEPNET_SANITIZED)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -28,6 +28,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 pkg_check_modules(deepnet_openblas REQUIRED IMPORTED_TARGET GLOBAL openblas)
+pkg_check_modules(deepnet_muparser REQUIRED IMPORTED_TARGET GLOBAL muparser)
 pkg_check_modules(deepnet_hwy REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 # Each folder is a target, and may use only those above it in this list.

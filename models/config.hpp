@@ -18,6 +18,8 @@ struct CustomScheme {
   std::string branch_scale = "1";
   std::string norm_scale = "1";  ///< multiplies each norm's output
   std::string init_gain = "1";   ///< on the deviation of V, O, fc1 and fc2
+
+  bool operator==(const CustomScheme&) const = default;
 };
 
 /// Everything that decides a model's parameters and its function.

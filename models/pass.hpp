@@ -14,7 +14,8 @@ struct Observation {
   Index sublayer = 0;  ///< its position in Transformer::places()
   View<const T> layer_input;
   View<const T> input;
-  View<const T> branch;  ///< what was added to the skip path, before its scale and dropout
+  View<const T> skip;  ///< the two terms of the sum, before their scales and dropout
+  View<const T> branch;
   View<const T> output;
   View<const T> output_grad;
   double skip_scale = 1;

@@ -44,6 +44,7 @@ class LayerStack::Running final : public Sublayer<T> {
   bool observed() const { return context_.pass.observer != nullptr && context_.pass.tape.recording(); }
 
   ResidualSum<T> join(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) {
+    seen_.skip = skip.value();
     seen_.branch = branch.value();
     seen_.skip_scale = skip_scale;
     seen_.branch_scale = branch_scale;
