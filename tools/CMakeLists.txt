@@ -2,12 +2,28 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
+set_target_properties(ZLIB::ZLIB PROPERTIES IMPORTED_GLOBAL ON)
+pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET GLOBAL sentencepiece)
 
 # Files and reports know nothing of the model.
 file(GLOB sources CONFIGURE_DEPENDS io/*.cpp report/*.cpp)
 add_library(deepnet_report STATIC ${sources})
 target_link_libraries(deepnet_report PUBLIC deepnet_engine nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)
+
+# The report's style and scripts become string constants, so that the program is one file.
+set(assets style.css page.js axes.js lines.js heat.js runs.js studies.js)
+list(TRANSFORM assets PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/report/web/)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+foreach(asset IN LISTS assets)
+  file(READ ${asset} content)
+  cmake_path(GET asset EXTENSION extension)
+  string(APPEND text${extension} "${content}")
+endforeach()
+file(CONFIGURE OUTPUT generated/page_assets.inc @ONLY CONTENT [[
+constexpr std::string_view kPageStyle = R"asset(@text.css@)asset";
+constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
+]])
+target_include_directories(deepnet_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 file(GLOB sources CONFIGURE_DEPENDS config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
 add_library(deepnet_tools STATIC ${sources})

@@ -29,6 +29,8 @@ class ProbeCommand final : public Command {
         {"batch-size", &batch_size_, "Pairs to run without --batch: 8, or 64 of a run's"},
         {"vocab-size", &vocab_size_, "Token ids of a fresh model; 64 by default"},
         {"save-gradients", &request_.gradients_file, "Write the gradients to this safetensors file"},
+        {"save-logits", &request_.logits_file,
+         "Write the logits, [tokens, vocabulary], to this safetensors file"},
         {"precision", &precision_, "f32 or f64"},
         {"label-smoothing", &request_.label_smoothing, "As PyTorch defines it"},
         {"skip-blocks", &skip_blocks_,
@@ -78,12 +80,14 @@ class ProbeCommand final : public Command {
     if (!run_.empty()) request_.weights = &run.emplace(find_snapshot(run_)).file;
     if (!weights_.empty()) request_.weights = &file.emplace(Path(weights_));
     if (request_.weights != nullptr) {
-      require_distinct(request_.gradients_file, request_.weights->name());
       model_ = model_in(*request_.weights);
       model_.dropout = 0;
       flags.apply(model_settings(model_));
     }
-    require_distinct(request_.gradients_file, batch_);
+    for (const std::string& output : {request_.gradients_file, request_.logits_file}) {
+      require_distinct(output, batch_);
+      if (request_.weights != nullptr) require_distinct(output, request_.weights->name());
+    }
     if (request_.weights == nullptr) model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
     check_scheme_settings(model_, {model_.scheme});
     model_.validate();

@@ -6,24 +6,39 @@
 
 namespace deepnet::tools {
 
+constexpr const char* kCustomGroup = "With --scheme custom";
+
 Settings model_settings(ModelConfig& model) {
   std::vector<std::string> names;
   for (const Scheme& scheme : schemes()) names.push_back(scheme.name);
-  return with_group({}, "Model",
-                    {
-                        {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
-                        {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
-                        {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
-                        {"dim", &model.dim, "The model's width"},
-                        {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
-                        {"heads", &model.heads, "Attention heads"},
-                        {"activation", &model.activation, "relu or gelu"},
-                        {"tie-embeddings", &model.tie_embeddings,
-                         "One matrix for the embeddings and the output projection"},
-                        {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
-                        {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
-                        {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
-                    });
+  const Settings common =
+      with_group({}, "Model",
+                 {
+                     {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
+                     {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
+                     {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
+                     {"dim", &model.dim, "The model's width"},
+                     {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
+                     {"heads", &model.heads, "Attention heads"},
+                     {"activation", &model.activation, "relu or gelu"},
+                     {"tie-embeddings", &model.tie_embeddings,
+                      "One matrix for the embeddings and the output projection"},
+                     {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
+                     {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
+                     {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
+                 });
+  CustomScheme& custom = model.custom;
+  return with_group(
+      common, kCustomGroup,
+      {
+          {"norm", &custom.norm, "layer or rms"},
+          {"norm-placement", &custom.placement, "post, pre, branch, sandwich or none"},
+          {"skip-scale", &custom.skip_scale,
+           "A formula in N, M, L (this stack's layers), S (its sublayers), l (from 1) and decoder"},
+          {"branch-scale", &custom.branch_scale, "A formula that multiplies f(x)"},
+          {"norm-scale", &custom.norm_scale, "A formula that multiplies each norm's output"},
+          {"init-gain", &custom.init_gain, "A formula for the gain on the deviation of V, O, fc1 and fc2"},
+      });
 }
 
 std::vector<std::string> scheme_list(const std::string& list) {
@@ -42,6 +57,8 @@ void check_scheme_settings(const ModelConfig& model, const std::vector<std::stri
   for (const std::string& name : schemes) find_scheme(name);
   require<UsageError>(!(model.alpha || model.beta) || chosen("deepnorm"),
                       "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
+  require<UsageError>(model.custom == CustomScheme() || chosen("custom"),
+                      "the norm's settings and the formulas are for --scheme custom");
 }
 
 Settings EngineConfig::settings() {
@@ -270,7 +287,8 @@ std::string RunConfig::toml() const {
   RunConfig copy = *this;
   Settings recorded = copy.settings();
   std::erase_if(recorded, [&](const Setting& setting) {
-    return setting.group == (text.used() ? "Toy data" : "Text data");
+    return setting.group == (text.used() ? "Toy data" : "Text data") ||
+           (setting.group == kCustomGroup && model.scheme != "custom");
   });
   return to_toml(recorded);
 }
@@ -287,14 +305,15 @@ OptimizerConfig RunConfig::optimizer_config() const {
           .vector_lr_scale = scale};
 }
 
-std::string describe_changes(RunConfig before, RunConfig now) {
+std::string describe_changes(RunConfig before, RunConfig now, Role loosest) {
   const Settings old_settings = before.settings();
   const Settings new_settings = now.settings();
   const auto shown = [](const Setting& setting) { return setting.text().empty() ? "unset" : setting.text(); };
   std::vector<std::string> changes;
   for (std::size_t i = 0; i < old_settings.size(); ++i) {
     const Setting& old = old_settings[i];
-    if (old.role != Role::fixed || old.text() == new_settings[i].text()) continue;
+    if (old.role > loosest || old.text() == new_settings[i].text()) continue;
+    if (old.group == kCustomGroup && now.model.scheme != "custom") continue;
     if (old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task")
       continue;  // unused
     changes.push_back(fmt::format("{} was {} and is now {}", old.name, shown(old), shown(new_settings[i])));

@@ -106,7 +106,7 @@ struct RunConfig {
   Key key(std::string_view purpose) const { return Key(engine.seed).fold(purpose); }
 };
 
-/// The fixed settings that differ, as "dim was 64 and is now 128"; empty if none does.
-std::string describe_changes(RunConfig before, RunConfig now);
+/// The settings up to the role `loosest` that differ, as "dim was 64 and is now 128"; empty if none does.
+std::string describe_changes(RunConfig before, RunConfig now, Role loosest = Role::fixed);
 
 }  // namespace deepnet::tools

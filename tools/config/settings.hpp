@@ -10,7 +10,7 @@
 
 namespace deepnet::tools {
 
-/// What a setting means to a stored run.
+/// What a setting means to a stored run, from the strictest to the loosest.
 enum class Role {
   fixed,       ///< recorded, and cannot change on resume
   adjustable,  ///< recorded, and may change on resume

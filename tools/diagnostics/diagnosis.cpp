@@ -8,6 +8,7 @@ namespace {
 constexpr double kLearnedShare = 0.97;  // of the unigram loss, below which something has been learned
 constexpr double kSourceWorth = 0.03;   // nats that the right source must save
 constexpr double kVanished = 1e-5;      // of the same step's largest layer gradient
+constexpr double kFrozen = 1e-6;  // and so small that Adam's epsilon, too, stops the layer
 constexpr double kExploded = 0.5;       // a model update, against outputs whose RMS is about 1
 constexpr double kGrown = 3;            // a norm's input, against its first value
 constexpr Index kFewUpdates = 100;
@@ -55,17 +56,19 @@ void find_growth(const LayerLog& log, Findings& found) {
   }
 }
 
+bool has_vanished(double norm, double largest) { return norm < std::min(kVanished * largest, kFrozen); }
+
 /// The third. It looks at whole layers, so the key bias, whose gradient is zero by construction, is no alarm.
 bool find_vanishing(const LayerLog& log, Findings& found) {
   for (Index s = 0; s < length(log.steps); ++s) {
     const std::span<const double> norms = log.row("grad_norm", s);
     const double largest = *std::max_element(norms.begin(), norms.end());
-    const auto vanished = [&](double norm) { return norm < kVanished * largest; };
+    const auto vanished = [&](double norm) { return has_vanished(norm, largest); };
     const auto last = std::find_if(norms.rbegin(), norms.rend(), vanished);
     if (last == norms.rend()) continue;
     const std::span<const double> at_end = log.row("grad_norm", length(log.steps) - 1);
     const double largest_at_end = *std::max_element(at_end.begin(), at_end.end());
-    if (std::ranges::none_of(at_end, [&](double norm) { return norm < kVanished * largest_at_end; }))
+    if (std::ranges::none_of(at_end, [&](double norm) { return has_vanished(norm, largest_at_end); }))
       return false;  // it recovered
 
     const Place place = place_of(log, norms.rend() - last - 1);
@@ -73,8 +76,7 @@ bool find_vanishing(const LayerLog& log, Findings& found) {
     found.evidence.push_back(
         fmt::format("Gradients vanished: at update {}, {} of {} layers had under {:g} of the largest "
                     "layer's, from {} down; the smallest {}.",
-                    log.steps[s], std::ranges::count_if(norms, vanished), log.layers, kVanished,
-                    text_of(place), smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
+                    log.steps[s], std::ranges::count_if(norms, vanished), log.layers, std::min(kVanished * largest, kFrozen), text_of(place), smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
     found.step = std::min(found.step.value_or(log.steps[s]), log.steps[s]);
     found.layer = place;
     return true;
@@ -147,9 +149,7 @@ Json diagnose(const Evidence& evidence) {
   const std::string verdict = judge(evidence, found);
   const Index updates = length(evidence.metrics);
   if (updates < kFewUpdates && verdict != "trained" && verdict != "diverged") {
-    found.advice.insert(
-        found.advice.begin(),
-        fmt::format("{} updates are too few to be sure: a healthy run can look like this so early.",
+    found.evidence.push_back(fmt::format("{} updates are too few to be sure: a healthy run can look like this so early.",
                     updates));
   }
   return {

@@ -91,6 +91,13 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
     add_weights<T>(file, model, gradients.values());
     file.write(request.gradients_file, {{"format", "pt"}});
   }
+  if (!request.logits_file.empty()) {
+    Tape<T> tape;
+    const Scope<T> inference(tape, Recording::off);
+    TensorWriter file;
+    file.add<T>("logits", model.logits<T>({tape, weights}, batch).value());
+    file.write(request.logits_file, {{"format", "pt"}});
+  }
   return {totals.loss / static_cast<double>(totals.tokens),
           gradients.norm(),
           request.skip_blocks > 0 ? mean_loss(model, weights, batch) : 0,

@@ -13,7 +13,8 @@ struct ProbeRequest {
   Batch batch;
   double label_smoothing = 0;
   std::string gradients_file;  ///< where to save them; if empty, each is measured and let go
-  Index skip_blocks = 0;       ///< also find the loss with each of this many blocks of a stack left out
+  std::string logits_file;
+  Index skip_blocks = 0;  ///< also find the loss with each of this many blocks of a stack left out
 };
 
 struct SkippedBlock {

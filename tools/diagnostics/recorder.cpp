@@ -27,6 +27,7 @@ void Recorder<T>::Shard::see(const Observation<T>& seen) {
   s.output = sum_of_squares(seen.output);
   s.branch = seen.branch_scale * seen.branch_scale * sum_of_squares(seen.branch);
   if (owner.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);  // later ones are outputs too
+  if (seen.skip.data() != seen.input.data()) s.skip = sum_of_squares(seen.skip);  // else left at 0
   if (seen.norm_input_squares) {
     s.norm_input = *seen.norm_input_squares;
     s.norm_elements = s.elements;
@@ -43,8 +44,9 @@ void Recorder<T>::add_shards() {
   totals_ = shards_[0].sums;
   for (Index shard = 1; shard < active_; ++shard) {
     for (std::size_t i = 0; i < totals_.size(); ++i) {
-      for (const auto sum : {&Sums::elements, &Sums::input, &Sums::branch, &Sums::output, &Sums::output_grad,
-                             &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements}) {
+      for (const auto sum :
+           {&Sums::elements, &Sums::input, &Sums::skip, &Sums::branch, &Sums::output, &Sums::output_grad,
+            &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements}) {
         totals_[i].*sum += shards_[shard].sums[i].*sum;
       }
     }
@@ -75,7 +77,7 @@ void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimize
     const double input = starts_stack(i) ? s.input : totals_[i - 1].output;
     Figures part{places_[i], std::sqrt(s.grad), std::sqrt(s.weight), std::sqrt(s.change),
                  std::sqrt(s.output / s.elements)};
-    part.branch_ratio = std::sqrt(s.branch / input) / std::abs(s.skip_scale);
+    part.branch_ratio = std::sqrt(s.branch / (s.skip != 0 ? s.skip : input)) / std::abs(s.skip_scale);
     if (s.norm_elements > 0) part.norm_input_rms = std::sqrt(s.norm_input / s.norm_elements);
     sublayers_.push_back(part);
 

@@ -42,7 +42,7 @@ class Recorder {
  private:
   /// Sums of squares, for one sublayer.
   struct Sums {
-    double elements = 0, input = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
+    double elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
     double norm_input = 0, norm_elements = 0, skip_scale = 1;
     double grad = 0, weight = 0, change = 0;
   };

@@ -70,6 +70,18 @@ std::string remark(const Json& study, const std::string& quantity) {
 
 }  // namespace
 
+std::string predictions_text(const Json& study) {
+  Table table("llrrll", {"quantity", "scheme", "expected", "measured", "verdict", "it"});
+  for (const Json& law : study["laws"]) {
+    if (law["holds"].is_null()) continue;
+    const std::vector<std::string> row = law_row(law);
+    table.add({law["quantity"], row[0], row[1], row[2], row[3], row[5]});
+  }
+  return fmt::format(
+      "The depth laws, as log-log slopes over {} to {} layers a stack (`deepnet verify` explains each):\n{}",
+      to_text(study["depths"].front()), to_text(study["depths"].back()), table.text("  "));
+}
+
 std::string laws_text(const Json& study) {
   const Json& depths = study["depths"];
   std::string text =

@@ -45,7 +45,7 @@ std::string wrapped(const std::string& paragraph, const std::string& indent) {
 
 std::string norm_text(double norm) {
   if (std::isnan(norm)) return "NaN";
-  return norm == 0 ? "underflow" : fmt::format("{:.2e}", norm);
+  return norm == 0 ? "0/underflow" : fmt::format("{:.2e}", norm);
 }
 
 }  // namespace deepnet::tools

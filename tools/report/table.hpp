@@ -24,7 +24,7 @@ class Table {
 /// Breaks a paragraph into lines of at most 100 characters.
 std::string wrapped(const std::string& paragraph, const std::string& indent = "");
 
-/// A norm in three digits. A zero is named an underflow, and a NaN is named too.
+/// A norm in three digits. A zero, which most often is an underflow, and a NaN are named.
 std::string norm_text(double norm);
 
 }  // namespace deepnet::tools

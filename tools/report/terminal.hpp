@@ -14,5 +14,9 @@ std::string probe_text(const Json& probe, bool all);
 std::string probe_csv(const Json& probe);
 
 std::string laws_text(const Json& study);
+/// Only the laws that a theory speaks of.
+std::string predictions_text(const Json& study);
+
+std::string sweep_text(const Json& sweep);
 
 }  // namespace deepnet::tools

@@ -5,6 +5,8 @@
 namespace deepnet::tools {
 namespace {
 
+constexpr const char* kLayerColumns =
+    "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio";
 constexpr std::array kMetrics{"loss", "bleu", "chrf", "exact_match"};
 
 File open_table(const Path& path, const std::string& columns) {
@@ -66,12 +68,6 @@ void for_each_figure(const StepRecord& record, const Dataset& data, Visit visit)
 
 }  // namespace
 
-void append_layer_row(std::string& text, const Figures& layer) {
-  append_place(text, layer.place);
-  append_fields(text, {layer.grad_norm, layer.weight_norm, layer.update_norm, layer.output_rms,
-                       layer.norm_input_rms, layer.output_grad_norm, layer.branch_ratio});
-}
-
 RunLog::RunLog(const Path& folder, const RunConfig& config, const Dataset& data, Index last_step)
     : data_(data),
       metrics_(folder / "metrics.jsonl", File::Mode::append),
@@ -98,7 +94,9 @@ void RunLog::write_layers(Index step, const Learner& learner) {
   const std::vector<Figures>& layers = learner.figures().layers();
   for (const Figures& layer : layers) {
     start_row();
-    append_layer_row(text_, layer);
+    append_place(text_, layer.place);
+    append_fields(text_, {layer.grad_norm, layer.weight_norm, layer.update_norm, layer.output_rms,
+                          layer.norm_input_rms, layer.output_grad_norm, layer.branch_ratio});
   }
   flush(layers_);
   for (const Figures& part : learner.figures().sublayers()) {

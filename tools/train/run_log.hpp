@@ -39,9 +39,4 @@ class RunLog {
   std::string text_;  // kept, so that logging allocates nothing
 };
 
-/// The columns of layers.csv after step, and one row of them; an absent figure is an empty field.
-inline constexpr const char* kLayerColumns =
-    "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio";
-void append_layer_row(std::string& text, const Figures& layer);
-
 }  // namespace deepnet::tools

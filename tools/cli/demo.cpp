@@ -1,0 +1,86 @@
+#include "tools/cli/exhibit.hpp"
+#include "tools/io/run_logs.hpp"
+#include "tools/report/table.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+std::string gradient_profiles(const std::vector<Cell>& cells) {
+  std::vector<std::string> header{"layer"};
+  std::vector<LayerLog> logs;
+  for (const Cell& cell : cells) {
+    header.push_back(cell.name);
+    logs.push_back(read_layers(cell.config.save_dir));
+  }
+  Table table("l" + std::string(cells.size(), 'r'), header);
+  const Index depth = logs.front().encoder_layers;
+  for (const Stack stack : {Stack::encoder, Stack::decoder}) {
+    for (Index part = 0, parts = std::min<Index>(depth, 4); part < parts; ++part) {
+      const Index layer = (depth - 1) * part / std::max<Index>(parts - 1, 1);
+      std::vector<std::string> row{fmt::format("{} {}", name_of(stack), layer)};
+      for (const LayerLog& log : logs)
+        row.push_back(norm_text(log.row("grad_norm", 0)[(stack == Stack::decoder ? depth : 0) + layer]));
+      table.add(row);
+    }
+  }
+  return "Gradient norms at the first update:\n" + table.text("  ");
+}
+
+class DemoCommand final : public Exhibit {
+ public:
+  DemoCommand() : Exhibit("demo", 50, 300) {}
+
+ private:
+  About about() const override {
+    return {"demo",
+            "Train Post-Norm, Pre-Norm and DeepNorm side by side, check the depth laws, and draw it all",
+            "deepnet demo"};
+  }
+  std::string title() const override { return "Post-Norm, Pre-Norm and DeepNorm at depth"; }
+  LawStudy study() const override {
+    return {.model = {}, .engine = {}, .depths = {6, 12, 25, 50}, .seeds = 6};
+  }
+
+  std::vector<Cell> cells(const RunConfig& base) const override {
+    std::vector<Cell> all;
+    for (const char* scheme : {"postnorm", "prenorm", "deepnorm"}) {
+      RunConfig& config = all.emplace_back(Cell{scheme, base}).config;
+      config.model.scheme = scheme;
+      config.no_snapshots = false;
+      config.log_interval = 10;
+      config.shards = 1;
+    }
+    return all;
+  }
+
+  std::string runs_text(const std::vector<Cell>& cells, const std::vector<Json>& summaries) const override {
+    Table results("llrr", {"scheme", "status", "validation loss", "exact match"});
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const Json valid = summaries[i].value("valid", Json::object());
+      results.add({cells[i].name, summaries[i]["status"], fmt::format("{:.3f}", number_at(valid, "loss")),
+                   fmt::format("{:.2f}", number_at(valid, "exact_match"))});
+    }
+    std::vector<std::vector<std::string>> rows(cells.size() + 1, {"source"});
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      rows[i + 1] = {cells[i].name};
+      const Json samples = summaries[i].value("samples", Json::array());
+      for (std::size_t k = 0; k < std::min<std::size_t>(3, samples.size()); ++k) {
+        const std::string output = samples[k]["output"];
+        rows[i + 1].push_back(output.empty() ? "(nothing)" : output);
+        if (rows[0].size() < k + 2) rows[0].push_back(samples[k]["source"]);
+      }
+    }
+    Table samples("llll", rows[0]);
+    for (std::size_t i = 1; i < rows.size(); ++i) samples.add(rows[i]);
+    return fmt::format(
+        "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}\nReversing "
+        "held-out sequences:\n{}\n{}",
+        results.text("  "), samples.text("  "), gradient_profiles(cells));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> demo_command() { return std::make_unique<DemoCommand>(); }
+
+}  // namespace deepnet::tools

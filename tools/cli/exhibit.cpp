@@ -1,0 +1,69 @@
+#include "tools/cli/exhibit.hpp"
+
+#include "tools/cli/progress.hpp"
+#include "tools/report/page.hpp"
+#include "tools/report/terminal.hpp"
+#include "tools/train/run_folder.hpp"
+
+namespace deepnet::tools {
+
+Settings Exhibit::settings() {
+  return with_group(
+      {{"depth", &depth_, "Layers in each stack of the runs"},
+       {"max-update", &updates_, "Updates in each run"},
+       {"save-dir", &save_dir_, "Where the runs and the page go; a new folder under runs/ by default"},
+       {"overwrite", &overwrite_, "Replace what save-dir holds"},
+       json_switch(json_)},
+      "", engine_.settings());
+}
+
+int Exhibit::run(const Flags& /*flags*/) {
+  RunConfig base;
+  base.engine = engine_;
+  base.max_update = updates_;
+  base.no_snapshots = true;
+  require_within("max-update", updates_, 1);
+  set_depth(base.model, "encoder-decoder", depth_);
+  base.resolve();
+  const Path folder = save_dir_.empty() ? RunFolder::unused(name_) : Path(save_dir_);
+  std::vector<Cell> runs = cells(base);
+  std::vector<Path> shown;
+  for (Cell& cell : runs) {
+    cell.config.save_dir = shown.emplace_back(folder / cell.name);
+    require(overwrite_ || !RunFolder::holds_run(shown.back()),
+            "{} already holds a run; add --overwrite to replace it", cell.config.save_dir);
+  }
+
+  std::vector<Json> summaries;
+  Json laws;
+  with_threads(static_cast<int>(engine_.threads), [&] {
+    Progress progress;
+    const std::atomic<bool> never{false};
+    progress.note(fmt::format("training {} models of {}+{} layers to reverse 7 symbols, for {} updates each",
+                              runs.size(), depth_, depth_, updates_));
+    summaries = run_cells(runs, never, [&](const Cell& cell, const Json& /*summary*/, double /*done*/) {
+      progress.note("  " + cell.name + " has finished");
+    });
+    progress.note("measuring the depth laws");
+    LawStudy wanted = study();
+    wanted.engine = engine_;
+    Progress measuring;
+    laws = study_laws(wanted, [&](double done) { measuring.show_share("measuring", done); });
+  });
+  write_file(shown.emplace_back(folder / "verify.json"), to_text(laws) + "\n");
+  const Path page = folder / "report.html";
+  write_report(shown, title(), page);
+
+  if (json_) {
+    fmt::print("{}\n", to_text({{"runs", summaries},
+                                {"laws", laws["laws"]},
+                                {"holds", laws["holds"]},
+                                {"report", page.string()}}));
+  } else {
+    fmt::print("\n{}\n{}\nOpen {} in a browser to see it all drawn.\n", runs_text(runs, summaries),
+               predictions_text(laws), page.string());
+  }
+  return laws["holds"] == true ? kDone : kDivergedOrLawBroken;
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,35 @@
+#include "tools/cli/command.hpp"
+#include "tools/report/page.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+class ReportCommand final : public Command {
+  About about() const override {
+    return {"report", "Draw runs, sweeps and depth laws as one HTML page that works offline",
+            "deepnet report runs/deep runs/post --output report.html"};
+  }
+  Settings settings() override {
+    return {{"RUN", &inputs_, "Run folders, sweep folders, or the JSON of verify"},
+            {"output", &output_, "The page to write"},
+            {"title", &title_, "Its heading"},
+            json_switch(json_)};
+  }
+
+  int run(const Flags& /*flags*/) override {
+    require<UsageError>(!inputs_.empty(), "report needs at least one RUN");
+    write_report({inputs_.begin(), inputs_.end()}, title_, output_);
+    fmt::print("{}\n", json_ ? to_text({{"file", output_}}) : "wrote " + output_);
+    return kDone;
+  }
+
+  std::vector<std::string> inputs_;
+  std::string output_ = "report.html", title_ = "Gradient flow";
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace deepnet::tools

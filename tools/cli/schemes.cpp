@@ -1,0 +1,57 @@
+#include "models/scheme.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/io/json.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+class SchemesCommand final : public Command {
+  About about() const override {
+    return {"schemes", "List the residual schemes, with their constants at a depth",
+            "deepnet schemes --encoder-layers 500 --decoder-layers 500"};
+  }
+  Settings settings() override {
+    return {{"encoder-layers", &model_.encoder_layers, "0 for decoder-only"},
+            {"decoder-layers", &model_.decoder_layers, "0 for encoder-only"},
+            json_switch(json_)};
+  }
+
+  int run(const Flags& /*flags*/) override {
+    model_.validate();
+    Json list;
+    std::string text = fmt::format(
+        "At {}+{} layers. α scales the skip path, and β the initial deviation of V, O, fc1 and fc2.\n",
+        model_.encoder_layers, model_.decoder_layers);
+    for (const Scheme& scheme : schemes()) {
+      Json row{{"name", scheme.name},
+               {"equation", scheme.equation},
+               {"constants", scheme.constants},
+               {"source", scheme.source}};
+      text += fmt::format("\n{:14} {}\n{:14} constants: {}\n", scheme.name, scheme.equation, "",
+                          scheme.constants);
+      for (const Stack stack : {Stack::encoder, Stack::decoder}) {
+        const Depth depth{model_, stack};
+        if (depth.layers() == 0) continue;
+        const StackPlan plan = scheme.plan(depth);
+        row["alpha"][name_of(stack)] = plan.alpha;
+        row["beta"][name_of(stack)] = plan.beta;
+        if (plan.alpha != 1 || plan.beta != 1)
+          text +=
+              fmt::format("{:14} {}: α = {:.4f}, β = {:.4f}\n", "", name_of(stack), plan.alpha, plan.beta);
+      }
+      text += fmt::format("{:14} source: {}\n", "", scheme.source);
+      list.push_back(row);
+    }
+    fmt::print("{}", json_ ? to_text({{"schemes", list}}) + "\n" : text);
+    return kDone;
+  }
+
+  ModelConfig model_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> schemes_command() { return std::make_unique<SchemesCommand>(); }
+
+}  // namespace deepnet::tools

@@ -1,0 +1,151 @@
+#include "tools/report/page.hpp"
+
+#include <cmath>
+
+#include "tools/io/run_logs.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+#include "page_assets.inc"  // kPageStyle and kPageScript, which the build makes from web/
+
+constexpr Index kMostCurvePoints = 1500;
+constexpr Index kCellBudget = 400'000;  // of one column, over all runs: about 3 MB for the five columns
+
+/// At most `most` positions below `count`: all the first third of them, and the rest spread evenly.
+std::vector<Index> thinned(Index count, Index most) {
+  const Index kept = std::min(count, most);
+  const Index dense = count <= most ? count : most / 3;
+  std::vector<Index> positions(kept);
+  for (Index i = 0; i < kept; ++i)
+    positions[i] = i < dense ? i : dense - 1 + (count - dense) * (i + 1 - dense) / (kept - dense);
+  return positions;
+}
+
+/// Appends three letters, of 6 bits each: 0 for NaN or none, 1 for zero, 2 for infinity, else a logarithm in
+/// steps of 0.1%.
+void append_code(std::string& text, double value) {
+  auto code = static_cast<Index>(
+      std::clamp(std::isnan(value) ? 0 : std::round(std::log10(value) * 2500) + 131072, 3.0, 262143.0));
+  if (!(value > 0) || std::isinf(value)) code = Index{value == 0} + 2 * Index{std::isinf(value)};
+  for (const int shift : {12, 6, 0})
+    text +=
+        static_cast<char>('?' + (code >> shift & 63) - ((code >> shift & 63) == 29 ? 44 : 0));  // '0' for '\'
+}
+
+Json gather_layers(const LayerLog& log, Index budget) {
+  const std::vector<Index> kept =
+      thinned(length(log.steps), std::clamp<Index>(budget / 3 / std::max<Index>(log.layers, 1), 6, 400));
+  Json json{{"count", log.layers},
+            {"encoder", log.encoder_layers},
+            {"logged", log.steps.size()},
+            {"steps", Json::array()}};
+  std::map<std::string, std::string> coded;
+  for (const Index s : kept) {
+    json["steps"].push_back(log.steps[s]);
+    for (const char* column : {"grad_norm", "norm_input_rms", "output_rms", "branch_ratio"}) {
+      if (!log.columns.contains(column)) continue;
+      std::string& text = coded[column];
+      for (const double value : log.row(column, s)) append_code(text, value);
+    }
+    std::string& ratios = coded["update_ratio"];
+    const std::span<const double> weights = log.row("weight_norm", s);
+    const std::span<const double> updates = log.row("update_norm", s);
+    for (Index layer = 0; layer < log.layers; ++layer) append_code(ratios, updates[layer] / weights[layer]);
+  }
+  json["columns"] = coded;
+  return json;
+}
+
+Json gather_curves(const std::vector<Json>& metrics) {
+  Json curves{{"loss", Json::array()}, {"valid_loss", Json::array()}, {"model_update", Json::array()}};
+  const auto rounded = [](double value) {
+    return std::isfinite(value) ? Json::parse(fmt::format("{:.4e}", value)) : Json();
+  };
+  Index done = 0;
+  for (const Index last :
+       thinned(length(metrics), kMostCurvePoints)) {  // each point is the mean since the one before
+    double sum = 0;
+    for (Index i = done; i <= last; ++i) sum += number_at(metrics[i], "loss");
+    curves["loss"].push_back({metrics[last]["step"], rounded(sum / static_cast<double>(last + 1 - done))});
+    done = last + 1;
+  }
+  for (const char* name : {"valid_loss", "model_update"}) {
+    std::vector<const Json*> rows;
+    for (const Json& row : metrics) {
+      if (row.contains(name)) rows.push_back(&row);
+    }
+    for (const Index i : thinned(length(rows), kMostCurvePoints))
+      curves[name].push_back({rows[i]->at("step"), rounded(number_at(*rows[i], name))});
+  }
+  return curves;
+}
+
+Json gather_run(const Path& folder, Index budget) {
+  Path named = std::filesystem::absolute(folder).lexically_normal();
+  if (!named.has_filename()) named = named.parent_path();
+  Json run{{"name", named.filename().string()},
+           {"parent", named.parent_path().filename().string()},
+           {"curves", gather_curves(read_metrics(folder))},
+           {"layers", gather_layers(read_layers(folder), budget)}};
+  if (std::filesystem::exists(folder / "summary.json")) {
+    run["summary"] = read_json(folder / "summary.json");
+    require(run["summary"].is_object(), "{} is not a run's summary", (folder / "summary.json").string());
+    require_version(run["summary"].value("format_version", 0), 1, (folder / "summary.json").string());
+    run["summary"].erase("save_dir");  // pages get passed around
+  }
+  return run;
+}
+
+}  // namespace
+
+Json gather_report(const std::vector<Path>& inputs) {
+  Json data{{"runs", Json::array()}, {"studies", Json::array()}, {"sweeps", Json::array()}};
+  const auto is_run = [](const Path& path) { return std::filesystem::exists(path / "metrics.jsonl"); };
+  const Index runs = std::ranges::count_if(inputs, is_run);
+  for (Path input : inputs) {
+    if (is_run(input)) {
+      data["runs"].push_back(gather_run(input, kCellBudget / runs));
+      continue;
+    }
+    if (std::filesystem::is_directory(input)) {
+      require(std::filesystem::exists(input / "sweep.json"),
+              "{} holds neither a run nor the results of a sweep", input.string());
+      input /= "sweep.json";
+    }
+    Json json = read_json(input);
+    const bool is_study = json.is_object() && json["kind"] == "verify" && json["laws"].is_array();
+    require(is_study || (json.is_object() && json["kind"] == "sweep" && json["settings"].is_array()),
+            "{} is not the output of verify or of sweep", input.string());
+    require_version(json.value("format_version", 0), 1, input.string());
+    json.erase("save_dir");
+    json.erase("cells");
+    data[is_study ? "studies" : "sweeps"].push_back(json);
+  }
+  return data;
+}
+
+void write_report(const std::vector<Path>& inputs, const std::string& title, const Path& output) {
+  for (const Path& input : inputs) {
+    require_distinct(output, input);
+    if (!std::filesystem::is_directory(input) || output.extension() == ".html") continue;
+    for (const auto& entry : std::filesystem::directory_iterator(input))
+      require_distinct(output, entry.path());
+  }
+  Json data = gather_report(inputs);
+  data["title"] = title;
+  // With no '<' in it, the data cannot end its element. The scripts put it on the page only as text.
+  std::string escaped;
+  for (const char letter : to_text(data))
+    letter == '<' ? void(escaped += "\\u003c") : void(escaped += letter);
+  write_file(output, fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>deepnet report</title><link rel="icon" href="data:,"><style>{}</style></head>
+<body><main></main><noscript>This page draws its figures with JavaScript.</noscript>
+<script id="data" type="application/json">{}</script>
+<script>{}</script></body></html>
+)",
+                                 kPageStyle, escaped, kPageScript));
+}
+
+}  // namespace deepnet::tools
