@@ -90,6 +90,8 @@ class Deepnet(Contender):
     def take_turn(self, steps: int) -> None:
         paused_in = len(self.clock())  # that step's time includes the pause
         self.process.send_signal(signal.SIGCONT)
+        if self.times:  # looking at the log takes time from a core, so wait until it should be ready
+            time.sleep((steps + 1) * self.seconds())
         while len(clock := self.clock()) <= paused_in + steps:
             if self.process.poll() is not None:
                 sys.exit(f"deepnet ended early: {self.process.communicate()}")

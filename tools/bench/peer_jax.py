@@ -74,7 +74,9 @@ def make_step(work: Workload, sinusoids: np.ndarray, remat: bool) -> Callable[[n
         memory = run(weights["encoder"], tables[0], batch[0], None, keys[0])
         logits = run(weights["decoder"], tables[1], batch[1], memory, keys[1]) @ tables[2].T
         chosen = jnp.take_along_axis(logits, batch[2].reshape(-1, 1), -1)[:, 0]
-        return jnp.mean(jax.nn.logsumexp(logits, -1) - (1 - LABEL_SMOOTHING) * chosen - LABEL_SMOOTHING * logits.mean(-1))
+        return jnp.mean(
+            jax.nn.logsumexp(logits, -1) - (1 - LABEL_SMOOTHING) * chosen - LABEL_SMOOTHING * logits.mean(-1)
+        )
 
     @partial(jax.jit, donate_argnums=0)
     def update(state: tuple[Tree, Tree, Tree, Array], batch: Array) -> tuple[tuple[Tree, Tree, Tree, Array], Array]:

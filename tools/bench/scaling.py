@@ -54,7 +54,12 @@ def main() -> None:
             logs = {"none": "--log-first 0 --log-interval 0", "as in the first 50 updates": "--log-first 100000"}
             race(f"logging, {name}", {label: (work, flags) for label, flags in logs.items()}, 12, 3)
         if "threads" in chosen:
-            race(f"threads, {name}", {f"--threads {n}": (work, f"--threads {n} --shards 2") for n in (2, 1)}, 6, 2)
+            race(
+                f"threads, {name}",
+                {f"--threads {n}": (work, f"--threads {n} --shards 2") for n in (2, 1)},
+                6,
+                3 * work.steps,
+            )
     if "threads" in chosen:
         race("shards, deep1000", {f"--shards {n}": (deep, f"--shards {n}") for n in (2, 8, 16)}, 3)
     if "recompute" in chosen:

@@ -1,0 +1,240 @@
+// The slow twin of every kernel: plain loops in double, straight from the definitions.
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet::kernels {
+namespace slow {
+
+using Row = std::vector<double>;
+
+template <Real T>
+void product(const Product<T>& p) {
+  for (Index r = 0; r < p.c.rows; ++r) {
+    for (Index c = 0; c < p.c.cols; ++c) {
+      double sum = p.bias != nullptr ? p.bias[c] : 0;
+      if (p.accumulate) sum = p.c(r, c);
+      for (Index k = 0; k < p.a.cols; ++k) sum += double{p.a(r, k)} * p.b(k, c);
+      p.c(r, c) = static_cast<T>(p.relu && sum < 0 ? 0 : sum);
+    }
+  }
+}
+
+template <Real T>
+double dot(Index count, const T* x, const T* y) {
+  return std::inner_product(x, x + count, y, 0.0, std::plus(), std::multiplies<double>());
+}
+
+template <Real T>
+T log_sum_exp(Index count, const T* x) {
+  const double top = *std::max_element(x, x + count);
+  double total = 0;
+  for (Index i = 0; i < count; ++i) total += std::exp(x[i] - top);
+  return static_cast<T>(top + std::log(total));
+}
+
+/// How much one query attends to each key that it sees.
+template <Real T>
+Row attention_weights(const Head<T>& head, Index query) {
+  Row p(head.causal ? query + 1 : head.k.rows);
+  for (Index key = 0; key < length(p); ++key)
+    p[key] = dot(head.q.cols, &head.q(query, 0), &head.k(key, 0)) / std::sqrt(head.q.cols);
+  const double log_total = log_sum_exp(length(p), p.data());
+  for (double& weight : p) weight = std::exp(weight - log_total);
+  return p;
+}
+
+template <Real T>
+void attend(const Head<T>& head, Matrix<T> out) {
+  for (Index query = 0; query < out.rows; ++query) {
+    const Row p = attention_weights(head, query);
+    for (Index c = 0; c < out.cols; ++c) {
+      double sum = 0;
+      for (Index key = 0; key < length(p); ++key) sum += p[key] * head.v(key, c);
+      out(query, c) = static_cast<T>(sum);
+    }
+  }
+}
+
+template <Real T>
+void attend_backward(const Head<T>& head, Matrix<const T> dout, Matrix<T> dq, Matrix<T> dk, Matrix<T> dv) {
+  for (Index query = 0; query < dout.rows; ++query) {
+    const Row p = attention_weights(head, query);
+    Row dp(p.size());
+    for (Index key = 0; key < length(p); ++key) dp[key] = dot(dout.cols, &dout(query, 0), &head.v(key, 0));
+    const double mean = dot(length(p), p.data(), dp.data());
+    for (Index key = 0; key < length(p); ++key) {
+      const double dscore = p[key] * (dp[key] - mean) / std::sqrt(dout.cols);
+      for (Index c = 0; c < dout.cols; ++c) {
+        dv(key, c) += static_cast<T>(p[key] * dout(query, c));
+        dk(key, c) += static_cast<T>(dscore * head.q(query, c));
+        dq(query, c) += static_cast<T>(dscore * head.k(key, c));
+      }
+    }
+  }
+}
+
+template <Real T>
+void attend_cached(const CachedQuery<T>& query, T* out) {
+  const Index size = query.head_size;
+  const Index width = query.heads * size;
+  std::vector<T> gathered;
+  for (const Index row : query.rows)
+    gathered.insert(gathered.end(), query.cache + row * 2 * width, query.cache + (row + 1) * 2 * width);
+  const Matrix<const T> all = matrix<const T>(gathered.data(), length(query.rows), 2 * width);
+  for (Index start = 0; start < width; start += size) {
+    attend<T>({matrix(query.q + start, 1, size), all.block(0, start, all.rows, size),
+               all.block(0, width + start, all.rows, size)},
+              matrix(out + start, 1, size));
+  }
+}
+
+template <Real T>
+double branch_factor(const Sum<T>& s, Index r, Index c) {
+  const std::uint32_t draw =
+      Mask::hash(s.mask.row_seed(r) + static_cast<std::uint32_t>(c) * Mask::kColumnStep) >> 8;
+  return static_cast<float>(draw) < s.mask.threshold() ? 0 : s.branch_scale / (1 - double{s.mask.rate});
+}
+
+template <Real T>
+Row sum_row(const Sum<T>& s, Index r) {
+  Row z(s.cols);
+  for (Index c = 0, i = r * s.cols; c < s.cols; ++c, ++i) {
+    z[c] = branch_factor(s, r, c) * s.branch[i] + (s.skip != nullptr ? double{s.skip_scale} * s.skip[i] : 0);
+  }
+  return z;
+}
+
+template <Real T>
+void sum(const Sum<T>& s, T* out) {
+  for (Index r = 0; r < s.rows; ++r) std::ranges::copy(sum_row(s, r), out + r * s.cols);
+}
+
+/// One row of a norm's input, scaled to unit variance.
+struct UnitRow {
+  template <Real T>
+  UnitRow(const Norm<T>& n, Index r) : u(sum_row(n.input, r)), count(static_cast<double>(u.size())) {
+    if (n.centred) mean = std::accumulate(u.begin(), u.end(), 0.0) / count;
+    for (double& x : u) x -= mean;
+    variance = dot(length(u), u.data(), u.data()) / count;
+    for (double& x : u) x /= std::sqrt(variance + kNormEpsilon);
+  }
+  Row u;
+  double count, mean = 0, variance = 0;
+};
+
+template <Real T>
+void norm(const Norm<T>& n, T* out) {
+  for (Index r = 0; r < n.input.rows; ++r) {
+    const UnitRow row(n, r);
+    n.means[r] = static_cast<T>(row.mean);
+    n.variances[r] = static_cast<T>(row.variance);
+    for (Index c = 0; c < n.input.cols; ++c)
+      *out++ = static_cast<T>(row.u[c] * n.gain[c] + (n.bias != nullptr ? n.bias[c] : 0));
+  }
+}
+
+template <Real T>
+void norm_backward(const Norm<T>& n, const NormGradients<T>& g) {
+  const Index cols = n.input.cols;
+  for (Index r = 0; r < n.input.rows; ++r) {
+    const UnitRow row(n, r);
+    Row h(cols);
+    for (Index c = 0; c < cols; ++c) h[c] = double{g.dy[r * cols + c]} * n.gain[c];
+    const double mean_h = n.centred ? std::accumulate(h.begin(), h.end(), 0.0) / row.count : 0;
+    const double mean_hu = dot(cols, h.data(), row.u.data()) / row.count;
+    for (Index c = 0, i = r * cols; c < cols; ++c, ++i) {
+      const double dz = (h[c] - mean_h - row.u[c] * mean_hu) / std::sqrt(row.variance + kNormEpsilon);
+      g.gain[c] += static_cast<T>(g.dy[i] * row.u[c]);
+      if (g.bias != nullptr) g.bias[c] += g.dy[i];
+      g.branch[i] =
+          static_cast<T>(dz * branch_factor(n.input, r, c) + (g.accumulate_branch ? g.branch[i] : 0));
+      if (g.skip != nullptr)
+        g.skip[i] = static_cast<T>(dz * n.input.skip_scale + (g.accumulate_skip ? g.skip[i] : 0));
+    }
+  }
+}
+
+template <Real T>
+void add_column_sums(Matrix<const T> x, const T* y, T* out) {
+  for (Index i = 0; i < x.rows * x.cols; ++i) out[i % x.cols] += x.data[i] * (y != nullptr ? y[i] : 1);
+}
+
+template <Real T>
+void scale_columns(Matrix<const T> x, const T* factors, T* out, bool accumulate) {
+  for (Index i = 0; i < x.rows * x.cols; ++i)
+    out[i] = x.data[i] * factors[i % x.cols] + (accumulate ? out[i] : 0);
+}
+
+template <Real T>
+void relu_backward(Index count, const T* y, const T* dy, T* out) {
+  for (Index i = 0; i < count; ++i) out[i] = y[i] <= 0 ? 0 : dy[i];
+}
+
+double normal_distribution(double x) { return (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
+
+template <Real T>
+void gelu(Index count, const T* x, T* out) {
+  for (Index i = 0; i < count; ++i) out[i] = static_cast<T>(x[i] * normal_distribution(x[i]));
+}
+
+template <Real T>
+void gelu_backward(Index count, const T* x, const T* dy, T* out) {
+  for (Index i = 0; i < count; ++i) {
+    const double density = std::exp(-0.5 * x[i] * x[i]) / std::sqrt(2 * std::numbers::pi);
+    out[i] = static_cast<T>(dy[i] * (normal_distribution(x[i]) + x[i] * density));
+  }
+}
+
+template <Real T>
+RowLoss cross_entropy(Index count, T* logits, Index label, T smoothing, T scale) {
+  const double log_total = log_sum_exp(count, logits);
+  const auto classes = static_cast<double>(count);
+  const RowLoss loss{log_total - logits[label],
+                     log_total - std::accumulate(logits, logits + count, 0.0) / classes,
+                     logits[label] == *std::max_element(logits, logits + count)};
+  for (Index i = 0; i < count; ++i) {
+    const double wanted = smoothing / classes + (i == label ? 1 - smoothing : 0);
+    logits[i] = static_cast<T>(scale * (std::exp(logits[i] - log_total) - wanted));
+  }
+  return loss;
+}
+
+template <Real T>
+UpdateSquares update(const Update<T>& u, bool /*measure*/) {
+  UpdateSquares squares;
+  for (Index i = 0; i < u.count; ++i) {
+    T direction = u.clip * u.g[i];
+    if (u.m != nullptr) {
+      u.m[i] = u.beta1 * u.m[i] + (1 - u.beta1) * direction;
+      u.v[i] = u.beta2 * u.v[i] + (1 - u.beta2) * direction * direction;
+      direction = u.m[i] / (std::sqrt(u.v[i]) * u.v_correction + u.epsilon);
+    }
+    const double before = u.w[i];
+    u.w[i] = u.decay * u.w[i] - u.rate * direction;
+    squares.weight += std::pow(double{u.w[i]}, 2);
+    squares.change += std::pow(u.w[i] - before, 2);
+  }
+  return squares;
+}
+
+template <Real T>
+constexpr Table<T> kTable{
+    product<T>, attend<T>,        attend_backward<T>, attend_cached<T>, sum<T>,
+    norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>, relu_backward<T>,
+    gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     cross_entropy<T>, dot<T>,
+    update<T>};
+
+}  // namespace slow
+
+template <Real T>
+const Table<T>& reference() {
+  return slow::kTable<T>;
+}
+template const Table<float>& reference<float>();
+template const Table<double>& reference<double>();
+
+}  // namespace deepnet::kernels

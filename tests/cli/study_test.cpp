@@ -1,0 +1,115 @@
+#include "tests/cli/program.hpp"
+
+namespace deepnet::test {
+namespace {
+
+Json law_in(const Json& study, const std::string& scheme, const std::string& quantity) {
+  for (const Json& law : study["laws"]) {
+    if (law["scheme"] == scheme && law["quantity"] == quantity) return law;
+  }
+  return {};
+}
+
+}  // namespace
+
+TEST_CASE("verify's verdicts come from the data") {
+  const Terminal deepnet;
+  const std::string verify =
+      "verify --depths 4,12,36 --seeds 4 --dim 32 --ffn-dim 32 --json --scheme deepnorm ";
+  const Outcome published = deepnet(verify + "--output laws.json");
+  CHECK(published.status == 0);
+  CHECK(near(law_in(published.json(), "deepnorm", "grad_last")["slope"], -0.5, 0.1));
+  CHECK(near(law_in(published.json(), "deepnorm", "update_sgd")["slope"], 0, 0.2));
+  CHECK(law_in(published.json(), "deepnorm", "update_adam")["holds"].is_null());
+  CHECK(deepnet("report laws.json").status == 0);
+
+  const Outcome ablated = deepnet(verify + "--alpha 1 --beta 1");
+  CHECK(ablated.status == 3);
+  CHECK(law_in(ablated.json(), "deepnorm", "update_sgd")["holds"] == false);
+  CHECK(law_in(ablated.json(), "deepnorm", "grad_first")["shape"] == "exponential");
+  CHECK(deepnet(verify + "--architecture decoder-only --expect update_adam=0").status == 3);
+  CHECK(deepnet(verify + "--architecture encoder-only").status == 0);
+  CHECK(deepnet("verify --depths 6").refused(2, "two depths"));
+}
+
+TEST_CASE("probe stays readable at 1000 layers, and shows underflow as such") {
+  const Terminal deepnet;
+  const std::string probe =
+      "probe --scheme postnorm --encoder-layers 500 --decoder-layers 500 --dim 16 --ffn-dim 16 --batch-size "
+      "1 ";
+  const std::string table = deepnet(probe).out;
+  CHECK((lines_in(table) < 50 && has(table, "underflow")));
+  CHECK(lines_in(deepnet(probe + "--csv").out) == 1001);
+  const double first = deepnet(probe + "--precision f64 --json").json()["layers"][500]["grad_norm"];
+  CHECK((first > 0 && first < 1e-40));
+
+  deepnet.write("batch", R"({"source": [[4, 2]], "target": [[64, 2]]})");
+  CHECK(deepnet("probe --batch batch").refused(1, "target 0 holds 64"));
+  CHECK(deepnet("probe --weights '" + fixture("pytorch/prenorm.safetensors") + "'")
+            .refused(1, "another scheme"));
+}
+
+TEST_CASE("every scheme trains, translates, probes, audits and exports") {
+  const Terminal deepnet;
+  const Json listed = deepnet("schemes --json").json()["schemes"];
+  CHECK(listed.size() >= 12);
+  for (const Json& scheme : listed) {
+    const std::string name = scheme["name"];
+    CAPTURE(name);
+    const Json summary = deepnet(fmt::format("train --scheme {0} --save-dir {0} --symbols 8 --max-length 3 "
+                                             "--max-update 400 --lr 2e-3 --json {1} --dim 32",
+                                             name, kSmall))
+                             .json();
+    CHECK(summary["valid"]["exact_match"] >= 0.9);
+    const Json sample = summary["samples"][0];
+    CHECK(deepnet(fmt::format("export {} out", name)).status == 0);
+    CHECK(deepnet("translate out", sample["source"]).out == sample["output"].get<std::string>() + "\n");
+    CHECK(deepnet("probe --json " + name).json()["skipped"].size() == 4);
+    CHECK(deepnet("audit --scheme " + name).status == 0);
+    CHECK(deepnet("audit --weights out").status == 3);
+  }
+}
+
+TEST_CASE("a sweep goes on past a diverged cell, and resumes without repeating one") {
+  const Terminal deepnet;
+  const std::string sweep =
+      "sweep --schemes deepnorm,rezero --depths 2 --lrs 0.1,1e30 --optimizer sgd --dim 16 --max-update 20 "
+      "--save-dir grid --json ";
+  const Json first = deepnet(sweep).json();
+  CHECK((first["cells"][1]["status"] == "diverged" && first["best"][0]["lr"] == 0.1));
+  CHECK(lines_in(deepnet.read("grid/sweep.csv")) == 5);
+  CHECK(deepnet(sweep).refused(1, "already holds a sweep"));
+  CHECK(deepnet(sweep + "--resume --max-update 30").refused(1, "max-update was 20"));
+
+  std::filesystem::remove(deepnet /
+                          "grid/cells/rezero-2-lr0.1-warmup50-seed1/summary.json");  // as a kill leaves it
+  const Outcome second = deepnet("sweep --save-dir grid --resume --seeds 2 --json");
+  CHECK(lines_in(second.err) == 5);
+  CHECK(second.json()["cells"][0] == first["cells"][0]);
+  CHECK(second.json()["cells"][4]["valid_loss"] == first["cells"][2]["valid_loss"]);
+  CHECK(deepnet("report grid").status == 0);
+}
+
+TEST_CASE("a report keeps users' text as text") {
+  const Terminal deepnet;
+  REQUIRE(deepnet("train --max-update 2 --save-dir '<img src=x>'" + kSmall).status == 0);
+  REQUIRE(deepnet("report '<img src=x>' --title '</script><b>' --output page.html").status == 0);
+  const std::string page = deepnet.read("page.html");
+  CHECK((has(page, "\\u003cimg src=x>") && !has(page, "<img") && !has(page, "<b>")));
+  CHECK(deepnet("report page.html --output other.html").refused(1, "not valid JSON"));
+  CHECK(deepnet("report '<img src=x>' --output '<img src=x>/layers.csv'").refused(2, "destroy"));
+}
+
+TEST_CASE("every recipe is a valid config") {
+  const Terminal deepnet;
+  for (const auto& entry : std::filesystem::directory_iterator(DEEPNET_RECIPES)) {
+    const bool is_sweep = entry.path().stem().string().starts_with("sweep");
+    const Outcome outcome = deepnet(fmt::format(
+        "{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}", is_sweep ? "sweep" : "train",
+        entry.path().string(), is_sweep ? "--depths 1 --seeds 1" : "--encoder-layers 1 --decoder-layers 1"));
+    CAPTURE(entry.path().string());
+    CHECK((outcome.status == 0 || outcome.refused(1, "cannot read multi30k/")));
+  }
+}
+
+}  // namespace deepnet::test

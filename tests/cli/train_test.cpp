@@ -1,0 +1,148 @@
+#include "tests/cli/program.hpp"
+
+namespace deepnet::test {
+namespace {
+
+const std::string kEnglish = "a red cat\nthe dog runs\ntwo men sing\n";
+const std::string kGerman = "eine rote Katze\nder Hund läuft\nzwei Männer singen\n";
+const std::string kMemorise = " --max-update 120 --lr 1e-2 --warmup-updates 10 ";
+
+}  // namespace
+
+TEST_CASE("every command's help ends in an example") {
+  const Terminal deepnet;
+  for (const std::string command : {"", "demo", "train", "translate", "score", "probe", "verify", "audit",
+                                    "sweep", "report", "figures", "schemes", "export"}) {
+    const Outcome help = deepnet(command + " --help");
+    CHECK((help.status == 0 && has(help.out.substr(help.out.rfind("Example:")), "deepnet " + command)));
+  }
+  CHECK(has(deepnet("--version").out, "OpenBLAS"));
+}
+
+TEST_CASE("bad usage is one line and status 2; a bad file or too little memory, status 1") {
+  const Terminal deepnet;
+  CHECK(deepnet("trian").refused(2, "did you mean train?"));
+  CHECK(deepnet("train --encoder-layer 3").refused(2, "did you mean --encoder-layers?"));
+  CHECK(deepnet("train --lr nan").refused(2, "lr needs a finite number"));
+  CHECK(deepnet("train --batch-size -1").refused(2, "batch-size must be"));
+  CHECK(deepnet("train --dim").refused(2, "--dim"));
+  CHECK(deepnet("train --heads 5").refused(2, "does not divide"));
+  CHECK(deepnet("train --scheme prenorm --alpha 2").refused(2, "DeepNorm's"));
+  CHECK(deepnet("train --skip-scale 2").refused(2, "--scheme custom"));
+  CHECK(deepnet("train --train-src a").refused(2, "train-tgt"));
+  CHECK(deepnet("train --train-src a --train-tgt b").refused(1, "cannot read a"));
+  CHECK(deepnet("translate nowhere").refused(1, "no run"));
+  CHECK(deepnet("train --encoder-layers 500 --decoder-layers 500 --dim 8192 --ffn-dim 32768")
+            .refused(1, "TiB of memory"));
+  CHECK_FALSE(deepnet.exists("runs"));
+}
+
+TEST_CASE("a run writes its folder, is never overwritten unasked, and can be repeated from its config") {
+  const Terminal deepnet;
+  const Outcome first =
+      deepnet("train --save-dir a --max-update 70 --log-interval 20 --dump tensors --json" + kSmall);
+  REQUIRE(first.status == 0);
+  CHECK((has(first.err, "α = ") && has(first.err, "parameters") && has(first.err, "memory: about") &&
+         has(first.err, "tokens/s")));
+  CHECK(first.json() == Json::parse(deepnet.read("a/summary.json")));
+  CHECK(deepnet.read("a/layers.csv")
+            .starts_with("step,stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms"));
+  CHECK(lines_in(deepnet.read("a/layers.csv")) == 1 + 51 * 4);
+  CHECK(lines_in(deepnet.read("a/sublayers.csv")) == 1 + 51 * 10);
+  CHECK(lines_in(deepnet.read("a/tensors.csv")) == 1 + 51 * 87);
+  CHECK(has(deepnet.read("a/tensors.csv"), "\n1,encoder.layers.0.self_attn.k_proj.bias,1,"));
+  CHECK(lines_in(deepnet.read("a/metrics.jsonl")) == 70);
+
+  CHECK(deepnet("train --save-dir a").refused(1, "already holds a run"));
+  CHECK(deepnet("train --save-dir a --overwrite --train-tsv missing").refused(1, "missing"));
+  CHECK(deepnet("train --config a/config.toml --save-dir b --threads 1").status == 0);
+  CHECK((deepnet.read("a/last.safetensors") == deepnet.read("b/last.safetensors")));
+  CHECK(deepnet("train --config a/config.toml --max-update 2 --json").json()["updates"] == 2);
+}
+
+TEST_CASE("divergence is a result, and leaves the last good weights") {
+  const Terminal deepnet;
+  const std::string run = "train --optimizer sgd --lr 1e30 --warmup-updates 0 --log-first 0 --json" + kSmall;
+  const Outcome outcome = deepnet(run + "--save-dir a");
+  CHECK(outcome.status == 3);
+  const Json diagnosis = outcome.json()["diagnosis"];
+  CHECK((outcome.json()["status"] == "diverged" && diagnosis["first_bad_step"] == 2));
+  CHECK(diagnosis["first_bad_layer"] == Json{{"stack", "encoder"}, {"layer", 0}});
+  CHECK(deepnet(run + "--save-dir b --max-update 1").status == 3);
+  const auto last_tensors = [&](const std::string& name) {
+    return deepnet.read(name).substr(deepnet.read(name).size() - 40'000, 39'000);
+  };
+  CHECK((last_tensors("a/last.safetensors") == last_tensors("b/last.safetensors")));
+  CHECK(deepnet("translate a", "1 2\n").refused(1, "not a number"));
+}
+
+TEST_CASE("a model learns a corpus, and translates it line for line") {
+  const Terminal deepnet;
+  deepnet.write("en", kEnglish);
+  deepnet.write("de", kGerman);
+  REQUIRE(
+      deepnet("train --train-src en --train-tgt de --save-dir run --max-positions 12" + kSmall + kMemorise)
+          .status == 0);
+  CHECK(deepnet("translate run", kEnglish).out == kGerman);
+  CHECK(deepnet("translate run --beam 500", "\ufefftwo\u00a0men\t sing\r\n\r\n▁\r\na red cat").out ==
+        "zwei Männer singen\n\n\neine rote Katze\n");
+  const Outcome cropped = deepnet("translate run", std::string(100'000, 'a') + "\n" + kEnglish);
+  CHECK((lines_in(cropped.out) == 4 && has(cropped.err, "line 1 is over")));
+  const std::string nbest = deepnet("translate run --nbest 3", kEnglish).out;
+  CHECK((lines_in(nbest) == 9 && nbest.starts_with("1\t-0.") && has(nbest, "\tder Hund läuft\n2\t")));
+  CHECK(deepnet("translate run", "ok\n\xff\n").refused(1, "standard input, line 2"));
+  CHECK(deepnet("score --ref de --json", kGerman).json()["exact_match"] == 1);
+  CHECK(deepnet("score --ref de", "one line\n").refused(1, "has 1 lines but de has 3"));
+
+  // An export carries its vocabulary, so it translates, and training goes on from it with other text.
+  CHECK(deepnet("export run run/last.safetensors").refused(2, "destroy"));
+  REQUIRE(deepnet("export run out.safetensors").status == 0);
+  deepnet.write("tsv", "the dog runs\tder Hund läuft\n");
+  CHECK(deepnet("train --weights out.safetensors --train-tsv tsv --max-update 1 --save-dir more").status ==
+        0);
+  CHECK(deepnet("translate more", kEnglish).out == kGerman);
+  CHECK(deepnet("train --weights out.safetensors --train-tsv tsv --dim 32").refused(1, "but the model's is"));
+
+  // The answer must come while the input is still open.
+  REQUIRE(mkfifo((deepnet / "pipe").c_str(), 0600) == 0);
+  const pid_t child = deepnet.start("translate run --interactive <pipe");
+  std::ofstream pipe(deepnet / "pipe");
+  pipe << "a red cat" << std::endl;
+  CHECK(Terminal::await([&] { return deepnet.read("stdout") == "eine rote Katze\n"; }));
+  pipe.close();
+  CHECK(deepnet.finish(child).status == 0);
+}
+
+TEST_CASE("one model serves several directions, and is scored by direction") {
+  const Terminal deepnet;
+  deepnet.write("de", "red cat\trote Katze\nthe dog\tder Hund\n");
+  deepnet.write("fr", "red cat\tchat rouge\nthe dog\tle chien\n");
+  const Json summary =
+      deepnet("train --train-tsv de fr --valid-tsv de fr --directions en-de,en-fr --save-dir run --json" +
+              kSmall + kMemorise)
+          .json();
+  CHECK(summary["valid"]["directions"]["en-fr"]["exact_match"] == 1);
+  CHECK(deepnet("translate run --to de", "the dog\n").out == "der Hund\n");
+  CHECK(deepnet("translate run --to fr", "the dog\n").out == "le chien\n");
+  CHECK(deepnet("translate run").refused(2, "--to"));
+}
+
+TEST_CASE("one stack alone learns a toy task, and a decoder models text") {
+  const Terminal deepnet;
+  for (const std::string without : {"encoder", "decoder"}) {
+    const std::string run = "train --task copy --symbols 5 --max-length 3 --max-update 200 --lr 5e-3 --json" +
+                            kSmall + "--" + without + "-layers 0";
+    CHECK(deepnet(run).json()["valid"]["exact_match"] > 0.9);
+  }
+  deepnet.write("text", kEnglish);
+  const Json summary =
+      deepnet("train --train-text text --save-dir lm --json" + kSmall + kMemorise + "--encoder-layers 0")
+          .json();
+  CHECK(near(summary["valid"]["perplexity"], std::pow(3, 0.25),
+             0.05));  // only the first of four tokens is in doubt
+  CHECK(deepnet("translate lm", "the\n").out == "the dog runs\n");
+  const std::string samples = deepnet("translate lm --temperature 1", std::string(30, '\n')).out;
+  CHECK((has(samples, "a red cat\n") && has(samples, "two men sing\n")));
+}
+
+}  // namespace deepnet::test

@@ -1,0 +1,121 @@
+"""An independent PyTorch model of every scheme and architecture, on padded batches with masks.
+
+It makes each tensor the first time the forward pass asks for it, so it also decides which names must exist.
+"""
+
+import math
+
+import torch
+from torch.nn import functional
+
+SCHEMES = "postnorm prenorm deepnorm postnorm-init prenorm-rms rezero b2t olmo2 admin subln keel".split()
+RMS = {"prenorm-rms", "olmo2", "keel"}
+FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln"}
+
+
+class Reference:
+    def __init__(self, scheme, encoder_layers, decoder_layers, dim, ffn_dim, heads, vocab, activation="relu"):
+        self.scheme, self.dim, self.ffn_dim, self.heads, self.vocab = scheme, dim, ffn_dim, heads, vocab
+        self.layers = {"encoder": encoder_layers, "decoder": decoder_layers}
+        self.activation = getattr(functional, activation)
+        self.weights = {}
+
+    def tensor(self, name, *shape, mean=0.0):
+        if name not in self.weights:
+            deviation = shape[1] ** -0.5 if len(shape) == 2 else 0.2
+            self.weights[name] = (mean + deviation * torch.randn(shape)).double().requires_grad_()
+        return self.weights[name]
+
+    def linear(self, name, x, out):
+        return x @ self.tensor(name + ".weight", out, x.shape[-1]).T + self.tensor(name + ".bias", out)
+
+    def norm(self, name, x):
+        width = x.shape[-1]
+        gain = self.tensor(name + ".weight", width, mean=1.0)
+        if self.scheme in RMS:
+            return functional.rms_norm(x, [width], gain, 1e-5)
+        return functional.layer_norm(x, [width], gain, self.tensor(name + ".bias", width), 1e-5)
+
+    def attention(self, name, x, memory, visible):
+        q, k, v = (
+            self.linear(f"{name}.{p}_proj", y, self.dim) for p, y in zip("qkv", (x, memory, memory), strict=True)
+        )
+        if self.scheme == "olmo2":
+            q, k = self.norm(name + ".q_norm", q), self.norm(name + ".k_norm", k)
+        q, k, v = (y.unflatten(-1, (self.heads, -1)).transpose(1, 2) for y in (q, k, v))
+        mixed = functional.scaled_dot_product_attention(q, k, v, visible[:, None]).transpose(1, 2).flatten(2)
+        if self.scheme == "subln" and name.endswith("self_attn"):
+            mixed = self.norm(name + ".inner_attn_ln", mixed)
+        return self.linear(name + ".out_proj", mixed, self.dim)
+
+    def feed_forward(self, name, x):
+        hidden = self.activation(self.linear(name + ".fc1", x, self.ffn_dim))
+        if self.scheme == "subln":
+            hidden = self.norm(name + ".ffn_layernorm", hidden)
+        return self.linear(name + ".fc2", hidden, self.dim)
+
+    def alpha(self, stack):
+        n, m = self.layers["encoder"], self.layers["decoder"]
+        if not (n and m):
+            return (2 * (n + m)) ** 0.25
+        return 0.81 * (n**4 * m) ** (1 / 16) if stack == "encoder" else (3 * m) ** 0.25
+
+    def sublayer(self, stack, layer, block, blocks, x, layer_input, visible, memory):
+        prefix = f"{stack}.layers.{layer}."
+        norm = prefix + ("final" if block == "ffn" else block) + "_layer_norm"
+
+        def f(y):
+            if block == "ffn":
+                return self.feed_forward(prefix + block, y)
+            return self.attention(prefix + block, y, *((y, visible) if block == "self_attn" else memory))
+
+        match self.scheme:
+            case "prenorm" | "prenorm-rms" | "subln":
+                return x + f(self.norm(norm, x))
+            case "olmo2":
+                return x + self.norm(norm, f(x))
+            case "rezero":
+                return x + self.tensor(prefix + "residual_weight", 1, mean=0.3) * f(x)
+            case "admin":
+                return self.norm(norm, self.tensor(prefix + block + ".omega", self.dim, mean=1.5) * x + f(x))
+            case "keel":
+                total = (len(blocks) * self.layers[stack] if layer else 1) * x + f(self.norm(norm, x))
+                return total if (layer, block) == (0, "self_attn") else self.norm(norm + "_outer", total)
+            case "b2t" if block == "ffn":
+                return self.norm(norm, layer_input + x + f(x))
+        return self.norm(norm, (self.alpha(stack) if self.scheme == "deepnorm" else 1) * x + f(x))
+
+    def stack(self, stack, sentences, memory=None):
+        tokens = pad(sentences, 0)
+        length = tokens.shape[1]
+        real = (torch.arange(length) < torch.tensor([len(s) for s in sentences])[:, None])[:, None]
+        visible = real & torch.ones(length, length, dtype=torch.bool).tril() if stack == "decoder" else real
+        x = self.tensor(stack + ".embed_tokens.weight", self.vocab, self.dim)[tokens] * math.sqrt(self.dim)
+        x = x + sinusoids(length, self.dim)
+        blocks = ["self_attn", "encoder_attn", "ffn"] if memory else ["self_attn", "ffn"]
+        for layer in range(self.layers[stack]):
+            layer_input = x
+            for block in blocks:
+                x = self.sublayer(stack, layer, block, blocks, x, layer_input, visible, memory)
+        return (self.norm(stack + ".layer_norm", x) if self.scheme in FINAL_NORM else x), real
+
+    def loss(self, sources, targets, smoothing=0.0):
+        last, labels = "decoder", targets
+        if not self.layers["decoder"]:
+            last, (x, _) = "encoder", self.stack("encoder", sources)
+        elif not self.layers["encoder"]:
+            x, _ = self.stack("decoder", [[1, *s, *t[:-1]] for s, t in zip(sources, targets, strict=True)])
+            labels = [[-100] * len(s) + t for s, t in zip(sources, targets, strict=True)]
+        else:
+            x, _ = self.stack("decoder", [[1, *t[:-1]] for t in targets], self.stack("encoder", sources))
+        logits = x @ self.tensor(last + ".output_projection.weight", self.vocab, self.dim).T
+        return functional.cross_entropy(logits.flatten(0, 1), pad(labels, -100).flatten(), label_smoothing=smoothing)
+
+
+def pad(sentences, filler):
+    return torch.nn.utils.rnn.pad_sequence([torch.tensor(s) for s in sentences], True, filler).long()
+
+
+def sinusoids(length, dim):
+    angles = torch.arange(length).double()[:, None] / 10000 ** (torch.arange(0, dim, 2).double() / dim)
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)

@@ -1,0 +1,74 @@
+"""`probe` against PyTorch. Run as a script, it writes the fixtures that the C++ tests compare with."""
+
+import json
+import random
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from common import FIXTURES, deepnet
+from reference import SCHEMES, Reference
+
+
+def ragged_batch(vocab, same_lengths):
+    rng = random.Random(1)
+
+    def sentence(length):
+        return [rng.randrange(3, vocab) for _ in range(length - 1)] + [2]
+
+    lengths = [(3, 1), (1, 20), (18, 4), (7, 7)]
+    return {
+        "source": [sentence(target if same_lengths else source) for source, target in lengths],
+        "target": [sentence(target) for _, target in lengths],
+    }
+
+
+def differentiate(model, batch, smoothing=0.0):
+    torch.manual_seed(1)
+    loss = model.loss(batch["source"], batch["target"], smoothing)
+    loss.backward()
+    return loss.item()
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("depths", [(5, 3), (3, 0), (0, 3)])
+@pytest.mark.parametrize(("precision", "activation", "tolerance"), [("f32", "relu", 1e-4), ("f64", "gelu", 1e-10)])
+def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, tolerance):
+    model = Reference(scheme, *depths, 40, 70, 4, 37, activation)
+    batch = ragged_batch(37, depths[1] == 0)
+    loss = differentiate(model, batch, 0.1)
+    save_file({name: w.detach().float() for name, w in model.weights.items()}, tmp_path / "w")
+    (tmp_path / "batch").write_text(json.dumps(batch))
+    flags = f"--scheme {scheme} --heads 4 --activation {activation} --precision {precision} --label-smoothing 0.1"
+    files = ["--weights", tmp_path / "w", "--batch", tmp_path / "batch", "--save-gradients", tmp_path / "g"]
+    result = deepnet("probe", *flags.split(), *files)
+
+    assert result["loss"] == pytest.approx(loss, rel=tolerance)
+    gradients = load_file(tmp_path / "g")
+    assert gradients.keys() == model.weights.keys()
+    for name, weight in model.weights.items():  # the floor is for the key biases, whose gradient is zero
+        assert (gradients[name] - weight.grad).norm() <= tolerance * max(weight.grad.norm(), 1e-3), name
+    for row in result["layers"]:
+        own = [
+            w.grad.flatten() for n, w in model.weights.items() if n.startswith("{stack}.layers.{layer}.".format(**row))
+        ]
+        assert row["grad_norm"] == pytest.approx(torch.cat(own).norm().item(), rel=tolerance)
+
+
+def write_fixtures():
+    """For each scheme, the weights, and under `expected` the loss and then the gradients in order of name."""
+    folder = FIXTURES / "pytorch"
+    folder.mkdir(exist_ok=True)
+    batch = ragged_batch(7, False)
+    (folder / "batch.json").write_text(json.dumps(batch) + "\n")
+    for scheme in SCHEMES:
+        model = Reference(scheme, 1, 2, 4, 3, 2, 7)
+        loss = differentiate(model, batch)
+        expected = torch.cat([torch.tensor([loss]), *(model.weights[n].grad.flatten() for n in sorted(model.weights))])
+        tensors = {name: w.detach().float() for name, w in (model.weights | {"expected": expected}).items()}
+        save_file(tensors, folder / f"{scheme}.safetensors")
+
+
+if __name__ == "__main__":
+    write_fixtures()

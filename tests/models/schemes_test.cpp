@@ -1,0 +1,88 @@
+#include <numeric>
+
+#include "tests/models/small_models.hpp"
+
+namespace deepnet::test {
+
+TEST_CASE("DeepNorm's constants are the paper's") {
+  const auto is = [](Index encoder, Index decoder, Stack stack, double alpha, double beta) {
+    const StackPlan plan =
+        find_scheme("deepnorm").plan({{.encoder_layers = encoder, .decoder_layers = decoder}, stack});
+    return near(plan.alpha, alpha, 1e-4) && near(plan.beta, beta, 1e-4);
+  };
+  CHECK(is(500, 500, Stack::encoder, 5.6482, 0.1248));
+  CHECK(is(500, 500, Stack::decoder, 6.2233, 0.1136));
+  CHECK(is(16, 1, Stack::encoder, 1.62, 0.435));
+  CHECK(is(8, 0, Stack::encoder, 2, 0.35355));
+  CHECK(is(0, 8, Stack::decoder, 2, 0.35355));
+}
+
+TEST_CASE("each scheme draws each tensor with its own deviation") {
+  // At 4+6 layers, the gains on: Q and K of encoder layer 1; the value path there; then in decoder layer 1,
+  // on the value path of self-attention and the FFN, and on that of cross-attention.
+  const std::map<std::string, std::array<double, 4>> special{{"deepnorm", {1, 0.5500, 0.3433, 0.3433}},
+                                                             {"postnorm-init", {1.0 / 3, 1.0 / 3, 0.2, 0.2}},
+                                                             {"subln", {1, 1.4154, 1.7001, 1}}};
+  for (const std::string name : {"postnorm", "prenorm", "deepnorm", "postnorm-init", "prenorm-rms", "rezero",
+                                 "b2t", "olmo2", "admin", "subln", "keel"}) {
+    const Transformer model({.scheme = name, .encoder_layers = 4, .decoder_layers = 6});
+    const Weights<float> weights = model.initial_weights<float>(Key(1));
+    const auto [query, encoder, decoder, cross] =
+        special.contains(name) ? special.at(name) : std::array<double, 4>{1, 1, 1, 1};
+    const double square = 0.125;  // Xavier's deviation at 64 by 64
+    const double wide = std::sqrt(2.0 / 192);
+    std::map<std::string, double> expected{{"encoder.embed_tokens.weight", 0.125},
+                                           {"decoder.output_projection.weight", 0.125},
+                                           {"encoder.layers.1.self_attn.q_proj.weight", query * square},
+                                           {"encoder.layers.1.self_attn.k_proj.weight", query * square},
+                                           {"encoder.layers.1.self_attn.v_proj.weight", encoder * square},
+                                           {"encoder.layers.1.self_attn.out_proj.weight", encoder * square},
+                                           {"encoder.layers.1.ffn.fc1.weight", encoder * wide},
+                                           {"decoder.layers.1.ffn.fc2.weight", decoder * wide},
+                                           {"decoder.layers.1.self_attn.v_proj.weight", decoder * square},
+                                           {"decoder.layers.1.encoder_attn.v_proj.weight", cross * square},
+                                           {"decoder.layers.1.encoder_attn.out_proj.weight", cross * square},
+                                           {"decoder.layers.1.ffn.fc1.bias", 0}};
+    if (name == "rezero") expected["decoder.layers.1.residual_weight"] = 0;
+    if (name != "rezero") expected["decoder.layers.1.final_layer_norm.weight"] = 1;
+    if (name == "admin") expected["decoder.layers.1.ffn.omega"] = 2.3351;  // sqrt(19 / ln 19 − 1)
+    for (const auto& entry : expected) {
+      const View<const float> values = weights[model.layout()->tensors()[model.layout()->find(entry.first)]];
+      const double rms = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /
+                                   static_cast<double>(values.size()));
+      CAPTURE(name, entry.first, rms);
+      CHECK(near(rms, entry.second, entry.second * (values.shape().rank() == 2 ? 0.045 : 1e-4)));
+    }
+  }
+}
+
+TEST_CASE("formulas that spell a scheme give its bits") {
+  const std::map<std::string, CustomScheme> spellings{
+      {"deepnorm",
+       {.skip_scale = "decoder ? (3*M)^0.25 : 0.81*(N^4*M)^(1/16)",
+        .init_gain = "decoder ? (12*M)^-0.25 : 0.87*(N^4*M)^(-1/16)"}},
+      {"postnorm", {}},
+      {"prenorm-rms", {"rms", "pre"}}};
+  for (const auto& [name, formulas] : spellings) {
+    ModelConfig config = small_config("custom");
+    config.custom = formulas;
+    const Transformer custom(config);
+    const Transformer built_in(small_config(name));
+    CHECK(gradient_of(custom, custom.initial_weights<float>(Key(1))) ==
+          gradient_of(built_in, built_in.initial_weights<float>(Key(1))));
+  }
+}
+
+TEST_CASE("a bad formula is reported with its position") {
+  const auto build = [](const std::string& formula) {
+    return Transformer({.scheme = "custom", .custom = {.skip_scale = formula}});
+  };
+  CHECK_REFUSED("skip-scale: at character 4 of '(2*depth)^0.5'", build("(2*depth)^0.5"));
+  CHECK_REFUSED("at character 5", build("(2*L"));
+  CHECK_REFUSED("a decimal takes a point", build("0,5"));
+  CHECK_REFUSED("is inf in encoder layer l = 2", build("1/(l-2)"));
+  CHECK_REFUSED("skip-scale", build(""));
+  CHECK_REFUSED("at most 1000", build(std::string(2000, '(')));
+}
+
+}  // namespace deepnet::test

@@ -1,0 +1,89 @@
+#include "models/search.hpp"
+
+#include "ops/elementary.hpp"
+#include "tests/models/small_models.hpp"
+
+namespace deepnet::test {
+namespace {
+
+/// log p(target | source), from the full model with no cache.
+double log_probability(const Transformer& model, const Weights<double>& weights,
+                       std::span<const Token> source, std::vector<Token> target) {
+  const Index scored = length(target);
+  if (model.config().decoder_layers == 0) target.resize(source.size(), kEos);
+  Batch batch;
+  batch.add(source, target);
+  Tape<double> tape;
+  const View<double> rows = log_softmax(model.logits<double>({tape, weights}, batch)).value();
+  double total = 0;
+  for (Index i = 0; i < scored; ++i) total += rows.row(rows.rows() - length(target) + i)[target[i]];
+  return total;
+}
+
+}  // namespace
+
+TEST_CASE("cached decoding scores as the full model does, alone or in a batch") {
+  for (const Scheme& scheme : schemes()) {
+    for (const auto& depths : kDepths) {
+      CAPTURE(scheme.name, depths.first, depths.second);
+      const Transformer model(small_config(scheme.name, depths));
+      const Weights<double> weights = busy_weights<double>(model);
+      const Sentences sources = ragged_batch(model.config()).source;
+      const SearchOptions options{
+          .beam = 3, .length_penalty = 0.5, .max_length_ratio = 0, .max_length_extra = 5};
+      const auto results = search(model, weights, sources, options);
+      for (Index i = 0; i < sources.size(); ++i) {
+        CHECK(search(model, weights, {copy_of(sources[i])}, options)[0][0].tokens == results[i][0].tokens);
+        for (Hypothesis output : results[i]) {
+          if (length(output.tokens) < (depths.second == 0 ? length(sources[i]) : 5))
+            output.tokens.push_back(kEos);
+          CHECK(near(
+              output.score,
+              log_probability(model, weights, sources[i], output.tokens) / std::sqrt(output.tokens.size()),
+              1e-9));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("a beam wider than all outputs finds each of them, best first") {
+  const Transformer model(small_config("deepnorm"));
+  const Weights<double> weights = busy_weights<double>(model);
+  const std::vector<Token> source{5, 6, kEos};
+  std::vector<double> expected{log_probability(model, weights, source, {kEos})};
+  for (Token first = kUnk; first < 9; ++first) {
+    for (Token second = kEos; second < 9; ++second)
+      expected.push_back(log_probability(model, weights, source, {first, second}) / 2);
+  }
+  std::sort(expected.rbegin(), expected.rend());
+  std::vector<double> found;
+  const auto results =
+      search(model, weights, {source}, {.beam = 100, .max_length_ratio = 0, .max_length_extra = 2});
+  for (const Hypothesis& output : results[0]) found.push_back(output.score);
+  CHECK(distance(found, expected) < 1e-9);
+}
+
+TEST_CASE("samples follow the model's distribution") {
+  const Transformer model(small_config("prenorm", {0, 1}));
+  const Weights<double> weights = busy_weights<double>(model);
+  Sentences prompts;
+  for (int i = 0; i < 2000; ++i) prompts.add({});
+  std::vector<double> shares(9);
+  for (const auto& outputs : search(model, weights, prompts, {.max_length_extra = 1, .temperature = 1})) {
+    shares[outputs[0].tokens.empty() ? kEos : outputs[0].tokens[0]] += 1.0 / 2000;
+  }
+  const auto chance = [&](Token token) { return std::exp(log_probability(model, weights, {}, {token})); };
+  CHECK(shares[kPad] + shares[kBos] == 0);
+  for (Token token = kEos; token < 9; ++token)
+    CHECK(near(shares[token], chance(token) / (1 - chance(kPad) - chance(kBos)), 0.04));
+}
+
+TEST_CASE("logits that are NaN are an error") {
+  const Transformer model(small_config("deepnorm"));
+  Weights<float> weights = busy_weights<float>(model);
+  weights[model.layout()->tensors().back()][30] = NAN;
+  CHECK_REFUSED("not a number", search(model, weights, {{5, kEos}}));
+}
+
+}  // namespace deepnet::test

@@ -1,0 +1,99 @@
+#include "tests/models/small_models.hpp"
+
+namespace deepnet::test {
+
+TEST_CASE("every scheme and architecture passes finite differences, and float agrees with double") {
+  for (const Scheme& scheme : schemes()) {
+    for (const auto& depths : kDepths) {
+      CAPTURE(scheme.name, depths.first, depths.second);
+      ModelConfig config = small_config(scheme.name, depths);
+      config.dropout = 0.2;
+      config.activation = depths.first == 0 ? "relu" : "gelu";
+      config.tie_embeddings = scheme.name.size() % 2 == 0;
+      config.custom = {"rms", "sandwich", "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
+      const Transformer model(config);
+      Weights<double> weights = busy_weights<double>(model);
+      const std::vector<double> gradient = gradient_of(model, weights);
+      CHECK(distance(gradient_of(model, busy_weights<float>(model)), gradient) < 1e-3);
+
+      const Batch batch = ragged_batch(config);
+      Tape<double> tape;
+      Draws draws{Key(5)};
+      double worst = 0;
+      for (const TensorInfo& tensor : model.layout()->tensors()) {  // one element of each
+        const Index at = tensor.offset + draws.below(tensor.shape.size());
+        const auto loss_at = [&, centre = weights.data()[at]](double shift) {
+          const Scope<double> scope(tape, Recording::off);
+          weights.data()[at] = centre + shift;
+          const double loss =
+              model.loss<double>({.tape = tape, .weights = weights, .dropout_key = Key(7)}, batch, {0.1})
+                  .item();
+          weights.data()[at] = centre;
+          return loss;
+        };
+        worst = std::max(
+            worst, distance(std::array{gradient[at]}, std::array{(loss_at(1e-6) - loss_at(-1e-6)) / 2e-6}));
+      }
+      CHECK(worst < 1e-6);
+    }
+  }
+}
+
+TEST_CASE("recomputation and threads keep the bits, and shards the value, with dropout on") {
+  for (const Scheme& scheme : schemes()) {
+    CAPTURE(scheme.name);
+    ModelConfig config = small_config(scheme.name);
+    config.dropout = 0.3;
+    config.tie_embeddings = true;
+    const Transformer model(config);
+    const Weights<float> weights = busy_weights<float>(model);
+    std::vector<float> expected;
+    with_threads(1, [&] { expected = gradient_of(model, weights, 3); });
+    for (const Index recompute : {0, 1, 2, 100}) {
+      with_threads(3, [&] { CHECK(gradient_of(model, weights, 3, recompute) == expected); });
+    }
+    for (const Index shards : {1, 2, 4})
+      CHECK(distance(gradient_of(model, weights, shards), expected) < 1e-5);
+  }
+}
+
+TEST_CASE("an observer sees each sublayer once, last first, and changes nothing") {
+  struct Counter final : Observer<float> {
+    void see(const Observation<float>& seen) override { order.push_back(seen.sublayer); }
+    std::vector<Index> order;
+  };
+  const Transformer model(small_config("prenorm", {1, 2}));
+  const Weights<float> weights = busy_weights<float>(model);
+  for (const Index recompute : {0, 1}) {
+    Counter counter;
+    CHECK(gradient_of<float>(model, weights, 1, recompute, &counter) == gradient_of(model, weights));
+    CHECK(counter.order == std::vector<Index>{7, 6, 5, 4, 3, 2, 1, 0});
+  }
+}
+
+TEST_CASE("the shares of a batch cover it, and none is empty") {
+  const Batch batch = ragged_batch(small_config("deepnorm"));
+  for (Index parts = 1; parts <= batch.size(); ++parts) {
+    Index covered = 0;
+    for (Index part = 0; part < parts; ++part) {
+      const Range share = share_of(batch, {0, batch.size()}, part, parts);
+      CHECK((share.first == covered && share.size() > 0));
+      covered = share.last;
+    }
+    CHECK(covered == batch.size());
+  }
+}
+
+TEST_CASE("a bad model or batch is refused") {
+  CHECK_REFUSED("does not divide", Transformer({.dim = 10, .heads = 3}));
+  CHECK_REFUSED("cannot both be 0", Transformer({.encoder_layers = 0, .decoder_layers = 0}));
+  CHECK_REFUSED("postnorm, prenorm, deepnorm", Transformer({.scheme = "nonorm"}));
+  const Transformer labeller(small_config("deepnorm", {1, 0}));
+  const Weights<float> weights(labeller.layout());
+  Tape<float> tape;
+  CHECK_REFUSED("one token a position", labeller.loss<float>({tape, weights}, {{{4, 2}}, {{4, 4, 2}}}));
+  CHECK_REFUSED("another model",
+                Transformer(ModelConfig{}).loss<float>({tape, weights}, {{{4, 2}}, {{4, 2}}}));
+}
+
+}  // namespace deepnet::test

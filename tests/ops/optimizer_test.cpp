@@ -1,0 +1,91 @@
+#include "ops/optimizer.hpp"
+
+#include "ops/elementary.hpp"
+#include "tests/support.hpp"
+
+namespace deepnet::test {
+namespace {
+
+/// A matrix and a vector in a layer, both starting at 1, and a parameter that nothing uses.
+struct Toy {
+  static std::shared_ptr<const Layout> make_layout() {
+    auto layout = std::make_shared<Layout>();
+    layout->add({{"matrix", {1, 1}, 1, 0, 0}});
+    layout->add({{"vector", {1}, 1, 0, 0}});
+    layout->add({{"unused", {1}, 1}});
+    return layout;
+  }
+  Toy() { weights.initialise(Key()); }
+
+  /// The gradient of factor·(1.5 matrix² + 2 vector²) in each shard.
+  void differentiate(double factor = 1, Index shards = 1) {
+    gradients.sum_over(shards, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+      tape.backward(factor * sum(1.5 * pow(weights.on(tape, {0}, &sink), 2) +
+                                 2 * pow(weights.on(tape, {1}, &sink), 2)));
+    });
+  }
+  std::vector<double> after(const OptimizerConfig& config, Index steps) {
+    Optimizer<double> optimizer(layout, config);
+    for (Index step = 1; step <= steps; ++step) {
+      differentiate();
+      REQUIRE(optimizer.update(weights, gradients, step, 0.1));
+    }
+    return values();
+  }
+  std::vector<double> values() {
+    return {weights[layout->tensors()[0]][0], weights[layout->tensors()[1]][0],
+            weights[layout->tensors()[2]][0]};
+  }
+
+  std::shared_ptr<const Layout> layout = make_layout();
+  Weights<double> weights{layout};
+  Gradients<double> gradients{layout};
+};
+
+}  // namespace
+
+TEST_CASE("AdamW follows PyTorch's, with clipping and decay") {
+  // torch.optim.AdamW(lr=0.1, betas=(0.9, 0.98), weight_decay=0.5) after clip_grad_norm_(4), for five steps
+  CHECK(distance(Toy().after({.weight_decay = 0.5, .clip_norm = 4}, 5),
+                 std::vector{0.328208874529, 0.328208874046, 0.773780937500}) < 1e-10);
+}
+
+TEST_CASE("SGD scales the rate of the layers' vectors alone") {
+  CHECK(distance(Toy().after({.kind = OptimizerConfig::Kind::sgd, .vector_lr_scale = 0.5}, 2),
+                 std::vector{0.49, 0.64, 1.0}) < 1e-12);
+}
+
+TEST_CASE("the schedules") {
+  CHECK(near(Schedule{2, 4}.rate(1), 0.5, 1e-15));
+  CHECK(Schedule{2, 4}.rate(100) == 2);
+  CHECK(Schedule{2, 0}.rate(1) == 2);
+  CHECK(Schedule{2, 4, true}.rate(16) == 1);
+}
+
+TEST_CASE("a gradient that is not finite changes nothing") {
+  Toy toy;
+  Optimizer<double> optimizer(toy.layout, {});
+  toy.differentiate(NAN);
+  CHECK_FALSE(optimizer.update(toy.weights, toy.gradients, 1, 0.1));
+  CHECK(toy.values() == std::vector<double>{1, 1, 1});
+  CHECK(optimizer.moments()[0].data()[0] == 0);
+}
+
+TEST_CASE("shards add up, and one that fails does not leave the others waiting") {
+  Toy toy;
+  with_threads(3, [&] {
+    CHECK_REFUSED("broken",
+                  toy.gradients.sum_over(5, [&](Index shard, Tape<double>& tape, GradientSink<double>& sink) {
+                    require(shard != 1, "broken");
+                    tape.backward(sum(toy.weights.on(tape, {0}, &sink)));
+                  }));
+    toy.differentiate(1, 7);
+  });
+  CHECK(toy.gradients.norm() == 35);
+  CHECK_REFUSED("matrix was put on the tape twice",
+                toy.gradients.sum_over(1, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+                  tape.backward(sum(toy.weights.on(tape, {0}, &sink) + toy.weights.on(tape, {0}, &sink)));
+                }));
+}
+
+}  // namespace deepnet::test

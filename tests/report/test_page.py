@@ -1,0 +1,123 @@
+"""Drives the report in headless Chromium. Set SCREENSHOTS to a folder to keep a picture of each page."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.ui import Select, WebDriverWait
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build" / "deepnet"
+HEADER = "step,stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,branch_ratio\n"
+
+
+def deepnet(folder, command, statuses=(0,)):
+    done = subprocess.run([PROGRAM, *command.split()], cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode in statuses, done.stderr
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-background-networking"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    yield driver
+    driver.quit()
+
+
+def show(browser, page, width=1300):
+    metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    browser.get(page.as_uri())
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    if folder := os.environ.get("SCREENSHOTS"):
+        height = browser.execute_script("return document.documentElement.scrollHeight")
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics | {"height": height})
+        browser.save_screenshot(f"{folder}/{page.stem}-{width}.png")
+    return {figure.get_attribute("data-name"): figure for figure in browser.find_elements(By.TAG_NAME, "figure")}
+
+
+def hover(browser, figure):
+    picture = figure.find_element(By.TAG_NAME, "svg")
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", picture)
+    webdriver.ActionChains(browser, duration=0).move_to_element(picture).perform()
+    return browser.find_element(By.ID, "tooltip").text
+
+
+def check_figures(browser, figures):
+    for name, figure in figures.items():
+        assert len(figure.find_elements(By.CSS_SELECTOR, "text.axis")) == 2, name
+        assert len(figure.find_element(By.TAG_NAME, "figcaption").text) > 60, name
+        assert "L = " in (text := hover(browser, figure)) or "layer" in text or "update" in text, name
+
+
+@pytest.mark.parametrize("depth", [3, 50, 500])
+def test_runs_draw_at_every_depth_and_width(browser, tmp_path, depth):
+    size = f"--encoder-layers {depth} --decoder-layers {depth} --dim 16 --ffn-dim 16 --max-update 8 --batch-size 2"
+    size += " --max-length 2 --no-snapshots"
+    for scheme in ("postnorm", "rezero"):
+        deepnet(tmp_path, f"train {size} --scheme {scheme} --save-dir {scheme}")
+    deepnet(tmp_path, f"train {size} --optimizer sgd --lr 1e30 --save-dir broken", [3])
+    deepnet(tmp_path, f"report postnorm rezero broken --output runs{depth}.html")
+    for width in (380, 1300):
+        figures = show(browser, tmp_path / f"runs{depth}.html", width)
+        assert len(figures) == 11
+    check_figures(browser, figures)
+    assert "NaN" in figures["layers-grad_norm"].text
+    assert "0/underflow" in figures["layers-grad_norm"].text  # ReZero's encoder at first, and a deep Post-Norm
+
+
+def test_laws_and_sweeps_draw_and_save(browser, tmp_path):
+    deepnet(tmp_path, "verify --depths 2,4,8 --seeds 2 --dim 16 --output laws.json", [0, 3])
+    deepnet(tmp_path, "sweep --depths 1,2,3 --lrs 1e-3,1e-2,1e30 --dim 16 --max-update 5 --save-dir grid")
+    deepnet(tmp_path, "report laws.json grid --title <i>x</i> --output studies.html")
+    for width in (380, 1300):
+        figures = show(browser, tmp_path / "studies.html", width)
+        assert len(figures) == 12
+    check_figures(browser, figures)
+    assert browser.find_element(By.TAG_NAME, "h1").text == "<i>x</i>"
+    assert "diverged" in figures["sweep-deepnorm-50"].text
+
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    figures["law-grad_last"].find_element(By.TAG_NAME, "button").click()
+    saved = tmp_path / "law-grad_last.svg"
+    WebDriverWait(browser, 20).until(lambda _: saved.exists() and saved.stat().st_size > 0)
+    assert "The last layer's gradient" in "".join(ElementTree.parse(saved).getroot().itertext())
+
+
+def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):
+    """A made-up log of 1000 layers and 10,000 updates, cut off within a row. Every gradient is 1/step²."""
+    run = tmp_path / "long"
+    run.mkdir()
+    steps = [*range(1, 51), *range(100, 10_001, 50)]
+    places = [(stack, layer) for stack in ("encoder", "decoder") for layer in range(500)]
+    rows = (f"{t},{stack},{i},{t**-2},9,0.1,1,{2 + math.sin(i)},0.5\n" for t in steps for stack, i in places)
+    (run / "layers.csv").write_text(HEADER + "".join(rows) + "10050,encoder,0,1,1,1,1,1,1\n10050,enc")
+    metrics = (json.dumps({"step": t, "loss": 3 / t**0.2}) + "\n" for t in range(1, 10_001))
+    (run / "metrics.jsonl").write_text("".join(metrics) + '{"step": 100')
+    deepnet(tmp_path, "report long --output long.html")
+    assert (tmp_path / "long.html").stat().st_size < 5e6
+
+    figures = show(browser, tmp_path / "long.html")
+    print("opened in", browser.execute_script("return performance.getEntriesByType('navigation')[0].duration"), "ms")
+    assert "unfinished" in browser.find_element(By.CLASS_NAME, "card").text
+    assert hover(browser, figures["layers-grad_norm"]).endswith(": 1")
+    slider = browser.find_element(By.CSS_SELECTOR, "input[type=range]")
+    slider.send_keys(Keys.RIGHT)
+    assert hover(browser, figures["layers-grad_norm"]).endswith(": 0.25")
+    slider.send_keys(Keys.END)
+    assert "update 10000" in figures["layers-grad_norm"].text
+    Select(browser.find_elements(By.TAG_NAME, "select")[1]).select_by_visible_text("branch / skip")
+    assert hover(browser, figures["heat-long"]).endswith(": 0.5")

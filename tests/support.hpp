@@ -1,0 +1,72 @@
+#pragma once
+
+// What the tests share, and the differences between Catch2 2 and 3.
+
+#if __has_include(<catch2/catch_test_macros.hpp>)
+#include <catch2/catch_template_test_macros.hpp>
+#include <catch2/catch_test_macros.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <cmath>
+#include <functional>
+#include <vector>
+
+#include "engine/random.hpp"
+
+namespace deepnet::test {
+
+template <Real T>
+std::vector<T> normals(Index count, Index seed, double deviation = 1) {
+  std::vector<T> values(count);
+  Draws(Key(seed)).normal(View<T>(values.data(), {count}), deviation);
+  return values;
+}
+
+template <typename Values>
+auto copy_of(const Values& values) {
+  return std::vector<std::remove_cvref_t<decltype(*values.begin())>>(values.begin(), values.end());
+}
+
+/// The largest |a − b| / max(1, |b|). A NaN on one side only, or unequal lengths, count as infinite.
+template <typename A, typename B>
+double distance(const A& a, const B& b) {
+  if (a.end() - a.begin() != b.end() - b.begin()) return HUGE_VAL;
+  double worst = 0;
+  auto other = b.begin();
+  for (const double x : a) {
+    const double y = *other++;
+    if (std::isnan(x) != std::isnan(y)) return HUGE_VAL;
+    if (!std::isnan(x)) worst = std::max(worst, std::abs(x - y) / std::max(1.0, std::abs(y)));
+  }
+  return worst;
+}
+
+inline bool near(double value, double expected, double tolerance) {
+  return std::abs(value - expected) <= tolerance;
+}
+
+inline bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// The message of the Error that `action` throws; empty if it throws none.
+inline std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+}  // namespace deepnet::test
+
+/// Checks that a statement throws an Error whose message contains `part`.
+#define CHECK_REFUSED(part, ...)                                               \
+  do {                                                                         \
+    const std::string message = deepnet::test::error_of([&] { __VA_ARGS__; }); \
+    CAPTURE(message);                                                          \
+    CHECK(deepnet::test::has(message, part));                                  \
+  } while (false)

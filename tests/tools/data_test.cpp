@@ -1,0 +1,180 @@
+#include <sentencepiece_trainer.h>
+
+#include <set>
+
+#include "tests/scratch.hpp"
+#include "tools/data/corpus.hpp"
+#include "tools/data/toy_tasks.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::test {
+namespace {
+
+using namespace tools;
+using Pairs = std::multiset<std::pair<std::string, std::string>>;
+
+std::unique_ptr<Dataset> load(RunConfig config) {
+  config.resolve();
+  return load_dataset(config);
+}
+
+RunConfig from_files(const Scratch& scratch, const std::string& sources, const std::string& targets) {
+  RunConfig config;
+  config.text.train_src = {scratch.write("src", sources)};
+  config.text.train_tgt = {scratch.write("tgt", targets)};
+  return config;
+}
+
+Pairs first_epoch(Dataset& data) {
+  Batch batch;
+  for (DataPosition position; position.epoch == 0;) data.next(position, batch);
+  Pairs pairs;
+  for (Index i = 0; i < batch.size(); ++i)
+    pairs.emplace(data.vocabulary.decode(batch.source[i]), data.vocabulary.decode(batch.target[i]));
+  return pairs;
+}
+
+}  // namespace
+
+TEST_CASE("numbers are spelled as in English and German") {
+  const auto spelled = [](Index number) {
+    WordPair pair;
+    spell_number(number, pair);
+    return join(pair.english, " ") + " = " + join(pair.german, " ");
+  };
+  CHECK(spelled(0) == "zero = null");
+  CHECK(spelled(21) == "twenty one = ein und zwanzig");
+  CHECK(spelled(101) == "one hundred one = ein hundert eins");
+  CHECK(spelled(1000) == "one thousand = ein tausend");
+  CHECK(spelled(342'017) ==
+        "three hundred forty two thousand seventeen = drei hundert zwei und vierzig tausend siebzehn");
+}
+
+TEST_CASE("the grammar agrees, and ends a subordinate clause with its verb") {
+  std::map<std::string, std::string> german;
+  Draws draws{Key(1)};
+  for (int i = 0; i < 60'000; ++i) {
+    WordPair pair;
+    draw_sentence(draws, pair);
+    const auto comma = std::find(pair.german.begin(), pair.german.end(), ",");
+    const auto clause = pair.english.begin() + (comma - pair.german.begin());
+    german[join(std::span(pair.english.begin(), clause), " ")] =
+        join(std::span(pair.german.begin(), comma), " ");
+    german[join(std::span(clause, pair.english.end()), " ")] = join(std::span(comma, pair.german.end()), " ");
+  }
+  CHECK(german["the dogs see the kings"] == "die Hunde sehen die Könige");
+  CHECK(german["a man loves the cats"] == "ein Mann liebt die Katzen");
+  CHECK(german["the birds call a king"] == "die Vögel rufen einen König");
+  const auto subordinate = german.lower_bound("because a big dog sees ");
+  CHECK(subordinate->second.starts_with(", weil ein großer Hund "));
+  CHECK(subordinate->second.ends_with(" sieht"));
+}
+
+TEST_CASE("toy tasks have the right targets, and never train on a validation source") {
+  for (const std::string task : {"copy", "reverse", "sort", "numbers", "grammar"}) {
+    CAPTURE(task);
+    RunConfig config;
+    config.toy = {task, 3, 1, 5};
+    config.batch_size = 2000;
+    const auto data = load(config);
+    std::set<std::vector<Token>> held_out;
+    for (Index i = 0; i < data->validation[0].pairs.size(); ++i)
+      held_out.insert(copy_of(data->validation[0].pairs.source[i]));
+    Batch batch;
+    DataPosition position;
+    data->next(position, batch);
+    Index faults = 0;
+    for (Index i = 0; i < batch.size(); ++i) {
+      std::vector<Token> expected = copy_of(batch.source[i]);
+      faults += held_out.contains(expected) ? 1 : 0;
+      if (task == "reverse") std::reverse(expected.begin(), expected.end() - 1);
+      if (task == "sort") std::sort(expected.begin(), expected.end() - 1);
+      if (task != "numbers" && task != "grammar") faults += expected != copy_of(batch.target[i]) ? 1 : 0;
+    }
+    CHECK((batch.size() == 2000 && faults == 0));
+  }
+}
+
+TEST_CASE("a corpus keeps its text, and drops and counts blank and long pairs") {
+  const Scratch scratch;
+  const std::string huge_word(70'000, 'x');
+  RunConfig config = from_files(
+      scratch, "x² ﬁn\t\u00a0ok\n\nblank target\n▁\n" + huge_word + "\na b c d e f g h i\nrare Ж\n",
+      "eins\nzwei\n \ndrei\nvier\nfünf\nsechs");
+  config.max_positions = 9;
+  const auto data = load(config);
+  CHECK(first_epoch(*data) == Pairs{{"x² ﬁn ok", "eins"}, {"rare Ж", "sechs"}});
+  CHECK(data->blank_pairs == 3);
+  CHECK(data->long_pairs == 2);
+}
+
+TEST_CASE("a corpus that cannot be trained on is an error, not an exit") {
+  const Scratch scratch;
+  CHECK_REFUSED("src has 3 lines but", load(from_files(scratch, "a\nb\nc\n", "a\n")));
+  CHECK_REFUSED("tgt has 4", load(from_files(scratch, "a\n", "a\nb\nc\nd\n")));
+  CHECK_REFUSED("nothing but blank lines", load(from_files(scratch, "\n \n", "\n\t\n")));
+  CHECK_REFUSED("no words", load(from_files(scratch, std::string(70'000, 'x'), "<s> ▁")));
+  RunConfig config = from_files(scratch, "abcdefgh", "ijk");
+  config.text.vocab_size = 10;
+  CHECK_REFUSED("need at least 16", load(config));
+  config.text = {};
+  config.text.train_tsv = {scratch.write("tsv", "a\tb\n\nc\t\td\ne f\n")};
+  CHECK_REFUSED("tsv, line 4", load(config));
+}
+
+TEST_CASE("batches by tokens hold similar lengths, and an epoch holds every pair once") {
+  const Scratch scratch;
+  std::string text;
+  Pairs expected;
+  for (int i = 0; i < 200; ++i) {
+    const std::string line = join(std::vector<std::string>(1 + i % 20, "w"), " ");
+    text.append(line).append("\t").append(line) += '\n';
+    expected.emplace(line, line);
+  }
+  RunConfig config;
+  config.text.train_tsv = {scratch.write("tsv", text)};
+  config.max_tokens = 50;
+  const auto data = load(config);
+  CHECK(first_epoch(*data) == expected);
+  for (DataPosition position; position.epoch < 2;) {
+    Batch batch;
+    data->next(position, batch);
+    CHECK((batch.target.tokens().size() <= 50 &&
+           batch.target[batch.size() - 1].size() - batch.target[0].size() <= 2));
+  }
+}
+
+TEST_CASE("directions are tagged, and drawn by temperature") {
+  CHECK(sample_sizes({900, 100}, 1) == std::vector<Index>{900, 100});
+  CHECK(sample_sizes({900, 100}, 2) == std::vector<Index>{750, 250});
+  const Scratch scratch;
+  RunConfig config;
+  config.text.train_tsv = {scratch.write("de", "a\tb\na\tb\na\tb\n"), scratch.write("fr", "a\tc\n")};
+  config.text.directions = "en-de,en-fr";
+  config.text.sampling_temperature = 100;
+  const auto data = load(config);
+  CHECK(first_epoch(*data) == Pairs{{"a", "b"}, {"a", "b"}, {"a", "c"}, {"a", "c"}});
+  CHECK(data->validation[1].pairs.source[0].front() == data->vocabulary.tag("fr"));
+  CHECK_REFUSED("it knows de, fr", data->vocabulary.tag("cs"));
+}
+
+TEST_CASE("a user's SentencePiece model is used, whatever its ids and even if its pieces span words") {
+  for (const std::string split : {"true", "false"}) {
+    const Scratch scratch;
+    RunConfig config = from_files(scratch, "the red cat\nthe red dog\n", "the red hat\nthe red log\n");
+    const std::unordered_map<std::string, std::string> options{
+        {"input", scratch / "src"},     {"model_prefix", scratch / "own"},
+        {"vocab_size", "300"},          {"model_type", "bpe"},
+        {"hard_vocab_limit", "false"},  {"byte_fallback", "true"},
+        {"split_by_whitespace", split}, {"minloglevel", "2"}};
+    REQUIRE(sentencepiece::SentencePieceTrainer::Train(options).ok());
+    config.text.sentencepiece_model = scratch / "own.model";
+    const auto data = load(config);
+    CHECK(data->vocabulary.splits_at_spaces() == (split == "true"));
+    CHECK(first_epoch(*data) == Pairs{{"the red cat", "the red hat"}, {"the red dog", "the red log"}});
+    CHECK(data->vocabulary.decode(
+              std::vector<Token>{kFirstWord + 'a', kFirstWord + '\n', kFirstWord + 'b'}) == "a b");
+  }
+}
+
+}  // namespace deepnet::test

@@ -1,0 +1,89 @@
+#include <zlib.h>
+
+#include "tests/scratch.hpp"
+#include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::test {
+namespace {
+
+using namespace tools;
+using Lines = std::vector<std::string>;
+
+Lines lines_of(const std::string& bytes) {
+  const Scratch scratch;
+  return read_lines(LineReader(Path(scratch.write("input", bytes))));
+}
+
+std::string gzipped(const std::string& text) {
+  const Scratch scratch;
+  gzFile file = gzopen((scratch / "gz").c_str(), "wb");
+  gzwrite(file, text.data(), static_cast<unsigned>(text.size()));
+  gzclose(file);
+  return scratch.read("gz");
+}
+
+template <typename Unit>
+std::string bytes_of(std::basic_string<Unit> text, bool big_endian) {
+  std::string bytes(reinterpret_cast<const char*>(text.data()), text.size() * sizeof(Unit));
+  for (auto unit = bytes.begin(); big_endian && unit != bytes.end(); unit += sizeof(Unit))
+    std::reverse(unit, unit + sizeof(Unit));
+  return bytes;
+}
+
+}  // namespace
+
+TEST_CASE("every ordinary way to save a file gives the same lines") {
+  const Lines expected{"Größe 😀", "", "b"};
+  const std::u16string utf16 = u"\ufeffGröße 😀\r\n\r\nb\r\n";
+  const std::u32string utf32 = U"\ufeffGröße 😀\n\nb";
+  for (const std::string& bytes :
+       Lines{"Größe 😀\n\nb\n", "Größe 😀\r\n\r\nb\r\n", "\ufeffGröße 😀\n\nb", "Größe 😀\r\rb\r",
+             gzipped("Größe 😀\n\nb\n"), gzipped("Größe 😀\n") + gzipped("\nb\n"), bytes_of(utf16, false),
+             bytes_of(utf16, true), gzipped(bytes_of(utf16, false)), bytes_of(utf32, false),
+             bytes_of(utf32, true)}) {
+    CHECK(lines_of(bytes) == expected);
+  }
+  CHECK(lines_of("").empty());
+  CHECK(lines_of("\ufeff").empty());
+}
+
+TEST_CASE("lines and characters may straddle the reader's chunks") {
+  std::u16string text = u"\ufeff";
+  for (int i = 0; i < 40'000; ++i) text += u"😀😀\n";
+  CHECK((lines_of(bytes_of(text, false)) == Lines(40'000, "😀😀")));
+  CHECK((lines_of(gzipped(bytes_of(text, true))) == Lines(40'000, "😀😀")));
+}
+
+TEST_CASE("only LF ends a line, and any run of spaces separates words") {
+  CHECK(lines_of("a\rb\u2028c\nd\n") == Lines{"a\rb\u2028c", "d"});
+  CHECK(squeeze_spaces("\u00a0a\t\t b\u00a0\u202fc\rd ") == "a b c d");
+}
+
+TEST_CASE("bad text is refused with its file and line") {
+  for (const char* bad : {"\xe4 latin", "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82"}) {
+    CHECK_REFUSED("input, line 2: not valid UTF-8", lines_of(std::string("fine\n") + bad));
+  }
+  CHECK_REFUSED("line 1: not valid", lines_of(bytes_of<char16_t>({0xfeff, 0xd800, 'a', 'b'}, false)));
+  CHECK_REFUSED("without a byte-order mark", lines_of(bytes_of<char16_t>(u"plain\n", false)));
+  CHECK_REFUSED("cut short", lines_of(gzipped("some text\n").substr(0, 20)));
+  CHECK_REFUSED("line 1: longer than the limit", read_lines(LineReader(Path("/dev/zero"))));
+  CHECK_REFUSED("cannot read nowhere: No such file", LineReader(Path("nowhere")));
+}
+
+TEST_CASE("fuzzed bytes give valid lines or an error") {
+  Draws draws{Key(1)};
+  const Lines seeds{"a ü\r\n猫\n", gzipped("a ü\n猫\n"), bytes_of<char16_t>(u"\ufeffa😀\n", true),
+                    bytes_of<char32_t>(U"\ufeffa😀\n", false)};
+  Index refused = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    Lines lines;
+    refused += error_of([&] { lines = lines_of(mutated(seeds[trial % 4], draws)); }).empty() ? 0 : 1;
+    for (std::string_view rest : lines) {
+      while (!rest.empty()) REQUIRE(take_code_point(rest).value_or('\n') != '\n');
+    }
+  }
+  CHECK((refused > 100 && refused < 990));
+}
+
+}  // namespace deepnet::test

@@ -1,0 +1,120 @@
+#include "tools/train/trainer.hpp"
+
+#include "tests/scratch.hpp"
+#include "tools/train/translator.hpp"
+
+namespace deepnet::test {
+namespace {
+
+using namespace tools;
+
+RunConfig small_run(const std::string& folder) {
+  RunConfig config;
+  config.model = {.encoder_layers = 2, .decoder_layers = 2, .dim = 16, .ffn_dim = 16, .dropout = 0.1};
+  config.save_dir = folder;
+  config.max_update = 6;
+  config.shards = 2;
+  return config;
+}
+
+Json train(const RunConfig& config, const std::function<void(const StepRecord&)>& on_step = {}) {
+  Json summary;
+  with_threads(2, [&] {
+    Setup setup(config);
+    summary = Trainer(setup).run(std::atomic<bool>{false}, on_step);
+  });
+  return summary;
+}
+
+std::vector<float> weights_in(const std::string& path) {
+  const Snapshot snapshot{Path(path)};
+  const Transformer model(snapshot.config.model);
+  const Weights<float> weights = load_weights<float>(snapshot.file, model);
+  return {weights.data(), weights.data() + model.layout()->buffer_size()};
+}
+
+}  // namespace
+
+TEST_CASE("logging never changes the training") {
+  const Scratch scratch;
+  RunConfig silent = small_run(scratch / "silent");
+  silent.log_first = silent.log_interval = 0;
+  RunConfig loud = small_run(scratch / "loud");
+  loud.dump = "tensors";
+  loud.tensorboard = loud.profile = true;
+  loud.valid_interval = 2;
+  train(silent);
+  CHECK(train(loud)["profile"]["linear"]["backward"] > 0);
+  CHECK(weights_in(scratch / "silent/last.safetensors") == weights_in(scratch / "loud/last.safetensors"));
+}
+
+TEST_CASE("accumulated batches give the gradient of one large batch") {
+  const Scratch scratch;
+  RunConfig config = small_run(scratch / "whole");
+  config.text.train_tsv = {scratch.write(
+      "tsv", "a\tb\nc d e f g h i j k l m n o p q r s t\tt s r q p o n m l k j i h g f e d c b\n")};
+  config.model.dropout = 0;
+  config.optimizer = "sgd";
+  config.lr = 1;
+  config.batch_size = 2;
+  config.shards = 1;
+  train(config);
+  config.save_dir = scratch / "halves";
+  config.batch_size = 1;
+  config.update_freq = 2;
+  train(config);
+  CHECK(distance(weights_in(scratch / "whole/last.safetensors"),
+                 weights_in(scratch / "halves/last.safetensors")) < 1e-5);
+}
+
+TEST_CASE("the average is the mean of the last validations, and patience stops a run that cannot improve") {
+  const Scratch scratch;
+  RunConfig config = small_run(scratch / "run");
+  config.valid_interval = config.average_last = 2;
+  config.lr = 0.1;
+  train(config);
+  CHECK_FALSE(std::filesystem::exists(scratch / "run/update-2.safetensors"));
+  std::vector<float> mean = weights_in(scratch / "run/update-4.safetensors");
+  const std::vector<float> last = weights_in(scratch / "run/last.safetensors");
+  CHECK(distance(mean, last) > 1e-3);
+  for (std::size_t i = 0; i < mean.size(); ++i) mean[i] = (mean[i] + last[i]) / 2;
+  CHECK(distance(weights_in(scratch / "run/average.safetensors"), mean) < 1e-6);
+
+  config.overwrite = true;
+  config.lr = 0;
+  config.max_update = 100;
+  config.patience = 3;
+  config.valid_metric = "chrf";
+  const Json summary = train(config);
+  CHECK((summary["updates"] == 8 && summary["best_step"] == 2 && summary["stopped_early"] == true));
+}
+
+TEST_CASE("a folder has one trainer at a time") {
+  const Scratch scratch;
+  RunConfig config = small_run(scratch / "run");
+  config.overwrite = true;
+  config.max_update = 1;
+  std::string error;
+  train(config, [&](const StepRecord&) { error = error_of([&] { Setup{config}; }); });
+  CHECK(has(error, "another trainer"));
+}
+
+TEST_CASE("stored runs of format 1 still open, translate and resume") {
+  const Scratch scratch;
+  std::filesystem::copy(fixture("v1"), scratch / "v1", std::filesystem::copy_options::recursive);
+  const Snapshot text(Path(scratch / "v1/text.safetensors"));
+  CHECK(Translator(text, "de").translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text ==
+        "rote Katze");
+  CHECK(Translator(text, "fr").translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text ==
+        "chat rouge");
+
+  RunConfig config = Snapshot(Path(scratch / "v1/toy/last.safetensors")).config;
+  config.save_dir = scratch / "v1/toy";
+  config.resume = true;
+  config.max_update = 7;
+  double loss = 0;
+  train(config, [&](const StepRecord& record) { loss = record.result.loss(); });
+  CHECK(near(loss, 1.757633, 1e-4));  // what an unbroken run of the release that wrote it gave
+}
+
+}  // namespace deepnet::test
