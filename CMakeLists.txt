@@ -3,6 +3,7 @@ project(deepnet VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An autograd engine for 
 
 option(DEEPNET_BUILD_PROGRAM "Build the deepnet program" ${PROJECT_IS_TOP_LEVEL})
 option(DEEPNET_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DEEPNET_MPI "Use MPI in the program, if it is installed" ON)
 option(DEEPNET_WERROR "Treat warnings as errors" OFF)
 option(DEEPNET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -11,10 +12,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}") # the hot loops are vectorised by hand
 
-add_compile_options(-Wall -Wextra -Wpedantic -fno-math-errno $<$<BOOL:${DEEPNET_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wpedantic -fno-math-errno -fno-semantic-interposition $<$<BOOL:${DEEPNET_WERROR}>:-Werror>)
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage) # GCC takes each file of a unity build for a header
 endif()
@@ -36,8 +39,13 @@ add_subdirectory(engine)
 add_subdirectory(ops)
 add_subdirectory(models)
 if(DEEPNET_BUILD_PROGRAM)
+  if(DEEPNET_MPI)
+    set(MPI_CXX_SKIP_MPICXX ON)
+    find_package(MPI COMPONENTS CXX)
+  endif()
   add_subdirectory(tools)
 endif()
+include(tools/package/library.cmake)
 if(DEEPNET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -31,6 +31,13 @@ Index Layout::find(std::string_view name) const {
   return found - tensors_.begin();
 }
 
+Index Layout::part_start(Index part, Index parts) const {
+  const Index even = buffer_size_ * part / parts;
+  const auto first = std::partition_point(blocks_.begin(), blocks_.end(),
+                                          [&](const Block& block) { return block.offset < even; });
+  return first == blocks_.end() ? buffer_size_ : first->offset;
+}
+
 template <Real T>
 Weights<T>::Weights(std::shared_ptr<const Layout> layout)
     : layout_(std::move(layout)), pages_(layout_->buffer_size() * Index{sizeof(T)}) {}

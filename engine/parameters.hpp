@@ -28,6 +28,7 @@ struct Parameter {
 /// Where each tensor lies in the flat buffers that hold weights, gradients and Adam's moments.
 class Layout {
  public:
+  /// What a Parameter stands for: some adjacent tensors.
   struct Block {
     Shape shape;
     Index offset = 0;
@@ -38,10 +39,13 @@ class Layout {
   /// Adds tensors of one shape, stacked along their first axis into one parameter.
   Parameter add(std::vector<TensorInfo> parts);
 
+  /// In the order they were added; a Parameter's id is its position in blocks().
   const std::vector<TensorInfo>& tensors() const { return tensors_; }
   const std::vector<Block>& blocks() const { return blocks_; }
   /// The position in tensors() of the one called `name`.
   Index find(std::string_view name) const;
+  /// Where in a flat buffer part `part` of `parts` starts. Parts are of about equal size, and split no block.
+  Index part_start(Index part, Index parts) const;
   /// The number of trainable numbers.
   Index parameter_count() const { return parameter_count_; }
   /// The length of a flat buffer, with the padding that aligns each block.
@@ -71,6 +75,7 @@ class Weights {
   explicit Weights(std::shared_ptr<const Layout> layout);
 
   const std::shared_ptr<const Layout>& layout() const { return layout_; }
+  /// The flat buffer, and one tensor of it.
   T* data() { return pages_.as<T>(); }
   const T* data() const { return pages_.as<T>(); }
   View<T> operator[](const TensorInfo& tensor) { return {data() + tensor.offset, tensor.shape}; }

@@ -14,16 +14,20 @@ Var<T> Tape<T>::variable(const Shape& shape, std::span<const T> values) {
 
 template <Real T>
 Var<T> Tape<T>::make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs) {
+  const Var<T> y = borrow(op, {scratch(shape.size()).data(), shape});
   for (const Var<T>& input : inputs) {
-    if (input) node_of(input);  // refuses a stale or foreign input now, not during backward
+    if (!input) continue;
+    const Node& read = node_of(input);  // refuses a stale or foreign input now, not during backward
+    if (tracer_ != nullptr) tracer_->reads(y.serial_, read.serial);
   }
-  return borrow(op, {scratch(shape.size()).data(), shape});
+  return y;
 }
 
 template <Real T>
 Var<T> Tape<T>::borrow(const char* op, View<T> value, const T* final_gradient) {
   if (tracer_ != nullptr) tracer_->enter(op, false);
   nodes_.push_back({.op = op, .value = value, .serial = ++serials_, .final_gradient = final_gradient});
+  if (tracer_ != nullptr) tracer_->made(serials_, op, value.shape());
   return {this, length(nodes_) - 1, serials_};
 }
 

@@ -30,15 +30,18 @@ class Var {
   /// False for a default-constructed Var, which ops take to mean "absent".
   explicit operator bool() const { return tape_ != nullptr; }
 
+  /// The tape that holds it.
   Tape<T>& tape() const {
     require(tape_ != nullptr, "this Var is empty: no op has made it");
     return *tape_;
   }
+  /// As in Shape.
   Shape shape() const { return node().value.shape(); }
   Index size() const { return node().value.size(); }
   Index rows() const { return node().value.rows(); }
   Index cols() const { return node().value.cols(); }
 
+  /// Its numbers. Only the op that makes a Var should write them.
   View<T> value() const { return node().value; }
   /// The value of a tensor with one element.
   T item() const {
@@ -67,11 +70,15 @@ class Var {
   Index serial_ = 0;  // tells this node from a later one in the same place
 };
 
-/// Is told of each op as it starts; a profiler is one.
+/// Is told what a tape does. A profiler is one, and Graphviz another.
 class Tracer {
  public:
   virtual ~Tracer() = default;
-  virtual void enter(const char* op, bool backward) = 0;
+  /// `op` starts its forward or its backward computation.
+  virtual void enter(const char* /*op*/, bool /*backward*/) {}
+  /// `op` has made value number `id`, and reads value number `input` for it.
+  virtual void made(Index /*id*/, const char* /*op*/, const Shape& /*shape*/) {}
+  virtual void reads(Index /*id*/, Index /*input*/) {}
 };
 
 /// Holds the values of one computation and the way back through it. One thread uses a tape at a time.

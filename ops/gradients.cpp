@@ -121,11 +121,14 @@ double Gradients<T>::norm() const {
 }
 
 template <Real T>
-void Gradients<T>::measure() {
+void Gradients<T>::measure_part(Index part, Index parts, Callback<std::span<double>> add_up) {
+  const Index start = layout_->part_start(part, parts);
+  const Index end = layout_->part_start(part + 1, parts);
   parallel_for(length(turns_), [&](Index id) {
     const Layout::Block& block = layout_->blocks()[id];
-    measure(block, values().data() + block.offset);
+    measure(block, block.offset >= start && block.offset < end ? values().data() + block.offset : nullptr);
   });
+  add_up(squares_);
 }
 
 template <Real T>

@@ -33,8 +33,9 @@ class Gradients {
   const std::vector<double>& squares() const { return squares_; }
   /// The L2 norm over all parameters.
   double norm() const;
-  /// Brings squares() up to date after values() were changed.
-  void measure();
+  /// For summing over processes, after which this one has in values() only part `part` of `parts`: measures
+  /// that part, and lets `add_up` total the squares over the processes.
+  void measure_part(Index part, Index parts, Callback<std::span<double>> add_up);
 
  private:
   class Shard;

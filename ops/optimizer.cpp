@@ -14,7 +14,8 @@ double Schedule::rate(Index step) const {
 }
 
 template <Real T>
-Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config)
+Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config,
+                        Index part, Index parts)
     : layout_(layout),
       config_(config),
       weight_squares_(layout->tensors().size()),
@@ -26,8 +27,11 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
     moments_.emplace_back(layout);
   }
   constexpr Index kPieceSize = 1 << 16;
+  const Index first = layout->part_start(part, parts);
+  const Index end = layout->part_start(part + 1, parts);
   for (Index i = 0; i < length(layout->tensors()); ++i) {
     const TensorInfo& tensor = layout->tensors()[i];
+    if (tensor.offset < first || tensor.offset >= end) continue;
     const double within_layer = tensor.shape.rank() == 1 ? config.vector_lr_scale : 1;
     const double rate_scale = tensor.sublayer < 0 ? config.embedding_lr_scale : within_layer;
     for (Index start = 0; start < tensor.shape.size(); start += kPieceSize) {

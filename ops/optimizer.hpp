@@ -33,7 +33,9 @@ struct OptimizerConfig {
 template <Real T>
 class Optimizer {
  public:
-  Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config);
+  /// With `parts`, it updates one Layout::part_start part only, and the other moments take no memory.
+  Optimizer(const std::shared_ptr<const Layout>& layout, const OptimizerConfig& config, Index part = 0,
+            Index parts = 1);
 
   /// Makes update `step`, counted from 1. If the gradient is not finite, changes nothing and returns false.
   /// With `measure`, also fills weight_squares() and change_squares().

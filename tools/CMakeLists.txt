@@ -2,7 +2,6 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
-set_target_properties(ZLIB::ZLIB PROPERTIES IMPORTED_GLOBAL ON)
 pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET GLOBAL sentencepiece)
 
 # Files and reports know nothing of the model.
@@ -25,10 +24,14 @@ constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
 ]])
 target_include_directories(deepnet_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-file(GLOB sources CONFIGURE_DEPENDS config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cluster/*.cpp config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
 add_library(deepnet_tools STATIC ${sources})
 target_link_libraries(deepnet_tools PUBLIC deepnet_models deepnet_report
                       PRIVATE tomlplusplus::tomlplusplus PkgConfig::sentencepiece)
+if(MPI_CXX_FOUND)
+  target_link_libraries(deepnet_tools PRIVATE MPI::MPI_CXX)
+  target_compile_definitions(deepnet_tools PRIVATE DEEPNET_WITH_MPI)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(deepnet_program ${sources})

@@ -35,11 +35,11 @@ struct Outcome {
 /// Runs the program in a folder of its own, as a shell would.
 class Terminal : public Scratch {
  public:
-  pid_t start(const std::string& arguments, const std::string& input = "",
-              const std::string& before = "") const {
+  pid_t start(const std::string& arguments, const std::string& input = "", const std::string& before = "",
+              const std::string& launcher = "") const {
     write("stdin", input);
-    const std::string script = fmt::format("cd '{}'; {} exec '{}' <stdin >stdout 2>stderr {}", *this / "",
-                                           before, DEEPNET_PROGRAM, arguments);
+    const std::string script = fmt::format("cd '{}'; {} exec {} '{}' <stdin >stdout 2>stderr {}", *this / "",
+                                           before, launcher, DEEPNET_PROGRAM, arguments);
     const pid_t child = fork();
     if (child == 0) _exit(execl("/bin/sh", "sh", "-c", script.c_str(), nullptr));
     return child;

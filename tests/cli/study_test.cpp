@@ -57,7 +57,7 @@ TEST_CASE("every scheme trains, translates, probes, audits and exports") {
     const std::string name = scheme["name"];
     CAPTURE(name);
     const Json summary = deepnet(fmt::format("train --scheme {0} --save-dir {0} --symbols 8 --max-length 3 "
-                                             "--max-update 400 --lr 2e-3 --json {1} --dim 32",
+                                             "--max-update 400 --lr 3e-3 --lr-scheduler inverse_sqrt --json {1} --dim 32",
                                              name, kSmall))
                              .json();
     CHECK(summary["valid"]["exact_match"] >= 0.9);

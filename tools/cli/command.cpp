@@ -4,10 +4,10 @@
 
 namespace deepnet::tools {
 
-#define DEEPNET_COMMANDS(X)                                                                           \
-  X(demo)                                                                                             \
-  X(train) X(translate) X(score) X(probe) X(verify) X(audit) X(sweep) X(report) X(figures) X(schemes) \
-      X(export)
+#define DEEPNET_COMMANDS(X) \
+  X(demo)                   \
+  X(train)                  \
+  X(translate) X(score) X(probe) X(verify) X(audit) X(sweep) X(report) X(figures) X(schemes) X(export)
 
 #define DEEPNET_DECLARE(name) std::unique_ptr<Command> name##_command();
 DEEPNET_COMMANDS(DEEPNET_DECLARE)

@@ -5,15 +5,16 @@
 #include "engine/threads.hpp"
 #include "ops/kernels/multiply.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cluster/cluster.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 std::string version_text() {
   const std::string advice = kernels::blas_advice();
-  return fmt::format("deepnet {}\nBLAS: {}\nSIMD: {}\nthreads: {}{}", DEEPNET_VERSION,
+  return fmt::format("deepnet {}\nBLAS: {}\nSIMD: {}\nthreads: {}\nMPI: {}{}", DEEPNET_VERSION,
                      kernels::blas_description(), kernels::targets().front().name, available_cores(),
-                     advice.empty() ? "" : "\nnote: " + advice);
+                     Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
 }
 
 bool is_positional(const Setting& setting) {

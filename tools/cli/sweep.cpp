@@ -27,13 +27,18 @@ class SweepCommand final : public Command {
     sweep_.base.engine.validate();
 
     Json result;
-    with_threads(static_cast<int>(sweep_.base.engine.threads), [&] {
+    const std::unique_ptr<Cluster> cluster = Cluster::join();
+    with_threads(threads_for(sweep_.base.engine.threads, cluster.get()), [&] {
       Progress progress;
-      result = sweep_.run(catch_interrupts(), [&](const Cell& cell, const Json& summary, double done) {
-        progress.note(
-            fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, summary["status"].get<std::string>()));
-      });
+      result = sweep_.run(
+          catch_interrupts(),
+          [&](const Cell& cell, const Json& summary, double done) {
+            progress.note(
+                fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, summary["status"].get<std::string>()));
+          },
+          cluster.get());
     });
+    if (cluster && cluster->rank() > 0) return kDone;
     fmt::print("{}", json_ ? to_text(result) + "\n" : sweep_text(result));
     return result["cells"].size() == result["planned"] ? kDone : interrupted_status();
   }

@@ -91,13 +91,21 @@ class TrainCommand final : public Command {
   }
 
   int run(const Flags& flags) override {
+    config_.engine.validate();
+    const std::unique_ptr<Cluster> cluster = Cluster::join();
+
+    if (cluster && cluster->rank() > 0) {
+      catch_interrupts();  // rank 0 decides when to stop
+      with_threads(threads_for(config_.engine.threads, cluster.get()), [&] { follow(*cluster); });
+      return kDone;
+    }
     gather_config(flags);
     Json summary;
-    with_threads(static_cast<int>(config_.engine.threads), [&] {
-      Setup setup(config_);
+    with_threads(threads_for(config_.engine.threads, cluster.get()), [&] {
+      Setup setup(config_, cluster ? cluster->size() : 1);
       announce(setup);
       const std::atomic<bool>& stop = catch_interrupts();
-      Trainer trainer(setup);
+      Trainer trainer(setup, cluster.get());
       TrainingProgress progress(setup.config);
       summary = trainer.run(stop, std::ref(progress));
     });

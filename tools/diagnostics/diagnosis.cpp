@@ -8,7 +8,7 @@ namespace {
 constexpr double kLearnedShare = 0.97;  // of the unigram loss, below which something has been learned
 constexpr double kSourceWorth = 0.03;   // nats that the right source must save
 constexpr double kVanished = 1e-5;      // of the same step's largest layer gradient
-constexpr double kFrozen = 1e-6;  // and so small that Adam's epsilon, too, stops the layer
+constexpr double kFrozen = 1e-6;        // and so small that Adam's epsilon, too, stops the layer
 constexpr double kExploded = 0.5;       // a model update, against outputs whose RMS is about 1
 constexpr double kGrown = 3;            // a norm's input, against its first value
 constexpr Index kFewUpdates = 100;
@@ -74,9 +74,11 @@ bool find_vanishing(const LayerLog& log, Findings& found) {
     const Place place = place_of(log, norms.rend() - last - 1);
     const double smallest = *std::min_element(norms.begin(), norms.end());
     found.evidence.push_back(
-        fmt::format("Gradients vanished: at update {}, {} of {} layers had under {:g} of the largest "
-                    "layer's, from {} down; the smallest {}.",
-                    log.steps[s], std::ranges::count_if(norms, vanished), log.layers, std::min(kVanished * largest, kFrozen), text_of(place), smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
+        fmt::format("Gradients vanished: at update {}, {} of {} layers had under {:.1e}, "
+                    "from {} down; the smallest {}.",
+                    log.steps[s], std::ranges::count_if(norms, vanished), log.layers,
+                    std::min(kVanished * largest, kFrozen), text_of(place),
+                    smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
     found.step = std::min(found.step.value_or(log.steps[s]), log.steps[s]);
     found.layer = place;
     return true;
@@ -149,8 +151,8 @@ Json diagnose(const Evidence& evidence) {
   const std::string verdict = judge(evidence, found);
   const Index updates = length(evidence.metrics);
   if (updates < kFewUpdates && verdict != "trained" && verdict != "diverged") {
-    found.evidence.push_back(fmt::format("{} updates are too few to be sure: a healthy run can look like this so early.",
-                    updates));
+    found.evidence.push_back(fmt::format(
+        "{} updates are too few to be sure: a healthy run can look like this so early.", updates));
   }
   return {
       {"verdict", verdict},

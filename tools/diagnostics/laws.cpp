@@ -36,8 +36,9 @@ std::string describe_fit(const DepthFit& fit) {
 }
 
 bool agrees(const DepthFit& fit, double expected) {
- constexpr double kFurthest = 0.5;  // or noise alone would make every prediction hold
-  return fit.shape != "exponential" && std::abs(fit.slope - expected) <= std::min(fit.margin + kSlopeTolerance, kFurthest);
+  constexpr double kFurthest = 0.5;  // or noise alone would make every prediction hold
+  return fit.shape != "exponential" &&
+         std::abs(fit.slope - expected) <= std::min(fit.margin + kSlopeTolerance, kFurthest);
 }
 
 Json judge(const LawStudy& study, const Series& series, const char* quantity) {

@@ -22,10 +22,9 @@ void Recorder<T>::begin(Index shards) {
 
 template <Real T>
 void Recorder<T>::Shard::see(const Observation<T>& seen) {
-  Sums& s = sums[seen.sublayer] = {.elements = static_cast<double>(seen.output.size()),
-                                   .skip_scale = seen.skip_scale};
+  Sums& s = sums[seen.sublayer] = {.elements = static_cast<double>(seen.output.size())};
   s.output = sum_of_squares(seen.output);
-  s.branch = seen.branch_scale * seen.branch_scale * sum_of_squares(seen.branch);
+  s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
   if (owner.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);  // later ones are outputs too
   if (seen.skip.data() != seen.input.data()) s.skip = sum_of_squares(seen.skip);  // else left at 0
   if (seen.norm_input_squares) {
@@ -40,28 +39,40 @@ void Recorder<T>::Shard::see(const Observation<T>& seen) {
 }
 
 template <Real T>
-void Recorder<T>::add_shards() {
-  totals_ = shards_[0].sums;
-  for (Index shard = 1; shard < active_; ++shard) {
-    for (std::size_t i = 0; i < totals_.size(); ++i) {
-      for (const auto sum :
-           {&Sums::elements, &Sums::input, &Sums::skip, &Sums::branch, &Sums::output, &Sums::output_grad,
-            &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements}) {
-        totals_[i].*sum += shards_[shard].sums[i].*sum;
-      }
+void Recorder<T>::add_shards(Cluster* cluster) {
+  constexpr std::array kFields{&Sums::elements,         &Sums::input,      &Sums::skip,
+                               &Sums::branch,           &Sums::output,     &Sums::output_grad,
+                               &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements};
+  flat_.assign(totals_.size() * kFields.size(), 0);
+  for (Index shard = 0; shard < active_; ++shard) {
+    double* sum = flat_.data();
+    for (const Sums& sums : shards_[shard].sums) {
+      for (const auto field : kFields) *sum++ += sums.*field;
     }
+  }
+  if (cluster != nullptr) cluster->sum(flat_);
+  const double* sum = flat_.data();
+  for (Sums& total : totals_) {
+    total = {};
+    for (const auto field : kFields) total.*field = *sum++;
   }
 }
 
 template <Real T>
 void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimizer<T>* optimizer,
-                         const Weights<T>& weights) {
-  add_shards();
+                         const Weights<T>& weights, Cluster* cluster) {
+  add_shards(cluster);
   const std::vector<TensorInfo>& tensors = weights.layout()->tensors();
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     weight_squares_[i] =
         optimizer != nullptr ? optimizer->weight_squares()[i] : sum_of_squares(weights[tensors[i]]);
     change_squares_[i] = optimizer != nullptr ? optimizer->change_squares()[i] : 0;
+  }
+  if (cluster != nullptr && optimizer != nullptr) {  // each rank has updated its own part
+    cluster->sum(weight_squares_);
+    cluster->sum(change_squares_);
+  }
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].sublayer < 0) continue;
     Sums& owner = totals_[tensors[i].sublayer];
     owner.grad += grad_squares[i];
@@ -77,7 +88,7 @@ void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimize
     const double input = starts_stack(i) ? s.input : totals_[i - 1].output;
     Figures part{places_[i], std::sqrt(s.grad), std::sqrt(s.weight), std::sqrt(s.change),
                  std::sqrt(s.output / s.elements)};
-    part.branch_ratio = std::sqrt(s.branch / (s.skip != 0 ? s.skip : input)) / std::abs(s.skip_scale);
+    part.branch_ratio = std::sqrt(s.branch / (s.skip != 0 ? s.skip : input));
     if (s.norm_elements > 0) part.norm_input_rms = std::sqrt(s.norm_input / s.norm_elements);
     sublayers_.push_back(part);
 

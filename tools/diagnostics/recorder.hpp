@@ -4,6 +4,7 @@
 
 #include "models/transformer.hpp"
 #include "ops/optimizer.hpp"
+#include "tools/cluster/cluster.hpp"
 
 namespace deepnet::tools {
 
@@ -29,9 +30,9 @@ class Recorder {
 
   void begin(Index shards);
   Observer<T>& observer(Index shard) { return shards_[shard]; }
-  /// `optimizer` is null if no update was made.
+  /// `optimizer` is null if no update was made. With a `cluster`, the figures are those of all its ranks.
   void finish(const std::vector<double>& grad_squares, const Optimizer<T>* optimizer,
-              const Weights<T>& weights);
+              const Weights<T>& weights, Cluster* cluster = nullptr);
 
   const std::vector<Figures>& layers() const { return layers_; }
   const std::vector<Figures>& sublayers() const { return sublayers_; }
@@ -43,7 +44,7 @@ class Recorder {
   /// Sums of squares, for one sublayer.
   struct Sums {
     double elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
-    double norm_input = 0, norm_elements = 0, skip_scale = 1;
+    double norm_input = 0, norm_elements = 0;
     double grad = 0, weight = 0, change = 0;
   };
   struct Shard final : Observer<T> {
@@ -55,12 +56,13 @@ class Recorder {
   bool starts_stack(Index sublayer) const {
     return sublayer == 0 || places_[sublayer - 1].stack != places_[sublayer].stack;
   }
-  void add_shards();
+  void add_shards(Cluster* cluster);
 
   const std::vector<Place>& places_;
   bool with_turns_;
   std::deque<Shard> shards_;
   Index active_ = 0;
+  std::vector<double> flat_;  // the shards' sums, for adding over ranks
   std::vector<Sums> totals_;
   std::vector<double> weight_squares_, change_squares_;
   std::vector<Figures> layers_, sublayers_;

@@ -2,11 +2,19 @@
 
 namespace deepnet::tools {
 
-Learner::Learner(const RunConfig& config, Transformer built, Weights<float> initial, Index recompute)
+std::span<float> part_of(Weights<float>& all, Index part, Index parts) {
+  return {all.data() + all.layout()->part_start(part, parts),
+          all.data() + all.layout()->part_start(part + 1, parts)};
+}
+
+Learner::Learner(const RunConfig& config, Transformer built, Weights<float> initial, Index recompute,
+                 Cluster* cluster)
     : model(std::move(built)),
       weights(std::move(initial)),
       gradients(model.layout()),
-      optimizer(model.layout(), config.optimizer_config()),
+      optimizer(model.layout(), config.optimizer_config(), cluster != nullptr ? cluster->rank() : 0,
+                cluster != nullptr ? cluster->size() : 1),
+      cluster_(cluster),
       schedule_(config.schedule()),
       dropout_key_(config.key("dropout")),
       smoothing_(config.label_smoothing),
@@ -16,7 +24,9 @@ Learner::Learner(const RunConfig& config, Transformer built, Weights<float> init
       profiles_(config.profile ? totals_.size() : 0) {}
 
 StepResult Learner::step(const Batch& batch, Index number, bool measured) {
-  const Index shards = std::min(length(totals_), batch.size());
+  Range pairs{0, batch.size()};
+  if (cluster_ != nullptr) pairs = share_of(batch, pairs, cluster_->rank(), cluster_->size());
+  const Index shards = std::min(length(totals_), pairs.size());
   if (measured) recorder_.begin(shards);
   charge(nullptr);
   if (++steps_ == 2 &&
@@ -24,26 +34,49 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
     std::fill(profiles_.begin(), profiles_.end(), Profile());
     outside_shards_ = {};
   }
-  gradients.sum_over(shards, [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
+  gradients.sum_over(std::max<Index>(shards, 1), [&](Index shard, Tape<float>& tape,
+                                                     GradientSink<float>& sink) {
+    if (shards == 0) return;  // more ranks than pairs: this one adds zeros
     if (!profiles_.empty()) tape.trace(&profiles_[shard]);
     const Pass<float> pass{
         tape,      weights, &sink, measured ? &recorder_.observer(shard) : nullptr, dropout_key_.fold(number),
         recompute_};
     totals_[shard] = {};
-    tape.backward(model.loss(
-        pass, batch, {smoothing_, share_of(batch, {0, batch.size()}, shard, shards), &totals_[shard]}));
+    tape.backward(
+        model.loss(pass, batch, {smoothing_, share_of(batch, pairs, shard, shards), &totals_[shard]}));
     if (!profiles_.empty()) profiles_[shard].pause();
   });
 
+  LossTotals totals;
+  for (Index shard = 0; shard < shards; ++shard) totals += totals_[shard];
+  if (cluster_ != nullptr) sum_over_ranks(totals);
+
   charge("optimizer");
-  StepResult result{{}, schedule_.rate(number), gradients.norm()};
-  for (Index shard = 0; shard < shards; ++shard) result.totals += totals_[shard];
+  StepResult result{totals, schedule_.rate(number), gradients.norm()};
   result.finite = std::isfinite(result.totals.loss) &&
                   optimizer.update(weights, gradients, number, result.rate, measured);
 
+  for (int rank = 0; cluster_ != nullptr && rank < cluster_->size(); ++rank) {
+    charge("network");
+    cluster_->broadcast_bytes(rank, std::as_writable_bytes(part_of(weights, rank, cluster_->size())));
+  }
+
   charge("logging");
-  if (measured) recorder_.finish(gradients.squares(), result.finite ? &optimizer : nullptr, weights);
+  if (measured)
+    recorder_.finish(gradients.squares(), result.finite ? &optimizer : nullptr, weights, cluster_);
   return result;
+}
+
+void Learner::sum_over_ranks(LossTotals& totals) {
+  charge("network");
+  std::array sums{totals.loss, totals.nll, static_cast<double>(totals.correct),
+                  static_cast<double>(totals.tokens)};
+  cluster_->sum(sums);
+  totals = {sums[0], sums[1], std::llround(sums[2]), std::llround(sums[3])};
+  for (int rank = 0; rank < cluster_->size(); ++rank)
+    cluster_->sum_to(rank, part_of(gradients.values(), rank, cluster_->size()));
+  gradients.measure_part(cluster_->rank(), cluster_->size(),
+                         [&](std::span<double> squares) { cluster_->sum(squares); });
 }
 
 void Learner::release_moments() {

@@ -17,10 +17,16 @@ struct StepResult {
   double nll() const { return totals.nll / static_cast<double>(totals.tokens); }
 };
 
+/// The numbers that part `part` of `parts` holds.
+std::span<float> part_of(Weights<float>& all, Index part, Index parts);
+
 /// A model with its weights and optimizer, and the training step itself.
 class Learner {
  public:
-  Learner(const RunConfig& config, Transformer model, Weights<float> weights, Index recompute);
+  /// In a `cluster`, each rank takes a share of every batch, and keeps the moments of a part of the weights.
+  Learner(const RunConfig& config, Transformer model, Weights<float> weights, Index recompute,
+          Cluster* cluster);
+  Index recompute() const { return recompute_; }
 
   /// Forward, backward and the update. With `measured`, also brings figures() up to date.
   StepResult step(const Batch& batch, Index number, bool measured);
@@ -40,6 +46,9 @@ class Learner {
   Optimizer<float> optimizer;
 
  private:
+  void sum_over_ranks(LossTotals& totals);
+
+  Cluster* cluster_;
   Schedule schedule_;
   Key dropout_key_;
   double smoothing_;

@@ -4,7 +4,7 @@
 
 namespace deepnet::tools {
 
-Setup::Setup(RunConfig wanted) : config(std::move(wanted)) {
+Setup::Setup(RunConfig wanted, Index ranks) : config(std::move(wanted)) {
   config.resolve();
   require<UsageError>(!config.resume || !config.save_dir.empty(), "resume needs the save-dir of the run");
   if (!config.save_dir.empty() && std::filesystem::exists(config.save_dir)) open_folder();
@@ -30,12 +30,14 @@ Setup::Setup(RunConfig wanted) : config(std::move(wanted)) {
   config.model.vocab_size = data->vocabulary.size();
   model.emplace(config.model);
   if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
-  if (config.shards == 0)
-    config.shards =
-        choose_shards(config.model, data->batch_size, std::max(available_cores(), thread_count()));
+  const BatchSize& whole = data->batch_size;
+  const BatchSize share{(whole.pairs + ranks - 1) / ranks, whole.source_tokens / ranks,
+                        whole.target_tokens / ranks};
+  // From the machine's cores, so that --threads alone does not change the bits.
+  const Index cores = ranks > 1 ? thread_count() : std::max(available_cores(), thread_count());
+  if (config.shards == 0) config.shards = choose_shards(config.model, share, cores);
   memory = plan_memory(
-      *model,
-      {data->batch_size, config.shards, thread_count(), sizeof(float), config.optimizer == "adam" ? 4 : 2},
+      *model, {share, config.shards, thread_count(), sizeof(float), config.optimizer == "adam" ? 4 : 2},
       config.engine.recompute_span());
 
   if (config.save_dir.empty()) {

@@ -9,7 +9,8 @@ namespace deepnet::tools {
 /// A run made ready: its config resolved, its data read, its memory planned and its folder locked. Whatever
 /// can be refused is refused here, before anything stored is changed.
 struct Setup {
-  explicit Setup(RunConfig wanted);
+  /// Each of `ranks` processes will take a share of every batch.
+  explicit Setup(RunConfig wanted, Index ranks = 1);
 
   /// From the snapshot, from the file that --weights names, or at random.
   Weights<float> starting_weights() const;

@@ -18,6 +18,12 @@ double cost_of(const Cell& cell) {
                              (config.max_update + 1));
 }
 
+/// So that the workers end together.
+void sort_largest_first(const std::vector<Cell>& cells, std::vector<Index>& order) {
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return cost_of(cells[a]) > cost_of(cells[b]); });
+}
+
 /// The summary of a cell that has run to its end, or null.
 Json finished_summary(const Cell& cell) {
   const Path folder = cell.config.save_dir;
@@ -47,6 +53,27 @@ Index cells_at_once(const Cell& largest) {
                            thread_count());
 }
 
+/// Deals the cells out to the ranks, the largest first, and returns all ranks' summaries.
+std::vector<Json> run_share(const std::vector<Cell>& cells, const std::atomic<bool>& stop,
+                            const CellCallback& on_cell, Cluster& cluster) {
+  std::vector<Index> order(cells.size());
+  std::iota(order.begin(), order.end(), 0);
+  sort_largest_first(cells, order);
+  std::vector<Cell> own;
+  for (Index turn = cluster.rank(); turn < length(cells); turn += cluster.size())
+    own.push_back(cells[order[turn]]);
+  const std::string own_summaries = to_text(run_cells(own, stop, on_cell));
+
+  std::vector<Json> summaries(cells.size());
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    std::string text = own_summaries;
+    cluster.broadcast(rank, text);
+    const Json theirs = parse_json(text, "a rank's results");
+    for (Index i = 0; i < length(theirs); ++i) summaries[order[rank + i * cluster.size()]] = theirs[i];
+  }
+  return summaries;
+}
+
 }  // namespace
 
 std::vector<Json> run_cells(const std::vector<Cell>& cells, const std::atomic<bool>& stop,
@@ -60,9 +87,7 @@ std::vector<Json> run_cells(const std::vector<Cell>& cells, const std::atomic<bo
     total += cost_of(cell);
   }
   if (waiting.empty()) return summaries;
-  // The largest go first, so that the threads end together.
-  std::stable_sort(waiting.begin(), waiting.end(),
-                   [&](Index a, Index b) { return cost_of(cells[a]) > cost_of(cells[b]); });
+  sort_largest_first(cells, waiting);
 
   const Index workers = std::min(cells_at_once(cells[waiting.front()]), length(waiting));
   const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
@@ -143,7 +168,12 @@ std::vector<Cell> Sweep::cells() const {
   return grid;
 }
 
-Json Sweep::run(const std::atomic<bool>& stop, const CellCallback& on_cell) {
+Json Sweep::run(const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster* cluster) {
+  if (cluster != nullptr && cluster->rank() > 0) {
+    cluster->broadcast(0, base.save_dir);
+    const std::vector<Cell> grid = cells();
+    return tabulate(grid, run_share(grid, stop, on_cell, *cluster));
+  }
   require<UsageError>(!base.resume || !base.save_dir.empty(), "resume needs the save-dir of the sweep");
   if (base.save_dir.empty()) base.save_dir = RunFolder::unused("sweep");
   const std::vector<Cell> grid = cells();
@@ -160,7 +190,10 @@ Json Sweep::run(const std::atomic<bool>& stop, const CellCallback& on_cell) {
   }
   write_file(folder / "sweep.toml", to_toml(settings()));
 
-  Json result = tabulate(grid, run_cells(grid, stop, on_cell));
+  if (cluster != nullptr)
+    cluster->broadcast(0, base.save_dir);  // which also tells the others that the folder is ready
+  Json result = tabulate(
+      grid, cluster != nullptr ? run_share(grid, stop, on_cell, *cluster) : run_cells(grid, stop, on_cell));
   result["save_dir"] = base.save_dir;
   write_file(folder / "sweep.csv", sweep_csv(result));
   write_file(folder / "sweep.json", to_text(result, 1) + "\n");

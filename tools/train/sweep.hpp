@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "tools/cluster/cluster.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/io/json.hpp"
 
@@ -37,7 +38,8 @@ struct Sweep {
   /// Checks every cell before any has run.
   std::vector<Cell> cells() const;
   /// Writes sweep.toml, the cells' folders, sweep.csv and sweep.json in base.save_dir, and returns the last.
-  Json run(const std::atomic<bool>& stop, const CellCallback& on_cell);
+  /// In a `cluster` the ranks share out the cells, and rank 0 writes the tables.
+  Json run(const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster* cluster);
 };
 
 }  // namespace deepnet::tools

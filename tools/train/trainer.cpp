@@ -10,16 +10,17 @@ bool is_multiple(Index step, Index interval) { return interval > 0 && step % int
 
 }  // namespace
 
-Trainer::Trainer(Setup& setup)
+Trainer::Trainer(Setup& setup, Cluster* cluster)
     : config_(setup.config),
       data_(*setup.data),
       folder_(*setup.folder),
       state_(setup.state),
       setup_(setup),
-      learner_(config_, *setup.model, setup.starting_weights(), setup.memory.recompute),
+      learner_(config_, *setup.model, setup.starting_weights(), setup.memory.recompute, cluster),
+      team_(cluster, config_, learner_),
       model_update_(data_.validation.front().pairs) {
   if (setup.resumed) {
-    setup.resumed->read_moments(learner_.optimizer.moments());
+    team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
     setup.resumed.reset();
     folder_.rewind(state_.step);
   } else {
@@ -59,6 +60,7 @@ Json Trainer::run(const std::atomic<bool>& stop, const std::function<void(const 
     if (record.result.finite && is_multiple(record.step, config_.save_interval)) save();
   }
   save();
+  team_.dismiss();
   learner_.release_moments();
   ending.interrupted = !ending.diverged_step && !is_finished();
   ending.stopped_early = config_.patience > 0 && state_.stale_validations >= config_.patience;
@@ -78,9 +80,8 @@ StepRecord Trainer::train_step() {
   for (Index i = 0; i < config_.update_freq; ++i) data_.next(position, batch_);
 
   const bool logged = is_logged(step);
-  StepRecord record{step, learner_.step(batch_, step, logged), state_.position.epoch};
-  if (!record.result.finite && !logged)
-    learner_.step(batch_, step, true);  // again, to see where it went wrong
+  StepRecord record{step, team_.step(batch_, step, logged), state_.position.epoch};
+  if (!record.result.finite && !logged) team_.step(batch_, step, true);  // again, to see where it went wrong
   if (logged || !record.result.finite) log_->write_layers(step, learner_);
   if (record.result.finite) {
     state_.step = step;
@@ -115,8 +116,9 @@ void Trainer::validate(StepRecord& record) {
 void Trainer::save() {
   if (config_.no_snapshots || saved_step_ == state_.step) return;
   log_->sync();  // first, so that no snapshot is ahead of its logs
-  save_snapshot(folder_ / "last.safetensors", stored(learner_.weights), &state_,
-                learner_.optimizer.moments());
+  team_.with_moments([&](std::span<const Weights<float>> moments) {
+    save_snapshot(folder_ / "last.safetensors", stored(learner_.weights), &state_, moments);
+  });
   saved_step_ = state_.step;
 }
 

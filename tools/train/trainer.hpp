@@ -7,13 +7,14 @@
 #include "tools/io/json.hpp"
 #include "tools/train/run_log.hpp"
 #include "tools/train/setup.hpp"
+#include "tools/train/team.hpp"
 
 namespace deepnet::tools {
 
 /// Trains a run to its end, and writes its folder.
 class Trainer {
  public:
-  explicit Trainer(Setup& setup);
+  explicit Trainer(Setup& setup, Cluster* cluster = nullptr);
 
   /// Returns the summary, which is also in summary.json. Ends after the current update once `stop` is set.
   Json run(const std::atomic<bool>& stop, const std::function<void(const StepRecord&)>& on_step = {});
@@ -36,6 +37,7 @@ class Trainer {
   Stopwatch clock_;
   double earlier_seconds_ = 0;  // before a resume
   Learner learner_;
+  Team team_;
   ModelUpdate model_update_;
   std::optional<RunLog> log_;
   Batch batch_;

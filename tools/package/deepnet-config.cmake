@@ -1,0 +1,8 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(TBB)
+find_dependency(PkgConfig)
+pkg_check_modules(deepnet_openblas REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(deepnet_hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(deepnet_muparser REQUIRED IMPORTED_TARGET muparser)
+include(${CMAKE_CURRENT_LIST_DIR}/deepnet-targets.cmake)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tools/cluster/cluster.hpp"
+#include "tools/train/learner.hpp"
+
+namespace deepnet::tools {
+
+/// Rank 0's side of data-parallel training. It alone reads the data and writes the run folder; the other
+/// ranks get all they need from it, and do as it says. With no cluster, it just calls the learner.
+class Team {
+ public:
+  /// Sends the config and the weights.
+  Team(Cluster* cluster, const RunConfig& config, Learner& learner);
+
+  StepResult step(const Batch& batch, Index number, bool measured);
+  /// Gives each rank its part of the moments, which `fill` writes whole.
+  void load_moments(Callback<std::span<Weights<float>>> fill);
+  /// Lends `use` the whole moments.
+  void with_moments(Callback<std::span<const Weights<float>>> use);
+  /// Lets the other ranks end.
+  void dismiss();
+
+ private:
+  Cluster* cluster_;
+  Learner& learner_;
+  std::vector<Token> message_;
+};
+
+/// The other ranks' side.
+void follow(Cluster& cluster);
+
+}  // namespace deepnet::tools
