@@ -108,6 +108,20 @@ TEST_CASE("a corpus keeps its text, and drops and counts blank and long pairs") 
   CHECK(data->long_pairs == 2);
 }
 
+TEST_CASE("decomposed accents and blank lines at the end of one file change nothing") {
+  const Scratch scratch;
+  const auto clean = load(from_files(scratch, "café für 한\ncafé\n", "eins\nzwei\n"));
+  const std::string decomposed = "cafe\u0301 fu\u0308r \u1112\u1161\u11ab";
+  CHECK(load(from_files(scratch, decomposed + "\ncafé\n\n \n", "eins\nzwei"))->fingerprint ==
+        clean->fingerprint);
+  CHECK(load(from_files(scratch, "café für 한\ncafe\u0301", "eins\nzwei\n\n"))->fingerprint ==
+        clean->fingerprint);
+  std::vector<Token> tokens;
+  clean->vocabulary.encode(decomposed, tokens);
+  CHECK(clean->vocabulary.decode(tokens) == "café für 한");
+  CHECK_REFUSED("src has 3 lines but", load(from_files(scratch, "a\n\nb\n", "a\n")));
+}
+
 TEST_CASE("a corpus that cannot be trained on is an error, not an exit") {
   const Scratch scratch;
   CHECK_REFUSED("src has 3 lines but", load(from_files(scratch, "a\nb\nc\n", "a\n")));

@@ -1,6 +1,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
 #include "tools/train/scores.hpp"
 
 namespace deepnet::tools {
@@ -20,11 +21,14 @@ class ScoreCommand final : public Command {
   int run(const Flags& /*flags*/) override {
     require<UsageError>(!reference_.empty(), "score needs --ref FILE");
     require_one_of("tokenize", tokenize_, {"13a", "none"});
-    const std::vector<std::string> references = read_lines(LineReader(Path(reference_)));
-    const std::vector<std::string> hypotheses = read_lines(LineReader(File::standard_input()));
-    require(hypotheses.size() == references.size(),
+    std::vector<std::string> references = read_lines(LineReader(Path(reference_)));
+    std::vector<std::string> hypotheses = read_lines(LineReader(File::standard_input()));
+    const std::size_t shared = std::min(references.size(), hypotheses.size());
+    std::vector<std::string>& longer = references.size() > shared ? references : hypotheses;
+    require(std::ranges::all_of(std::span(longer).subspan(shared), is_blank),
             "standard input has {} lines but {} has {}; they must align line for line", hypotheses.size(),
             reference_, references.size());
+    longer.resize(shared);
     require(!references.empty(), "{} is empty", reference_);
     const Scores s = score(hypotheses, references, tokenize_);
     if (json_) {

@@ -173,7 +173,7 @@ void Corpus::load_validation(const std::vector<PairFiles>& files) {
       if (!language_model_) source_.push_back(kEos);
       target_.push_back(kEos);
       set.pairs.add(source_, target_);
-      set.references.push_back(squeeze_spaces(target));
+      set.references.push_back(composed(squeeze_spaces(target)));
     });
     require(set.pairs.size() > 0, "every line of {}{}{} is blank or too long to validate on", files[i].target,
             files[i].tsv, files[i].text);

@@ -17,8 +17,6 @@ std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const
   return files;
 }
 
-bool is_blank(std::string_view text) { return split_words(text).empty(); }
-
 }  // namespace
 
 std::vector<PairFiles> training_files(const TextConfig& config) {
@@ -53,17 +51,24 @@ void read_pairs(const PairFiles& files,
   }
   LineReader sources{Path(files.source)};
   LineReader targets{Path(files.target)};
-  for (std::string_view target; sources.next(line) && targets.next(target);) visit(line, target);
-  while (sources.next(line) || targets.next(line)) {
+  bool aligned = true;
+  for (std::string_view target; sources.next(line);) {
+    if (targets.next(target)) {
+      visit(line, target);
+    } else {
+      aligned = aligned && is_blank(line);  // blank lines at the end of one file misalign nothing
+    }
   }
-  require(sources.count() == targets.count(), "{} has {} lines but {} has {}; they must align line for line",
-          files.source, sources.count(), files.target, targets.count());
+  while (targets.next(line)) aligned = aligned && is_blank(line);
+  require(aligned, "{} has {} lines but {} has {}; they must align line for line", files.source,
+          sources.count(), files.target, targets.count());
 }
 
 std::int32_t WordList::add(std::string_view word) {
   auto found = numbers_.find(word);
   if (found == numbers_.end()) {
     const std::string_view kept = storage_.emplace_back(word);
+    if (const std::string usual = composed(word); usual != word) return numbers_[kept] = add(usual);
     found = numbers_.emplace(kept, static_cast<std::int32_t>(counts_.size())).first;
     counts_.emplace_back(kept, 0);
   }

@@ -136,11 +136,12 @@ Token Vocabulary::tag(const std::string& language) const {
 }
 
 void Vocabulary::encode(std::string_view text, std::vector<Token>& tokens) const {
+  const std::string usual = composed(text);
   if (pieces_) {
-    for (const int piece : pieces_->EncodeAsIds(squeeze_spaces(text))) tokens.push_back(from_piece_[piece]);
+    for (const int piece : pieces_->EncodeAsIds(squeeze_spaces(usual))) tokens.push_back(from_piece_[piece]);
     return;
   }
-  for (const std::string_view word : split_words(text)) {
+  for (const std::string_view word : split_words(usual)) {
     const auto found = word_ids_.find(std::string(word));
     tokens.push_back(found != word_ids_.end() ? found->second : kUnk);
   }

@@ -1,7 +1,10 @@
 #include "tools/io/text.hpp"
 
+#include <utf8proc.h>
+
 #include <bit>
 #include <charconv>
+#include <memory>
 
 namespace deepnet::tools {
 namespace {
@@ -45,6 +48,18 @@ void append_utf8(std::string& text, char32_t code_point) {
   for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code_point >> (6 * i) & 0x3f));
 }
 
+std::string composed(std::string_view text) {
+  const auto below_the_accents = [](char byte) { return static_cast<unsigned char>(byte) < 0xcc; };  // U+0300
+  if (std::ranges::all_of(text, below_the_accents)) return std::string(text);
+  utf8proc_uint8_t* result = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), length(text), &result,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
+  require(size >= 0, "cannot normalise text: {}", utf8proc_errmsg(size));
+  return {result, result + size};
+}
+
 bool is_space(char32_t c) {
   if (c < 0x80) return (c >= 0x09 && c <= 0x0d) || (c >= 0x1c && c <= 0x20);
   return c == 0x85 || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 ||
@@ -72,6 +87,8 @@ std::vector<std::string_view> split_words(std::string_view line) {
   split_words(line, words);
   return words;
 }
+
+bool is_blank(std::string_view line) { return split_words(line).empty(); }
 
 std::string squeeze_spaces(std::string_view line) { return join(split_words(line), " "); }
 

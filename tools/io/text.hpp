@@ -13,11 +13,15 @@ namespace deepnet::tools {
 std::optional<char32_t> take_code_point(std::string_view& text);
 void append_utf8(std::string& text, char32_t code_point);
 
+/// Valid UTF-8 in Unicode's form NFC, so that "e" and a combining accent become the one letter "é".
+std::string composed(std::string_view text);
+
 /// What Python's str.split() takes for a space, which includes tabs and no-break spaces.
 bool is_space(char32_t code_point);
 /// Fills `words` with what lies between runs of spaces.
 void split_words(std::string_view line, std::vector<std::string_view>& words);
 std::vector<std::string_view> split_words(std::string_view line);
+bool is_blank(std::string_view line);
 /// The words of a line with one plain space between them.
 std::string squeeze_spaces(std::string_view line);
 
