@@ -1,27 +1,123 @@
+#include <cmath>
+
 #include "ops/fused.hpp"
 #include "ops/kernels/multiply.hpp"
 
 namespace deepnet {
 namespace {
 
-/// Scores each row of logits, and replaces it by the gradient of weight·loss.
+using kernels::Matrix;
+
+/// The logits x Wᵀ of some tokens. They are too many for the cache, so they lie in tiles of the vocabulary,
+/// each of which is visited twice: to be computed and exponentiated, and to become a gradient and be used.
 template <Real T>
-LossTotals score_rows(kernels::Matrix<T> logits, std::span<const Token> labels, double smoothing,
-                      double weight) {
-  LossTotals totals;
-  for (Index r = 0; r < logits.rows; ++r) {
-    if (labels[r] == kUnscored) {
-      std::fill_n(&logits(r, 0), logits.cols, T{0});
-      continue;
+class Logits {
+ public:
+  static Index most_rows(Index dim) { return dim <= 128 ? 144 : 288; }
+
+  Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w)
+      : x_(x),
+        w_(w),
+        width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
+        tiles_((w.rows + width_ - 1) / width_),
+        tile_size_(x.rows * (width_ + kPadding)),
+        values_(tape.scratch(tiles_ * tile_size_).data()),
+        parts_(reinterpret_cast<Part*>(tape.scratch(x.rows * tiles_ * sizeof(Part) / sizeof(T)).data())) {}
+
+  LossTotals score(std::span<const Token> labels, double smoothing) {
+    for (Index t = 0; t < tiles_; ++t) {
+      const Matrix<T> logits = tile(t);
+      kernels::multiply<T>({.c = logits, .a = x_, .b = words(w_, t).transposed(), .upcoming = after(t)});
+      for (Index r = 0; r < x_.rows; ++r) {
+        if (const T* chosen = find(logits, t, r, labels[r])) row(r)[t].chosen = *chosen;
+        row(r)[t].sums = kernels::fastest<T>().exponentiate_logits(logits.cols, &logits(r, 0));
+      }
     }
-    require(labels[r] >= 0 && labels[r] < logits.cols,
-            "projection_loss: label {} is outside the vocabulary of {}", labels[r], logits.cols);
-    const kernels::RowLoss row = kernels::fastest<T>().cross_entropy(
-        logits.cols, &logits(r, 0), labels[r], static_cast<T>(smoothing), static_cast<T>(weight));
-    totals += {(1 - smoothing) * row.label + smoothing * row.uniform, row.label, row.correct ? 1 : 0, 1};
+    LossTotals totals;
+    for (Index r = 0; r < x_.rows; ++r) {
+      if (labels[r] != kUnscored) totals += join_tiles(row(r), labels[r], smoothing);
+    }
+    return totals;
   }
-  return totals;
-}
+
+  /// After score(): dlogits = weight·(softmax − smoothed label), dx = dlogits W and dW = dlogitsᵀ x.
+  void differentiate(std::span<const Token> labels, double smoothing, double weight, Matrix<T> dx,
+                     Matrix<T> dw, bool accumulate_dw) {
+    const auto spread = static_cast<T>(-weight * smoothing / static_cast<double>(w_.rows));
+    for (Index t = 0; t < tiles_; ++t) {
+      const Matrix<T> dlogits = tile(t);
+      for (Index r = 0; r < x_.rows; ++r) {
+        const bool scored = labels[r] != kUnscored;
+        kernels::fastest<T>().scale_and_shift(dlogits.cols, &dlogits(r, 0),
+                                              scored ? static_cast<T>(weight * row(r)[t].to_softmax) : 0,
+                                              scored ? spread : 0);
+        if (T* chosen = find(dlogits, t, r, labels[r])) *chosen -= static_cast<T>(weight * (1 - smoothing));
+      }
+      const Matrix<T> dwords = words(dw, t);
+      kernels::multiply<T>({.c = dx,
+                            .a = dlogits,
+                            .b = words(w_, t),
+                            .accumulate = t > 0,
+                            .upcoming = {{{dwords.data, 0, dwords.rows * dwords.cols * kBytes}}}});
+      kernels::multiply<T>({.c = dwords,
+                            .a = dlogits.transposed(),
+                            .b = x_,
+                            .accumulate = accumulate_dw,
+                            .upcoming = after(t)});
+    }
+  }
+
+ private:
+  static constexpr Index kPadding = 16;  // keeps a tile's rows out of each other's cache sets
+  static constexpr Index kBytes = sizeof(T);
+
+  /// What is known of one token in one tile.
+  struct Part {
+    kernels::LogitSums sums;
+    double chosen;      // the label's logit, if it is in this tile
+    double to_softmax;  // the factor from the tile's exponentials to probabilities
+  };
+
+  std::span<Part> row(Index r) const { return {parts_ + r * tiles_, static_cast<std::size_t>(tiles_)}; }
+  template <typename U>
+  Matrix<U> words(Matrix<U> table, Index t) const {
+    return table.block(t * width_, 0, std::min(width_, table.rows - t * width_), table.cols);
+  }
+  Matrix<T> tile(Index t) const {
+    return {values_ + t * tile_size_, x_.rows, words(w_, t).rows, width_ + kPadding};
+  }
+  T* find(Matrix<T> tile, Index t, Index r, Token label) const {
+    return label != kUnscored && label / width_ == t ? &tile(r, label % width_) : nullptr;
+  }
+  /// The next tile, and its rows of W.
+  std::array<kernels::Upcoming, 2> after(Index t) const {
+    if (t + 1 == tiles_) return {};
+    return {
+        {{tile(t + 1).data, 0, tile_size_ * kBytes}, {words(w_, t + 1).data, 0, width_ * w_.cols * kBytes}}};
+  }
+
+  LossTotals join_tiles(std::span<Part> parts, Token label, double smoothing) const {
+    double top = parts[0].sums.top;
+    for (const Part& part : parts) top = std::max(top, part.sums.top);
+    double logits = 0;
+    double total = 0;
+    for (Part& part : parts) {
+      part.to_softmax = std::exp(part.sums.top - top);
+      total += part.to_softmax * part.sums.exponentials;
+      logits += part.sums.logits;
+    }
+    for (Part& part : parts) part.to_softmax /= total;
+    const double chosen = parts[label / width_].chosen;
+    const double nll = top - chosen + std::log(total);
+    const double uniform = top - logits / static_cast<double>(w_.rows) + std::log(total);  // −mean log p
+    return {(1 - smoothing) * nll + smoothing * uniform, nll, chosen == top ? 1 : 0, 1};
+  }
+
+  Matrix<const T> x_, w_;
+  Index width_, tiles_, tile_size_;
+  T* values_;
+  Part* parts_;
+};
 
 }  // namespace
 
@@ -34,28 +130,30 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
   require(length(labels) == x.rows() && !labels.empty(), "projection_loss: {} labels for {} rows",
           labels.size(), x.rows());
   require(smoothing >= 0 && smoothing <= 1, "projection_loss: the smoothing {} is not in [0, 1]", smoothing);
+  require(w.rows() > 0, "projection_loss: the vocabulary is empty");
+  for (const Token label : labels) {
+    require(label == kUnscored || (label >= 0 && label < w.rows()),
+            "projection_loss: label {} is outside the vocabulary of {}", label, w.rows());
+  }
   Tape<T>& tape = x.tape();
   const Var<T> y = tape.make("projection_loss", {}, {x, w});
 
-  // The result is a scalar, so its gradients are known now, up to the factor dy. Taking them while each block
-  // of logits is in cache saves both storing the logits and computing them twice.
+  // The result is a scalar, so its gradients are known now, up to the factor dy. Taking them a block
+  // of tokens at a time saves both storing all the logits and computing them twice.
   const bool with_gradients = tape.recording();
   const auto dx = matrix(tape.scratch(with_gradients ? x.size() : 0).data(), x.rows(), x.cols());
   const auto dw = matrix(tape.scratch(with_gradients ? w.size() : 0).data(), w.rows(), w.cols());
-  constexpr Index kMostRows = 288;
-  const Index blocks = (x.rows() + kMostRows - 1) / kMostRows;
+  const Index blocks = 1 + (x.rows() - 1) / Logits<T>::most_rows(x.cols());
   LossTotals sums;
   for (Index block = 0; block < blocks; ++block) {
     const Scope<T> temporary(tape);
     const Index first = x.rows() * block / blocks;
     const Index rows = x.rows() * (block + 1) / blocks - first;
-    const auto inputs = matrix(x.value()).block(first, 0, rows, x.cols());
-    const auto logits = matrix(tape.scratch(rows * w.rows()).data(), rows, w.rows());
-    kernels::multiply<T>({logits, inputs, matrix(w.value()).transposed()});
-    sums += score_rows(logits, labels.subspan(first, rows), smoothing, weight);
-    if (!with_gradients) continue;
-    kernels::multiply<T>({dx.block(first, 0, rows, x.cols()), logits, matrix(w.value())});
-    kernels::multiply<T>({dw, logits.transposed(), inputs, block > 0});
+    Logits<T> logits(tape, matrix(x.value()).block(first, 0, rows, x.cols()), matrix(w.value()));
+    sums += logits.score(labels.subspan(first, rows), smoothing);
+    if (with_gradients)
+      logits.differentiate(labels.subspan(first, rows), smoothing, weight, dx.block(first, 0, rows, x.cols()),
+                           dw, block > 0);
   }
   y.value()[0] = static_cast<T>(weight * sums.loss);
   if (totals != nullptr) *totals += sums;

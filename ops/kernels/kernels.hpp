@@ -143,11 +143,11 @@ struct CachedQuery {
   T* scratch = nullptr;  ///< one number for each of `rows`
 };
 
-/// What one row of logits says about its label.
-struct RowLoss {
-  double label = 0;    ///< −log p(label)
-  double uniform = 0;  ///< −mean log p, which label smoothing mixes in
-  bool correct = false;
+/// What a softmax needs to know of a run of logits x.
+struct LogitSums {
+  double top = 0;           ///< max x
+  double logits = 0;        ///< Σ x
+  double exponentials = 0;  ///< Σ exp(x − top)
 };
 
 /// One optimizer step on a run of weights: w ← decay·w − rate·direction, with g scaled by `clip` first.
@@ -190,8 +190,10 @@ struct Table {
   void (*gelu_backward)(Index count, const T* x, const T* dy, T* out);
 
   T (*log_sum_exp)(Index count, const T* x);
-  /// Replaces the logits by scale·(softmax − smoothed label), which is the gradient of scale·loss.
-  RowLoss (*cross_entropy)(Index count, T* logits, Index label, T smoothing, T scale);
+  /// x ← exp(x − max x)
+  LogitSums (*exponentiate_logits)(Index count, T* x);
+  /// x ← factor·x + shift
+  void (*scale_and_shift)(Index count, T* x, T factor, T shift);
 
   /// Summed in double, so that neither 1e20 nor 1e-30 is lost when squared.
   double (*dot)(Index count, const T* x, const T* y);

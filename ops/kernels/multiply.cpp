@@ -84,7 +84,10 @@ void multiply_with_blas(const Product<T>& p) {
 }
 
 bool prefers_blas(Index m, Index n, Index k) {
-  return !Blas::loaded().narrow() && std::min({m, n, k}) >= 256 && std::max({m, n, k}) >= 1024;
+  if (Blas::loaded().narrow()) return false;
+  const auto [least, most] = std::minmax({m, n, k});
+  if (targets().front().vector_bits >= 512) return least >= 256 && most >= 1024;
+  return (least >= 256 && most >= 512) || (least >= 128 && most >= 2048);
 }
 
 template <Real T>

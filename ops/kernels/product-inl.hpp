@@ -4,6 +4,8 @@
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
 constexpr int kTileVectors = kManyRegisters ? 4 : 2;
 constexpr int kAccumulators = 6 * kTileVectors;
+/// Multiplications between prefetches are about equal on every target: narrower vectors take more steps.
+constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 4;
 constexpr Index kPanelDepth = 256;
 
 /// Walks through a product's upcoming memory, at most a cache line for each step of a tile.
@@ -22,7 +24,7 @@ HWY_INLINE Prefetcher prefetcher_for(const Product<T>& p) {
   const auto idle = reinterpret_cast<std::uintptr_t>(&p);  // already in cache
   const auto& [first, second] = p.upcoming;
   if (first.bytes == 0 && second.bytes == 0) return {idle, idle, 0, 0};
-  const Index steps = 1 + p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T>);
+  const Index steps = 1 + p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll);
   const auto pace = [&](Index bytes) {
     return std::clamp<Index>((bytes + (bytes < 0 ? 1 - steps : steps - 1)) / steps, -64, 64);
   };
@@ -45,19 +47,30 @@ HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& 
     }
   }
 
-  const T* a = p.a.data + first_row * p.a.row_stride;
+  // Two pointers reach all the rows of a, so the loop spends its instructions on loads and multiply-adds.
+  constexpr int kHalf = (Rows + 1) / 2;
+  const Index a_row = p.a.row_stride, a_step = p.a.col_stride, b_step = p.b.row_stride;
+  const T* upper = p.a.data + first_row * a_row;
+  const T* lower = upper + kHalf * a_row;
   const T* b = p.b.data;
-  for (Index k = 0; k < p.a.cols; ++k) {
-    if constexpr (Vectors == kTileVectors) ahead.step();
+  const auto step = [&]() DEEPNET_LAMBDA {
     Vector<T> b_row[Vectors];
-    DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] =
-        io.load(b + k * p.b.row_stride + v * kLanes<T>);
+    DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = io.load(b + v * kLanes<T>);
     DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Vector<T> a_element = splat(a[r * p.a.row_stride + k * p.a.col_stride]);
-      DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
-          hn::MulAdd(a_element, b_row[v], sums[r][v]);
+      const Vector<T> element = splat(r < kHalf ? upper[r * a_row] : lower[(r - kHalf) * a_row]);
+      DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b_row[v], sums[r][v]);
     }
+    upper += a_step, lower += a_step, b += b_step;
+    asm(""
+        : "+r"(upper), "+r"(lower),
+          "+r"(b));  // or the compiler derives a pointer for each load, and spills them
+  };
+  Index left = p.a.cols;
+  for (; left >= kUnroll; left -= kUnroll) {
+    if constexpr (Vectors == kTileVectors) ahead.step();
+    DEEPNET_UNROLL for (int i = 0; i < kUnroll; ++i) step();
   }
+  for (; left > 0; --left) step();
 
   const bool relu = p.relu;
   DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -105,16 +118,28 @@ HWY_NOINLINE void multiply_tail(const Product<T>& p, Prefetcher& ahead) {
   }
 }
 
-/// Transposes a square of vectors by log₂(lanes) rounds of splitting even lanes from odd ones.
+/// Transposes a square of vectors in log₂(lanes) rounds of shuffles.
 template <typename T>
 HWY_INLINE void transpose_square([[maybe_unused]] Vector<T> (&square)[kLanes<T>]) {
 #if HWY_TARGET != HWY_SCALAR
   constexpr int kHalf = kLanes<T> / 2;
-  DEEPNET_UNROLL for (int round = 0; round < std::countr_zero(std::size_t{kLanes<T>}); ++round) {
+  constexpr int kRounds = std::countr_zero(std::size_t{kLanes<T>});
+  const Tag<T> tag;
+  DEEPNET_UNROLL for (int round = 0; round < kRounds; ++round) {
     Vector<T> split[kLanes<T>];
     DEEPNET_UNROLL for (int i = 0; i < kHalf; ++i) {
-      split[i] = hn::ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
-      split[i + kHalf] = hn::ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
+      if constexpr (sizeof(Vector<T>) != 32) {
+        split[i] = hn::ConcatEven(tag, square[2 * i + 1], square[2 * i]);
+        split[i + kHalf] = hn::ConcatOdd(tag, square[2 * i + 1], square[2 * i]);
+      } else if (round ==
+                 0) {  // AVX2 shuffles quickly only within a half, so swap the halves once and stay inside
+        split[i] = hn::ConcatLowerLower(tag, square[i + kHalf], square[i]);
+        split[i + kHalf] = hn::ConcatUpperUpper(tag, square[i + kHalf], square[i]);
+      } else {
+        const int from = i + i / (kHalf / 2) * (kHalf / 2);
+        split[2 * i] = hn::InterleaveLower(tag, square[from], square[from + kHalf / 2]);
+        split[2 * i + 1] = hn::InterleaveUpper(tag, square[from], square[from + kHalf / 2]);
+      }
     }
     DEEPNET_UNROLL for (int i = 0; i < kLanes<T>; ++i) square[i] = split[i];
   }
@@ -154,9 +179,11 @@ template <typename T>
 HWY_NOINLINE void product_in_panels(const Product<T>& p, Prefetcher& ahead) {
   constexpr Index kPanelWidth = kTileVectors * kLanes<T>;
   HWY_ALIGN T packed[kPanelDepth * kPanelWidth];
-  // Rows a kilobyte or more apart crowd into a few cache sets, so those are worth copying too.
-  const bool scattered = p.b.col_stride != 1 || (p.b.row_stride * sizeof(T) >= 1024 && p.c.rows >= 32);
   const Index depth = p.a.cols;
+  // A panel of a b that is larger than the first-level cache crowds into a few of its sets, so copy that too.
+  const bool crowded =
+      std::min(depth, kPanelDepth) * p.b.row_stride * sizeof(T) >= 32 << 10 && p.c.rows >= 32;
+  const bool scattered = p.b.col_stride != 1 || crowded;
 
   for (Index k = 0; k == 0 || k < depth; k += kPanelDepth) {
     const Index part = std::min(kPanelDepth, depth - k);

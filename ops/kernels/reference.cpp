@@ -190,17 +190,16 @@ void gelu_backward(Index count, const T* x, const T* dy, T* out) {
 }
 
 template <Real T>
-RowLoss cross_entropy(Index count, T* logits, Index label, T smoothing, T scale) {
-  const double log_total = log_sum_exp(count, logits);
-  const auto classes = static_cast<double>(count);
-  const RowLoss loss{log_total - logits[label],
-                     log_total - std::accumulate(logits, logits + count, 0.0) / classes,
-                     logits[label] == *std::max_element(logits, logits + count)};
-  for (Index i = 0; i < count; ++i) {
-    const double wanted = smoothing / classes + (i == label ? 1 - smoothing : 0);
-    logits[i] = static_cast<T>(scale * (std::exp(logits[i] - log_total) - wanted));
-  }
-  return loss;
+LogitSums exponentiate_logits(Index count, T* x) {
+  const double logits = std::accumulate(x, x + count, 0.0);
+  const T top = std::isnan(logits) ? static_cast<T>(logits) : *std::max_element(x, x + count);
+  for (Index i = 0; i < count; ++i) x[i] = std::exp(x[i] - top);
+  return {top, logits, std::accumulate(x, x + count, 0.0)};
+}
+
+template <Real T>
+void scale_and_shift(Index count, T* x, T factor, T shift) {
+  for (Index i = 0; i < count; ++i) x[i] = factor * x[i] + shift;
 }
 
 template <Real T>
@@ -223,10 +222,10 @@ UpdateSquares update(const Update<T>& u, bool /*measure*/) {
 
 template <Real T>
 constexpr Table<T> kTable{
-    product<T>, attend<T>,        attend_backward<T>, attend_cached<T>, sum<T>,
-    norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>, relu_backward<T>,
-    gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     cross_entropy<T>, dot<T>,
-    update<T>};
+    product<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
+    norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
+    gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
+    dot<T>,     update<T>};
 
 }  // namespace slow
 

@@ -1,4 +1,4 @@
-// Softmax along one row, and the cross-entropy built on it.
+// The pieces of a softmax along one row.
 
 template <typename T>
 HWY_INLINE T largest(Index count, const T* x) {
@@ -28,27 +28,17 @@ T log_sum_exp(Index count, const T* x) {
 }
 
 template <typename T>
-RowLoss cross_entropy(Index count, T* logits, Index label, T smoothing, T scale) {
-  constexpr T kLowest = -std::numeric_limits<T>::infinity();
+LogitSums exponentiate_logits(Index count, T* x) {
   Vector<T> sums = splat(T{0});
-  Vector<T> tops = splat(kLowest);
-  for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA {
-    const Vector<T> logit = io.load(logits + i);
-    sums = hn::Add(sums, logit);
-    tops = hn::Max(tops, io.valid_or(logit, kLowest));
-  });
-  const T top = hn::GetLane(hn::MaxOfLanes(Tag<T>(), tops));
-  const double mean = static_cast<double>(lane_sum<T>(sums)) / static_cast<double>(count);
-  const double chosen = logits[label];
-  const T total = exponentiate(count, logits, top, logits);
+  for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA { sums = hn::Add(sums, io.load(x + i)); });
+  const T logits = lane_sum<T>(sums);
+  const T top = std::isnan(logits) ? logits : largest(count, x);  // Max would lose a NaN
+  return {top, logits, exponentiate(count, x, top, x)};
+}
 
-  const Vector<T> factor = splat(scale / total);
-  const Vector<T> spread = splat(-scale * smoothing / static_cast<T>(count));
+template <typename T>
+void scale_and_shift(Index count, T* x, T factor, T shift) {
   for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA {
-    io.store(hn::MulAdd(io.load(logits + i), factor, spread), logits + i);
+    io.store(hn::MulAdd(io.load(x + i), splat(factor), splat(shift)), x + i);
   });
-  logits[label] -= scale * (1 - smoothing);
-
-  const double log_total = std::log(static_cast<double>(total));
-  return {top - chosen + log_total, top - mean + log_total, chosen == top};
 }

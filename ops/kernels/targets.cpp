@@ -37,10 +37,10 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 
 template <Real T>
 Table<T> table() {
-  return {product<T>, attend<T>,        attend_backward<T>, attend_cached<T>, sum<T>,
-          norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>, relu_backward<T>,
-          gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     cross_entropy<T>, dot<T>,
-          update<T>};
+  return {product<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
+          norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
+          gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
+          dot<T>,     update<T>};
 }
 
 Target this_target() {

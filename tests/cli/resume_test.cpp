@@ -36,7 +36,7 @@ TEST_CASE("a stopped run resumes to the same bits, with other threads and recomp
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
     CAPTURE(signal);
     const std::string folder = "run" + std::to_string(signal);
-    const pid_t child = deepnet.start(kRun + "--save-dir " + folder);
+    const pid_t child = deepnet.start(fmt::format("{}--save-dir {}", kRun, folder));
     CHECK(Terminal::await([&] {  // it runs only in short bursts, so that it cannot finish while we look
       kill(child, SIGCONT);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -131,8 +131,9 @@ TEST_CASE("one model serves several directions, and is scored by direction") {
 TEST_CASE("one stack alone learns a toy task, and a decoder models text") {
   const Terminal deepnet;
   for (const std::string without : {"encoder", "decoder"}) {
-    const std::string run = "train --task copy --symbols 5 --max-length 3 --max-update 200 --lr 5e-3 --json" +
-                            kSmall + "--" + without + "-layers 0";
+    const std::string run = fmt::format(
+        "train --task copy --symbols 5 --max-length 3 --max-update 200 --lr 5e-3 --json {} --{}-layers 0",
+        kSmall, without);
     CHECK(deepnet(run).json()["valid"]["exact_match"] > 0.9);
   }
   deepnet.write("text", kEnglish);

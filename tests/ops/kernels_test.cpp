@@ -177,8 +177,9 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, x));
       for (Index i = 0; i < 7 * n; ++i) x[i] = 10 * x[i] - 150;  // all far below zero, and far apart
       *in.take(1) = table.log_sum_exp(7 * n, x);
-      const kernels::RowLoss loss = table.cross_entropy(7 * n, x, n, 0.125, 2);
-      std::ranges::copy(std::array{loss.label, loss.uniform}, in.take(2));
+      const kernels::LogitSums sums = table.exponentiate_logits(7 * n, x);
+      std::ranges::copy(std::array{sums.top, sums.logits, sums.exponentials}, in.take(3));
+      table.scale_and_shift(7 * n, x, 2, -0.125);
     });
     for (const bool adam : {false, true}) {
       compare_with_twin<TestType>(n, [&](const auto& table, auto& in) {

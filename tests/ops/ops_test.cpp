@@ -180,9 +180,33 @@ TEST_CASE("the embedding and the loss equal their composition, with repeated ids
         };
         return -0.5 * sum(table_of(x[0].tape(), 7, wanted) * log_softmax(matmul(x[0], transpose(x[1]))));
       });
-  const std::vector<Token> many(300, 1);
-  check_op("a loss in several blocks", {{300, 1}, {3, 1}},
-           [&](const auto& x) { return projection_loss(x[0], x[1], many, 0, 0.01); });
+}
+
+TEST_CASE("a loss over several tiles of tokens and of the vocabulary equals its composition") {
+  constexpr Index kRows = 150;
+  constexpr Index kWords = 600;
+  std::vector<Token> labels(kRows);
+  for (Index t = 0; t < kRows; ++t) labels[t] = t % 7 == 0 ? kUnscored : static_cast<Token>(t * 37 % kWords);
+  std::vector<double> wanted(kRows * kWords);
+  for (Index i = 0; i < length(wanted); ++i) {
+    const Token label = labels[i / kWords];
+    wanted[i] = label == kUnscored ? 0 : 0.25 / kWords + (label == i % kWords ? 0.75 : 0);
+  }
+  std::array<std::vector<double>, 2> results;
+  for (const bool fused : {false, true}) {
+    Tape<double> tape;
+    const Var<double> x = tape.variable({kRows, 3}, normals<double>(kRows * 3, 1));
+    const Var<double> w = tape.variable({kWords, 3}, normals<double>(kWords * 3, 2));
+    const Var<double> loss =
+        fused ? projection_loss(x, w, labels, 0.25, 0.5)
+              : -0.5 * sum(tape.variable({kRows, kWords}, wanted) * log_softmax(matmul(x, transpose(w))));
+    tape.backward(loss);
+    std::vector<double>& result = results[fused ? 1 : 0];
+    result = {loss.value()[0]};
+    for (const Var<double>& input : {x, w})
+      result.insert(result.end(), input.grad().begin(), input.grad().end());
+  }
+  CHECK(std::ranges::equal(results[0], results[1], [](double a, double b) { return near(a, b, 1e-9); }));
 }
 
 TEST_CASE("dropout drops its share, independently along rows and columns") {

@@ -42,7 +42,7 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
   if (!setting.group.empty()) option->group(setting.group);
 }
 
-void refuse_extras(const CLI::App& app, const char* what, std::vector<std::string> known,
+void refuse_extras(const CLI::App& app, const char* what, const std::vector<std::string>& known,
                    const char* prefix) {
   const std::vector<std::string> extras = app.remaining();
   if (extras.empty()) return;

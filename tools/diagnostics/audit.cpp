@@ -73,7 +73,7 @@ std::string fault_of(const Kind& kind, double beta) {
   }
   const bool takes_beta = kind.in_layer && kind.name.find("q_proj") == std::string::npos &&
                           kind.name.find("k_proj") == std::string::npos;
-  const std::string size = fmt::format("is {:.2f} times its deviation", ratio);
+  std::string size = fmt::format("is {:.2f} times its deviation", ratio);
   if (takes_beta && is_near(ratio, 1 / beta, kind.count)) return size + ": β was missed";
   if (takes_beta && is_near(ratio, 1 / std::sqrt(beta), kind.count))
     return size + ": β scaled the variance, not the deviation";

@@ -139,6 +139,7 @@ void LawStudy::validate() const {
   require<UsageError>(depths.size() >= 2, "a slope needs at least two depths");
   require_within("seeds", seeds, 1, 1000);
   std::vector<std::string> names;
+  names.reserve(kQuantities.size());
   for (const Quantity& quantity : kQuantities) names.emplace_back(quantity.name);
   for (const auto& [name, slope] : expected) require_one_of("the quantity to expect", name, names);
 }

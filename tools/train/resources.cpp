@@ -59,7 +59,8 @@ class Estimate {
     const auto dim = static_cast<double>(config_.dim);
     const auto vocabulary = static_cast<double>(config_.vocab_size);
     const double gradient_pool = 4 * dim * static_cast<double>(std::max(config_.ffn_dim, config_.dim * 2));
-    const double loss = vocabulary * (std::min(target, 288.0) + dim * (config_.tie_embeddings ? 2 : 4));
+    const double loss = vocabulary * (std::min(target, config_.dim <= 128 ? 150.0 : 300.0) +
+                                      dim * (config_.tie_embeddings ? 2 : 4));
     fixed_ = kProgram + kBookkeepingATensor * static_cast<double>(model.layout()->tensors().size()) +
              number_bytes_ * (static_cast<double>(model.layout()->buffer_size()) *
                                   static_cast<double>(work.parameter_copies) +
