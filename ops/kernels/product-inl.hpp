@@ -4,8 +4,8 @@
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
 constexpr int kTileVectors = kManyRegisters ? 4 : 2;
 constexpr int kAccumulators = 6 * kTileVectors;
-/// Multiplications between prefetches are about equal on every target: narrower vectors take more steps.
-constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 4;
+/// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
+constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 2;
 constexpr Index kPanelDepth = 256;
 
 /// Walks through a product's upcoming memory, at most a cache line for each step of a tile.
