@@ -2,9 +2,9 @@
 
 // A residual scheme decides how a sublayer f joins the stream x. It is a small class in schemes/:
 //
-//   static StackPlan plan(const Depth&)         its constants, and whether the stack ends in a norm
-//   explicit Name(Site&)                        adds the parameters of one sublayer, and sets f's initial
-//   gains Var<T> connect(Var<T> x, Sublayer<T>& f)    the wiring
+//   static StackPlan plan(const Depth&)        its constants, and whether the stack ends in a norm
+//   explicit Name(Site&)                       adds one sublayer's parameters, and sets f's initial gains
+//   Var<T> connect(Var<T> x, Sublayer<T>& f)   the wiring
 //
 // Nothing else asks which scheme is running.
 

@@ -5,8 +5,7 @@ namespace deepnet {
 namespace {
 
 // A deep model's weights and activations do not fit in cache, but each lies in the order it is used: forward
-// walks up through them, and backward down. So every product fetches a little of what lies beyond its own
-// operands.
+// walks up through them, and backward down. So every product fetches a little of what lies beyond it.
 constexpr Index kWeightsAhead = 48 << 10;
 Index activations_ahead(Index tokens) { return std::min<Index>(tokens << 10, 256 << 10); }
 

@@ -57,8 +57,7 @@ HWY_INLINE Matrix<T> attention_weights(const Head<T>& head, const QueryBlock<T>&
   return p;
 }
 
-/// Starts a short head's rows on their way from the second-level cache: they are too far apart for the CPU to
-/// guess.
+/// Fetches a short head's rows, which are too far apart for the CPU to foresee.
 template <typename T>
 HWY_INLINE void fetch_rows(const Matrix<const T> x) {
   for (Index r = 0; r < std::min<Index>(x.rows, 32); ++r) {

@@ -37,8 +37,7 @@ Matrix<T> matrix(const View<T>& view) {
   return matrix(view.data(), view.rows(), view.cols());
 }
 
-/// Memory that will be needed soon: `bytes` from `address`, downwards if they are negative. It is only a
-/// hint.
+/// A hint at memory that will be needed soon: `bytes` from `address`, downwards if they are negative.
 struct Upcoming {
   std::uintptr_t address = 0;
   Index bytes = 0;

@@ -18,8 +18,7 @@ class Blas {
     static Blas blas;
     return blas;
   }
-  /// True when OpenBLAS's kernels use narrower vectors than ours, as old releases do on CPUs they do not
-  /// know.
+  /// Whether OpenBLAS uses narrower vectors than ours, as old releases do on CPUs they do not know.
   bool narrow() const { return narrow_; }
   std::counting_semaphore<>& callers() { return callers_; }
 

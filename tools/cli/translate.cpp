@@ -87,7 +87,7 @@ class TranslateCommand final : public Command {
     require_within("beam", beam_, 1, 1000);
     require_within("lenpen", length_penalty_, -10.0, 10.0);
     require_within("temperature", temperature_, 0.0, 1000.0);
-    require_within("max-output", max_output_.value_or(1), 1, RunConfig::kMaxPositions);
+    require_within("max-output", max_output_.value_or(1), 1, kMaxPositions);
     with_threads(static_cast<int>(engine_.threads),
                  [&] { translate_input(Snapshot(find_snapshot(run_, snapshot_))); });
     return kDone;

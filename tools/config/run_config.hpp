@@ -1,60 +1,13 @@
 #pragma once
 
-#include "models/config.hpp"
 #include "ops/optimizer.hpp"
-#include "tools/config/settings.hpp"
+#include "tools/config/data_config.hpp"
+#include "tools/config/model_settings.hpp"
 
 namespace deepnet::tools {
 
-/// The flags that describe a model. The vocabulary's size comes from the data.
-Settings model_settings(ModelConfig& model);
-
-/// The schemes in "a,b,c"; "all" stands for every published one.
-std::vector<std::string> scheme_list(const std::string& list);
-
-/// Refuses settings that the chosen schemes would ignore.
-void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes);
-
-struct EngineConfig {
-  Index seed = 1;
-  Index threads = 0;
-  std::string recompute = "auto";
-
-  Settings settings();
-  void validate() const;
-  /// Layers between checkpoints; 0 for none; nothing for auto.
-  std::optional<Index> recompute_span() const;
-};
-
-struct ToyConfig {
-  std::string task;  ///< empty: reverse, unless files are given
-  Index symbols = 20;
-  std::optional<Index> min_length{};
-  std::optional<Index> max_length{};
-
-  Settings settings();
-  /// Fills in what was left unset, and checks the rest.
-  void resolve();
-};
-
-struct TextConfig {
-  std::vector<std::string> train_src, train_tgt, train_tsv, train_text;
-  std::vector<std::string> valid_src, valid_tgt, valid_tsv, valid_text;
-  std::string directions;
-  double sampling_temperature = 5;
-  Index vocab_size = 8000;
-  std::string sentencepiece_model;
-
-  Settings settings();
-  bool used() const { return corpora() > 0; }
-  Index corpora() const { return length(train_src) + length(train_tsv) + length(train_text); }
-  void validate() const;
-};
-
 /// Everything that `train` is told.
 struct RunConfig {
-  static constexpr Index kMaxPositions = 16'384;
-
   ModelConfig model;
   EngineConfig engine;
   ToyConfig toy;

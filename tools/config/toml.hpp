@@ -7,8 +7,7 @@ namespace deepnet::tools {
 /// The version of config files, and of the run folder around one.
 inline constexpr Index kConfigVersion = 1;
 
-/// Sets what the text's keys name. An unknown key, or a value of the wrong kind, is a UsageError with its
-/// line.
+/// Sets what the text's keys name. An unknown key or a wrong kind of value is a UsageError with its line.
 void apply_toml(const Settings& settings, const std::string& text, const std::string& origin);
 void apply_toml_file(const Settings& settings, const Path& path);
 

@@ -82,8 +82,7 @@ std::string fault_of(const Kind& kind, double beta) {
   return size;
 }
 
-/// Independent draws are almost orthogonal, so matrices that are parallel were copied, even if rescaled
-/// since.
+/// Independent draws are almost orthogonal, so parallel matrices were copied, and perhaps rescaled.
 std::vector<std::string> find_clones(const Layout& layout, const Weights<float>& weights) {
   constexpr Index kSigns = 64;
   std::map<std::pair<Index, std::uint64_t>, const TensorInfo*> by_signs;

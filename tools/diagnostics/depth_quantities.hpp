@@ -32,8 +32,7 @@ struct Measurement {
 /// Random reversal pairs: `pairs` of `tokens` tokens each, eos included.
 Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key);
 
-/// Measures a fresh model, in double: the steps must be tiny to stay linear, and some gradients are below
-/// 1e-70.
+/// Measures a fresh model, in double: steps must be tiny to stay linear, and gradients go below 1e-70.
 Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key, Index recompute);
 
 /// DeepNet's bound on the model update under SGD (Theorems 4.2 and 4.3), in units of rate·‖∂loss/∂F‖.

@@ -16,8 +16,7 @@ struct DepthFit {
   double slope = 0;
   double intercept = 0;
   double margin = 0;  ///< two standard errors of the slope
-  /// power, exponential, irregular (no line fits), or unmeasured (too few usable samples; the numbers are
-  /// NaN).
+  /// power, exponential, irregular (no line fits), or unmeasured (too few samples; the numbers are NaN).
   std::string shape;
   double decades_a_layer = 0;  ///< the slope of log₁₀(value) on depth itself
 };

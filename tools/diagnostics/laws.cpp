@@ -70,8 +70,7 @@ Json judge(const LawStudy& study, const Series& series, const char* quantity) {
     law["expected"] = predictions->at(quantity);
     law["holds"] = agrees(fit, predictions->at(quantity));
   }
-  // The 1/√L law is often told of the first block, whatever the scheme. It is shown, but is no theorem to
-  // fail.
+  // The 1/√L law is often told of the first block, whatever the scheme. That is shown, but not judged.
   if (quantity == std::string("grad_first")) law["shrinks_as_inverse_root"] = agrees(fit, -0.5);
   return law;
 }

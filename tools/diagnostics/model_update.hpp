@@ -4,8 +4,7 @@
 
 namespace deepnet::tools {
 
-/// DeepNet's model update, ‖F(x, θ) − F(x, θ₀)‖, as the RMS change of the last stack's output on a small
-/// fixed x.
+/// DeepNet's model update, ‖F(x, θ) − F(x, θ₀)‖, as the RMS change of the last stack's output on a fixed x.
 class ModelUpdate {
  public:
   /// x is the start of the first of `pairs`.

@@ -45,8 +45,7 @@ Sentences read_side(const Json& json, const char* side, const std::string& origi
     const std::string where = fmt::format("{}: {} {}", origin, side, sentences.size());
     require(ids.is_array() && (may_be_empty || !ids.empty()), "{} is not a list of one or more token ids",
             where);
-    require(length(ids) <= RunConfig::kMaxPositions, "{} has more than the limit of {} tokens", where,
-            RunConfig::kMaxPositions);
+    require(length(ids) <= kMaxPositions, "{} has more than the limit of {} tokens", where, kMaxPositions);
     std::vector<Token> tokens;
     for (const Json& id : ids) {
       const double value = id.is_number() ? id.get<double>() : -1;

@@ -1,7 +1,6 @@
 #pragma once
 
-// Reads a run folder's logs. They may be in the middle of being written, so an unfinished last row is
-// ignored.
+// Reads a run folder's logs. They may still be growing, so an unfinished last row is ignored.
 
 #include <vector>
 

@@ -58,9 +58,6 @@ class TensorWriter {
   }
   /// One flat tensor from several pieces.
   void add_joined(const std::string& name, const std::vector<View<const float>>& pieces);
-  void add_bytes(const std::string& name, std::string_view bytes) {
-    add(name, "U8", {length(bytes)}, {bytes});
-  }
 
   void write(const Path& path, const Metadata& metadata, bool checksummed = false) const;
 

@@ -20,8 +20,7 @@ struct MemoryPlan {
   double bytes = 0;     ///< the estimated peak
 };
 
-/// With no `recompute` given, chooses it. Throws an Error that gives the memory needed if that is not
-/// available.
+/// With no `recompute` given, chooses it. If memory is short, throws an Error that gives what is needed.
 MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute);
 
 /// Shards for one batch: a multiple of the cores, each small enough to work within the caches.

@@ -5,8 +5,7 @@
 namespace deepnet::tools {
 namespace {
 
-/// A message is an order, then for a step its number, whether it is measured, and each sentence after its
-/// length.
+/// A message is an order; a step adds its number, whether it is measured, and each sentence after its length.
 enum Order : Token { kStep, kTakeMoments, kGiveMoments, kEnd };
 
 void pack_step(const Batch& batch, Index number, bool measured, std::vector<Token>& message) {

@@ -1,0 +1,83 @@
+#include "tools/config/data_config.hpp"
+
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+
+Settings ToyConfig::settings() {
+  return with_group(
+      {}, "Toy data",
+      {
+          {"task", &task, "copy, reverse (the default), sort, numbers or grammar"},
+          {"symbols", &symbols, "Distinct symbols for copy, reverse and sort"},
+          {"min-length", &min_length, "Their shortest sequence, without eos; max-length by default"},
+          {"max-length", &max_length, "Their longest; 7 by default"},
+      });
+}
+
+void ToyConfig::resolve() {
+  if (task.empty()) task = "reverse";
+  require_one_of("task", task, {"copy", "reverse", "sort", "numbers", "grammar"});
+  require_within("symbols", symbols, 2, 1'000'000);
+  max_length = max_length.value_or(std::max<Index>(7, min_length.value_or(0)));
+  min_length = min_length.value_or(*max_length);
+  require_within("max-length", *max_length, 1, kMaxPositions - 1);
+  require_within("min-length", *min_length, 1, *max_length);
+}
+
+Settings TextConfig::settings() {
+  return with_group(
+      {}, "Text data",
+      {
+          {"train-src", &train_src, "Source sentences, one a line, plain or gzip; a file for each direction",
+           Role::path},
+          {"train-tgt", &train_tgt, "Their translations, line for line", Role::path},
+          {"train-tsv", &train_tsv, "Or one file of source, tab, target", Role::path},
+          {"train-text", &train_text, "Or plain text, for a decoder-only language model", Role::path},
+          {"valid-src", &valid_src, "Validation sources", Role::path},
+          {"valid-tgt", &valid_tgt, "Validation targets", Role::path},
+          {"valid-tsv", &valid_tsv, "Validation pairs", Role::path},
+          {"valid-text", &valid_text, "Validation text", Role::path},
+          {"directions", &directions,
+           "Names the files' language pairs, as in en-de,en-fr, and tags each source"},
+          {"sampling-temperature", &sampling_temperature,
+           "Directions are drawn in proportion to size^(1/this)"},
+          {"vocab-size", &vocab_size, "The most pieces in the learned vocabulary"},
+          {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
+           Role::path},
+      });
+}
+
+void TextConfig::validate() const {
+  require<UsageError>(train_src.size() == train_tgt.size(),
+                      "train-src and train-tgt need a file each, in pairs");
+  require<UsageError>(valid_src.size() == valid_tgt.size(),
+                      "valid-src and valid-tgt need a file each, in pairs");
+  require<UsageError>(int{!train_src.empty()} + int{!train_tsv.empty()} + int{!train_text.empty()} <= 1,
+                      "give only one of train-src, train-tsv and train-text");
+  const Index validation = length(valid_src) + length(valid_tsv) + length(valid_text);
+  require<UsageError>(validation == 0 || validation == corpora(),
+                      "there are {} training corpora but {} for validation", corpora(), validation);
+  require<UsageError>(validation == 0 || length(valid_text) == length(train_text),
+                      "valid-text goes with train-text, and only with it");
+  require<UsageError>(used() || sentencepiece_model.empty(), "sentencepiece-model needs text to train on");
+  const std::vector<std::string> names =
+      directions.empty() ? std::vector<std::string>() : split_list("directions", directions);
+  require<UsageError>(
+      length(names) == corpora() || (names.empty() && corpora() == 1),
+      "there are {} corpora, and directions names {}; name each, as in --directions en-de,en-fr", corpora(),
+      names.size());
+  for (const std::string& name : names) {
+    const std::vector<std::string_view> sides = split(name, '-');
+    const bool plain = std::ranges::all_of(
+        name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; });
+    require<UsageError>(plain && sides.size() == 2 && !sides[0].empty() && !sides[1].empty(),
+                        "a direction looks like en-de, not '{}'", name);
+  }
+  require<UsageError>(names.empty() || train_text.empty(),
+                      "train-text takes one file, and has no directions");
+  require_within("sampling-temperature", sampling_temperature, 0.1, 1e6);
+  require_within("vocab-size", vocab_size, 8, 1'000'000);
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,86 @@
+#include "tools/config/model_settings.hpp"
+
+#include "models/scheme.hpp"
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+
+Settings model_settings(ModelConfig& model) {
+  std::vector<std::string> names;
+  for (const Scheme& scheme : schemes()) names.push_back(scheme.name);
+  const Settings common =
+      with_group({}, "Model",
+                 {
+                     {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
+                     {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
+                     {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
+                     {"dim", &model.dim, "The model's width"},
+                     {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
+                     {"heads", &model.heads, "Attention heads"},
+                     {"activation", &model.activation, "relu or gelu"},
+                     {"tie-embeddings", &model.tie_embeddings,
+                      "One matrix for the embeddings and the output projection"},
+                     {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
+                     {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
+                     {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
+                 });
+  CustomScheme& custom = model.custom;
+  return with_group(
+      common, kCustomGroup,
+      {
+          {"norm", &custom.norm, "layer or rms"},
+          {"norm-placement", &custom.placement, "post, pre, branch, sandwich or none"},
+          {"skip-scale", &custom.skip_scale,
+           "A formula in N, M, L (this stack's layers), S (its sublayers), l (from 1) and decoder"},
+          {"branch-scale", &custom.branch_scale, "A formula that multiplies f(x)"},
+          {"norm-scale", &custom.norm_scale, "A formula that multiplies each norm's output"},
+          {"init-gain", &custom.init_gain, "A formula for the gain on the deviation of V, O, fc1 and fc2"},
+      });
+}
+
+std::vector<std::string> scheme_list(const std::string& list) {
+  if (list != "all") return split_list("the list of schemes", list);
+  std::vector<std::string> names;
+  for (const Scheme& scheme : schemes()) {
+    if (scheme.name != "custom") names.push_back(scheme.name);
+  }
+  return names;
+}
+
+void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes) {
+  const auto chosen = [&](const char* name) {
+    return std::find(schemes.begin(), schemes.end(), name) != schemes.end();
+  };
+  for (const std::string& name : schemes) find_scheme(name);
+  require<UsageError>(!(model.alpha || model.beta) || chosen("deepnorm"),
+                      "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
+  require<UsageError>(model.custom == CustomScheme() || chosen("custom"),
+                      "the norm's settings and the formulas are for --scheme custom");
+}
+
+Settings EngineConfig::settings() {
+  return with_group(
+      {}, "Engine",
+      {
+          {"seed", &seed, "Decides the weights, the data's order and the dropout"},
+          {"threads", &threads, "0 uses every core", Role::local},
+          {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Role::local},
+      });
+}
+
+void EngineConfig::validate() const {
+  require_within("seed", seed, 0, std::numeric_limits<Index>::max());
+  require_within("threads", threads, 0, 1024);
+  recompute_span();
+}
+
+std::optional<Index> EngineConfig::recompute_span() const {
+  if (recompute == "auto") return std::nullopt;
+  if (recompute == "off") return 0;
+  const Index span = parse_integer(recompute).value_or(0);
+  require<UsageError>(span > 0, "recompute must be auto, off or a positive number of layers, not '{}'",
+                      recompute);
+  return std::min(span, ModelConfig::kMaxLayers);
+}
+
+}  // namespace deepnet::tools
