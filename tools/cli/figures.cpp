@@ -32,8 +32,8 @@ class FiguresCommand final : public Exhibit {
     };
     add("postnorm", "postnorm", 0);
     add("postnorm-warmup", "postnorm", 1000);
+    add("deepnorm", "deepnorm", 0);  // third, as in the laws, so that it keeps its colour
     add("postnorm-init", "postnorm-init", 0);
-    add("deepnorm", "deepnorm", 0);
     return all;
   }
 

@@ -50,8 +50,10 @@ function runCard(run) {
   if (valid?.bleu !== undefined) facts.push(`exact match ${valid.exact_match.toFixed(2)}, BLEU ${valid.bleu.toFixed(1)}`);
   if (diagnosis?.first_bad_step) facts.push(`first bad update ${diagnosis.first_bad_step}`);
   if (diagnosis?.first_bad_layer) facts.push(`first bad layer ${diagnosis.first_bad_layer.stack} ${diagnosis.first_bad_layer.layer}`);
-  const points = diagnosis ? [...diagnosis.evidence, ...diagnosis.advice.map((line) => `Try: ${line}`)] : [];
-  card.append(html("p", {}, `${facts.join("; ")}.`), html("ul", {}, ...points.map((line) => html("li", {}, line))));
+  const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
+  const list = (lines = []) => html("ul", {}, ...lines.map((line) => html("li", {}, ...withCode(line))));
+  card.append(html("p", {}, `${facts.join("; ")}.`), list(diagnosis?.evidence));
+  if (diagnosis?.advice.length) card.append(html("p", {}, "What to try:"), list(diagnosis.advice));
   return card;
 }
 
