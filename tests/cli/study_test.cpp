@@ -29,6 +29,7 @@ TEST_CASE("verify's verdicts come from the data") {
   CHECK(law_in(ablated.json(), "deepnorm", "grad_first")["shape"] == "exponential");
   CHECK(deepnet(verify + "--architecture decoder-only --expect update_adam=0").status == 3);
   CHECK(deepnet(verify + "--architecture encoder-only").status == 0);
+  CHECK(has(deepnet("verify --scheme keel --depths 1,2 --seeds 1").out, "No slope is predicted"));
   CHECK(deepnet("verify --depths 6").refused(2, "two depths"));
 }
 

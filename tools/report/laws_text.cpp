@@ -103,6 +103,7 @@ std::string laws_text(const Json& study) {
     text += fmt::format("\n{}: {}\n{}{}", quantity, study["quantities"][quantity].get<std::string>(),
                         table.text("  "), remark(study, quantity));
   }
+  if (judged == 0) return text + "\nNo slope is predicted here; --expect QUANTITY=SLOPE checks your own.\n";
   text += fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
                       judged - length(failed), judged, number_at(study, "tolerance"));
   return failed.empty() ? text : text + wrapped("These do not: " + join(failed, ", ") + ".");
