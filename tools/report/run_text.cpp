@@ -84,9 +84,9 @@ std::string summary_text(const Json& summary) {
                             summary["valid"]);
   for (const std::string name : {"best", "average"}) {
     if (!summary.contains("valid_" + name)) continue;
-    text += validation_text(
-        name + (summary["snapshot"] == name ? " snapshot, which translate will use" : " snapshot"),
-        summary["valid_" + name]);
+    const std::string label = name == "best" ? "best earlier snapshot" : "average snapshot";
+    text += validation_text(label + (summary["snapshot"] == name ? ", which translate will use" : ""),
+                            summary["valid_" + name]);
   }
   const Json samples = summary.value("samples", Json::array());
   for (std::size_t i = 0; i < std::min<std::size_t>(3, samples.size()); ++i) {
