@@ -1,4 +1,4 @@
-"""Measures deepnet against itself: logging, threads, recomputation, depth, sentence length and a huge probe."""
+"""Measures deepnet against itself: logging, threads, recomputation, schemes, depth, length and a huge probe."""
 
 import argparse
 import json
@@ -43,7 +43,7 @@ def probe_the_papers_model() -> None:
 
 
 def main() -> None:
-    parts = ["logging", "threads", "recompute", "vanishing", "depth", "length", "probe"]
+    parts = ["logging", "threads", "recompute", "vanishing", "schemes", "depth", "length", "probe"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().parts
@@ -66,6 +66,10 @@ def main() -> None:
         race("recompute, deep1000", {k: (deep, f"--recompute {k}") for k in ("auto", "off", "1", "25")}, 4)
     if "vanishing" in chosen:
         race("vanishing gradients, deep1000", {s: (deep, f"--scheme {s}") for s in ("deepnorm", "postnorm")}, 5, 2)
+    if "schemes" in chosen:
+        listed = json.loads(subprocess.check_output([BUILD / "deepnet", "schemes", "--json"]))["schemes"]
+        names = ["deepnorm", *(scheme["name"] for scheme in listed)]
+        race("schemes, deep100", {name: (shallow, f"--scheme {name}") for name in names}, 10, 3)
     if "depth" in chosen:
         race("layers", {str(2 * n): (replace(deep, layers=n), "--recompute 1") for n in (50, 500, 5000)}, 2)
     if "length" in chosen:
