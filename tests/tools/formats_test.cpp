@@ -68,6 +68,15 @@ TEST_CASE("any flipped bit or cut in a snapshot is an error") {
   }
 }
 
+TEST_CASE("vector-lr-scale auto slows only deep stacks") {
+  RunConfig config;
+  config.vector_lr_scale = "auto";
+  for (const auto& [depth, scale] : std::map<Index, double>{{6, 1}, {50, 1}, {100, 0.25}, {500, 0.01}}) {
+    config.model.encoder_layers = config.model.decoder_layers = depth;
+    CHECK(config.optimizer_config().vector_lr_scale == scale);
+  }
+}
+
 TEST_CASE("a config reads back what it wrote") {
   const RunConfig config = from_toml(R"toml(scheme = "custom"
     skip-scale = "(2*L)^0.5"

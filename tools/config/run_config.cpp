@@ -138,8 +138,9 @@ std::string RunConfig::toml() const {
 
 OptimizerConfig RunConfig::optimizer_config() const {
   const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
-  const double scale =
-      vector_lr_scale == "auto" ? std::min(1.0, 5 / depth) : parse_real(vector_lr_scale).value_or(-1);
+  // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps far above.
+  const double by_depth = std::min(1.0, 2500 / (depth * depth));
+  const double scale = vector_lr_scale == "auto" ? by_depth : parse_real(vector_lr_scale).value_or(-1);
   require<UsageError>(scale >= 0 && std::isfinite(scale),
                       "vector-lr-scale must be auto, or a number from 0 up, not '{}'", vector_lr_scale);
   return {.kind = optimizer == "sgd" ? OptimizerConfig::Kind::sgd : OptimizerConfig::Kind::adam,
