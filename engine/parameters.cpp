@@ -12,9 +12,18 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
   for (int axis = 1; axis < part_shape.rank(); ++axis) stacked.append(part_shape[axis]);
   require(buffer_size_ < Index{1} << 56, "the model has too many parameters to count");
 
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    require(part->shape == part_shape, "{} is {}, but is stacked on {}", part->name, part->shape, part_shape);
+    const auto same_name = [&](const TensorInfo& other) { return other.name == part->name; };
+    const bool taken = positions_.contains(part->name) || std::any_of(parts.begin(), part, same_name);
+    require(!taken || part->name.empty(),
+            "there is already a tensor called {}; give the second another name, or its norm a suffix",
+            part->name);
+  }
+
   blocks_.push_back({stacked, buffer_size_, length(tensors_), length(parts)});
   for (TensorInfo& part : parts) {
-    require(part.shape == part_shape, "{} is {}, but is stacked on {}", part.name, part.shape, part_shape);
+    positions_.emplace(part.name, length(tensors_));
     part.offset = buffer_size_;
     buffer_size_ += part_shape.size();
     tensors_.push_back(std::move(part));
@@ -25,10 +34,9 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
 }
 
 Index Layout::find(std::string_view name) const {
-  const auto found = std::find_if(tensors_.begin(), tensors_.end(),
-                                  [&](const TensorInfo& tensor) { return tensor.name == name; });
-  require(found != tensors_.end(), "the model has no tensor called {}", name);
-  return found - tensors_.begin();
+  const auto found = positions_.find(std::string(name));
+  require(found != positions_.end(), "the model has no tensor called {}", name);
+  return found->second;
 }
 
 Index Layout::part_start(Index part, Index parts) const {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/random.hpp"
@@ -36,7 +37,7 @@ class Layout {
     Index tensor_count = 0;
   };
 
-  /// Adds tensors of one shape, stacked along their first axis into one parameter.
+  /// Adds tensors of one shape, stacked along their first axis into one parameter. No two may share a name.
   Parameter add(std::vector<TensorInfo> parts);
 
   /// In the order they were added; a Parameter's id is its position in blocks().
@@ -54,6 +55,7 @@ class Layout {
  private:
   std::vector<TensorInfo> tensors_;
   std::vector<Block> blocks_;
+  std::unordered_map<std::string, Index> positions_;  // in tensors_
   Index parameter_count_ = 0;
   Index buffer_size_ = 0;
 };

@@ -41,6 +41,9 @@ void Tape<T>::backward(Var<T> loss) {
 template <Real T>
 void Tape<T>::backward_to(Index first_node, Var<T> y, View<const T> dy) {
   require(recording_, "backward: recording is off, so no op has kept its gradient");
+  require(first_spoiled_ < 0,
+          "backward: an earlier backward failed part way and left partial gradients; "
+          "make the variables again, on a new Tape or in a new Scope");
   require(y.shape() == dy.shape(), "backward: y is {} but its gradient is {}", y.shape(), dy.shape());
   const GradientSlot<T> seed = grad_slot(node_of(y));
   if (seed.accumulate) {
@@ -49,14 +52,57 @@ void Tape<T>::backward_to(Index first_node, Var<T> y, View<const T> dy) {
     std::ranges::copy(dy, seed.data);
   }
 
+  const bool nested = std::exchange(in_backward_, true);
+  if (!nested) ++passes_;
+  try {
+    run_closures(first_node);
+  } catch (...) {
+    in_backward_ = nested;
+    const auto has_grad = [](const Node& node) { return node.grad != nullptr || node.kept_grad != nullptr; };
+    first_spoiled_ = std::find_if(nodes_.begin(), nodes_.end(), has_grad) - nodes_.begin();
+    throw;
+  }
+  in_backward_ = nested;
+}
+
+template <Real T>
+void Tape<T>::run_closures(Index first_node) {
   for (Index i = length(nodes_) - 1; i >= first_node; --i) {
-    if (nodes_[i].grad == nullptr) continue;  // y does not depend on it
+    if (nodes_[i].grad == nullptr) continue;  // the loss does not depend on it
     if (nodes_[i].call != nullptr) {
       if (tracer_ != nullptr) tracer_->enter(nodes_[i].op, true);
       nodes_[i].call(nodes_[i].closure, {nodes_[i].grad, nodes_[i].value.shape()});
     }
-    if (!nodes_[i].keeps_grad) drop_grad(nodes_[i]);
+    retire_grad(nodes_[i]);
   }
+}
+
+template <Real T>
+void Tape<T>::retire_grad(Node& node) {
+  if (node.keeps_grad && node.call == nullptr)
+    return;  // a variable sends nothing back, so it adds up in place
+  node.used_in_pass = passes_;
+  if (node.keeps_grad && node.kept_grad == nullptr) {
+    std::swap(node.kept_grad, node.grad);
+  } else if (node.keeps_grad) {
+    for (Index i = 0; i < node.value.size(); ++i) node.kept_grad[i] += node.grad[i];
+  }
+  release(node, node.grad);
+}
+
+template <Real T>
+View<T> Tape<T>::grad_of(Node& node) {
+  // A new pass fills the gradients that earlier passes used.
+  const bool used = node.grad == nullptr && node.used_in_pass >= (in_backward_ ? passes_ : 1);
+  if (used) {
+    require(node.kept_grad != nullptr,
+            "grad: backward has freed the gradient of this {}; call keep_grad() on it before backward",
+            node.op);
+    return {node.kept_grad, node.value.shape()};
+  }
+  const GradientSlot<T> slot = grad_slot(node);
+  if (!slot.accumulate) std::fill_n(slot.data, node.value.size(), T{0});
+  return {slot.data, node.value.shape()};
 }
 
 template <Real T>
@@ -67,19 +113,21 @@ GradientSlot<T> Tape<T>::grad_slot(Node& node) {
 }
 
 template <Real T>
-void Tape<T>::drop_grad(Node& node) {
-  if (node.grad != nullptr) gradients_.give_back(node.grad, node.value.size() * Index{sizeof(T)});
-  node.grad = nullptr;
+void Tape<T>::release(Node& node, T*& gradient) {
+  if (gradient != nullptr) gradients_.give_back(gradient, node.value.size() * Index{sizeof(T)});
+  gradient = nullptr;
 }
 
 template <Real T>
 void Tape<T>::rewind(Mark mark) {
   for (; length(nodes_) > mark.nodes; nodes_.pop_back()) {
     Node& node = nodes_.back();
-    drop_grad(node);
+    release(node, node.grad);
+    release(node, node.kept_grad);
     if (node.destroy != nullptr) node.destroy(node.closure);
   }
   arena_.rewind(mark.memory);
+  if (first_spoiled_ >= mark.nodes) first_spoiled_ = -1;
 }
 
 template class Tape<float>;

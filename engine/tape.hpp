@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/memory.hpp"
+#include "engine/products.hpp"
 #include "engine/tensor.hpp"
 
 namespace deepnet {
@@ -49,11 +50,13 @@ class Var {
     return value()[0];
   }
 
-  /// The gradient so far, to read or add to; zero at first. Only `Tape::variable`s keep it after backward.
-  View<T> grad() const {
-    const GradientSlot<T> slot = grad_slot();
-    if (!slot.accumulate) std::fill_n(slot.data, size(), T{0});
-    return {slot.data, shape()};
+  /// The gradient so far, to read or add to; zero at first. Backward frees a gradient once it has used it,
+  /// unless the Var is a `Tape::variable` or has called keep_grad(). Reading a freed one is an Error.
+  View<T> grad() const { return tape().grad_of(node()); }
+  /// Keeps the gradient after backward. Like a variable's, it adds up over several calls of backward.
+  Var keep_grad() const {
+    node().keeps_grad = true;
+    return *this;
   }
   /// Like grad(), but leaves the first write to the caller, which saves zeroing.
   GradientSlot<T> grad_slot() const { return tape().grad_slot(node()); }
@@ -139,6 +142,7 @@ class Tape {
   }
 
   /// Adds d(loss)/dx to every variable and parameter x that the scalar `loss` depends on.
+  /// If it throws, some gradients are partial, and it is refused until the Vars that hold them are gone.
   void backward(Var<T> loss);
 
   /// The memory that the tape holds for backward: values, closures and nodes.
@@ -147,6 +151,9 @@ class Tape {
   bool recording() const { return recording_; }
   /// Tells `tracer` of every op from now on; nullptr stops that.
   void trace(Tracer* tracer) { tracer_ = tracer; }
+  /// Chooses what computes the products of linear, matmul and projection_loss from now on.
+  void use(Products products) { products_ = products; }
+  Products products() const { return products_; }
 
  private:
   friend class Var<T>;
@@ -157,10 +164,12 @@ class Tape {
     const char* op = "";
     View<T> value;
     Index serial = 0;
-    T* grad = nullptr;  // from the pool: a recomputed block's gradients outlive its values
+    T* grad = nullptr;       // from the pool: a recomputed block's gradients outlive its values
+    T* kept_grad = nullptr;  // the sum of earlier passes' `grad`, which a later one must not send back again
     const T* final_gradient = nullptr;
     bool keeps_grad = false;
-    void* closure = nullptr;  // in the arena
+    std::uint32_t used_in_pass = 0;  // the last backward that took `grad` away
+    void* closure = nullptr;         // in the arena
     void (*call)(void*, View<const T>) = nullptr;
     void (*destroy)(void*) = nullptr;
   };
@@ -176,7 +185,10 @@ class Tape {
     return nodes_[x.index_];
   }
   GradientSlot<T> grad_slot(Node& node);
-  void drop_grad(Node& node);
+  View<T> grad_of(Node& node);
+  void release(Node& node, T*& gradient);
+  void retire_grad(Node& node);
+  void run_closures(Index first_node);
   void backward_to(Index first_node, Var<T> y, View<const T> dy);
   void rewind(Mark mark);
 
@@ -186,6 +198,10 @@ class Tape {
   Index serials_ = 0;
   bool recording_ = true;
   Tracer* tracer_ = nullptr;
+  Products products_ = Products::automatic;
+  std::uint32_t passes_ = 0;  // of backward; a checkpoint's replay belongs to the pass around it
+  bool in_backward_ = false;
+  Index first_spoiled_ = -1;  // the first node that a failed backward left with a partial gradient
 };
 
 /// Whether ops remember how to compute their gradients.

@@ -9,16 +9,24 @@ namespace {
 
 constexpr double kImpossible = -std::numeric_limits<double>::infinity();
 
-/// A draw from softmax(logits / temperature), never pad or bos.
+bool is_banned(const SearchOptions& options, Token token) {
+  return std::ranges::find(options.banned, token) != options.banned.end();
+}
+
+/// A draw from softmax(logits / temperature), never pad, bos or a banned word.
 template <Real T>
-Token sample(std::span<const T> logits, double temperature, Draws& draws) {
-  const double top = *std::max_element(logits.begin() + kEos, logits.end());
-  const auto weight = [&](Token token) { return std::exp((logits[token] - top) / temperature); };
+Token sample(std::span<const T> logits, const SearchOptions& options, Draws& draws) {
+  std::vector<double> weights(logits.begin(), logits.end());
+  for (const Token token : options.banned) weights.at(token) = kImpossible;
+  const double top = *std::max_element(weights.begin() + kEos, weights.end());
   double total = 0;
-  for (Token token = kEos; token < length(logits); ++token) total += weight(token);
+  for (Token token = kEos; token < length(weights); ++token) {
+    weights[token] = std::exp((weights[token] - top) / options.temperature);
+    total += weights[token];
+  }
   double left = draws.uniform() * total;
-  for (Token token = kEos; token < length(logits); ++token) {
-    left -= weight(token);
+  for (Token token = kEos; token < length(weights); ++token) {
+    left -= weights[token];
     if (left < 0) return token;
   }
   return kEos;
@@ -31,30 +39,32 @@ Token Beam::next_input(const Live& hypothesis) const {
   return steps_ <= length(prompt_) ? prompt_[steps_ - 1] : hypothesis.tokens.back();
 }
 
-/// Keeps in `best`, sorted, the likeliest 2·beam continuations: enough to fill the beam if half of them end.
+/// Keeps in `best`, sorted, a beam of the likeliest continuations. In a beam search every hypothesis may also
+/// end here, which takes no place in the beam; a greedy search or a sample ends only if it chooses eos.
 template <Real T>
 void Beam::offer(Index parent, std::span<const T> logits, std::vector<Candidate>& best) {
   const double log_total = kernels::fastest<T>().log_sum_exp(length(logits), logits.data());
   require(std::isfinite(log_total), "the model's output is not a number: its weights have diverged");
   const double base = live_[parent].log_probability - log_total;
   if (options_.temperature > 0) {
-    const Token token = sample(logits, options_.temperature, draws_);
+    const Token token = sample(logits, options_, draws_);
     best.push_back({base + logits[token], parent, token});
     return;
   }
+  if (!is_greedy()) finish(live_[parent].tokens, base + logits[kEos], length(live_[parent].tokens) + 1);
   const auto bar = [&] {
-    return length(best) < 2 * options_.beam ? kImpossible : best.back().log_probability - base;
+    return length(best) < options_.beam ? kImpossible : best.back().log_probability - base;
   };
   double to_beat = bar();
-  for (Token token = kEos; token < length(logits); ++token) {
-    if (logits[token] <= to_beat) continue;
+  for (Token token = is_greedy() ? kEos : kEos + 1; token < length(logits); ++token) {
+    if (logits[token] <= to_beat || is_banned(options_, token)) continue;
     const Candidate candidate{base + logits[token], parent, token};
     best.insert(std::upper_bound(best.begin(), best.end(), candidate,
                                  [](const Candidate& a, const Candidate& b) {
                                    return a.log_probability > b.log_probability;
                                  }),
                 candidate);
-    if (length(best) > 2 * options_.beam) best.pop_back();
+    if (length(best) > options_.beam) best.pop_back();
     to_beat = bar();
   }
 }
@@ -67,10 +77,9 @@ void Beam::advance(View<const T> logits) {
   for (Index i = 0; i < length(live_); ++i) offer(i, std::span(logits.row(i), logits.cols()), best);
 
   std::vector<Live> next;
-  for (Index rank = 0; rank < length(best) && length(next) < options_.beam; ++rank) {
-    const Candidate& candidate = best[rank];
+  for (const Candidate& candidate : best) {
     if (candidate.token == kEos) {
-      if (rank < options_.beam) finish(live_[candidate.parent].tokens, candidate.log_probability, chosen);
+      finish(live_[candidate.parent].tokens, candidate.log_probability, chosen);
       continue;
     }
     next.push_back(live_[candidate.parent]);
@@ -79,22 +88,37 @@ void Beam::advance(View<const T> logits) {
   }
   live_ = std::move(next);
 
-  if (length(finished_) >= options_.beam) live_.clear();
-  if (chosen < max_length_) return;
-  for (Live& unfinished : live_) finish(std::move(unfinished.tokens), unfinished.log_probability, chosen);
-  live_.clear();
+  if (chosen == max_length_) {
+    for (const Live& unfinished : live_) finish(unfinished.tokens, unfinished.log_probability, chosen);
+    live_.clear();
+  }
+  std::erase_if(live_, [&](const Live& hypothesis) { return !can_win(hypothesis, chosen); });
 }
 
-void Beam::finish(std::vector<Token> tokens, double log_probability, Index scored) {
-  finished_.push_back(
-      {std::move(tokens), log_probability / std::pow(static_cast<double>(scored), options_.length_penalty)});
+double Beam::score(double log_probability, Index scored) const {
+  return log_probability / std::pow(static_cast<double>(scored), options_.length_penalty);
+}
+
+/// At best, every further token has probability 1. The score is then highest at one end of the lengths left.
+bool Beam::can_win(const Live& hypothesis, Index chosen) const {
+  if (length(finished_) < wanted()) return true;
+  const double at_best =
+      std::max(score(hypothesis.log_probability, chosen + 1), score(hypothesis.log_probability, max_length_));
+  return at_best > finished_.back().score;
+}
+
+void Beam::finish(const std::vector<Token>& tokens, double log_probability, Index scored) {
+  if (log_probability == kImpossible) return;
+  const double own = score(log_probability, scored);
+  const auto place =
+      std::ranges::find_if(finished_, [&](const Hypothesis& other) { return other.score < own; });
+  if (place - finished_.begin() == wanted()) return;
+  finished_.insert(place, {tokens, own});
+  if (length(finished_) > wanted()) finished_.pop_back();
 }
 
 std::vector<Hypothesis> Beam::results() && {
   require(!finished_.empty(), "the model gives every word a probability of zero");
-  std::stable_sort(finished_.begin(), finished_.end(),
-                   [](const Hypothesis& a, const Hypothesis& b) { return a.score > b.score; });
-  finished_.resize(std::min(length(finished_), options_.beam));
   return std::move(finished_);
 }
 

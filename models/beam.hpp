@@ -13,7 +13,7 @@ class Beam {
     std::vector<std::int32_t> cache_rows{};  ///< of the tokens that the decoder has read
   };
 
-  /// The decoder reads `prompt` before anything is chosen.
+  /// The decoder reads `prompt` before anything is chosen. `options` must outlast the beam.
   Beam(const SearchOptions& options, std::span<const Token> prompt, Index max_length, Key key)
       : options_(options), prompt_(prompt), max_length_(max_length), draws_(key) {}
 
@@ -33,17 +33,21 @@ class Beam {
     Index parent;
     Token token;
   };
+  bool is_greedy() const { return options_.beam == 1; }
+  Index wanted() const { return options_.outputs > 0 ? options_.outputs : options_.beam; }
+  double score(double log_probability, Index scored) const;
+  bool can_win(const Live& hypothesis, Index chosen) const;
   template <Real T>
   void offer(Index parent, std::span<const T> logits, std::vector<Candidate>& best);
-  void finish(std::vector<Token> tokens, double log_probability, Index scored);
+  void finish(const std::vector<Token>& tokens, double log_probability, Index scored);
 
-  SearchOptions options_;
+  const SearchOptions& options_;
   std::span<const Token> prompt_;
   Index max_length_;
   Draws draws_;
   Index steps_ = 0;
   std::vector<Live> live_{Live{}};
-  std::vector<Hypothesis> finished_;
+  std::vector<Hypothesis> finished_;  // the wanted() best so far, best first
 };
 
 }  // namespace deepnet::detail

@@ -29,6 +29,10 @@ void ModelConfig::validate() const {
   require<UsageError>(std::isfinite(beta.value_or(1)) && beta.value_or(1) >= 0,
                       "beta must be at least 0, not {}", beta.value_or(1));
   find_scheme(scheme);
+  require<UsageError>(!(alpha || beta) || scheme == "deepnorm",
+                      "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
+  require<UsageError>(custom == CustomScheme() || scheme == "custom",
+                      "the norm's settings and the formulas are for --scheme custom");
 }
 
 const char* name_of(Stack stack) { return stack == Stack::encoder ? "encoder" : "decoder"; }

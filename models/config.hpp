@@ -41,7 +41,7 @@ struct ModelConfig {
   static constexpr Index kMaxLayers = 25'000;  ///< in a stack
   static constexpr Index kMaxWidth = 1 << 20;
 
-  /// Throws a UsageError that names the first setting out of range.
+  /// Throws a UsageError that names the first setting out of range, or that the scheme would ignore.
   void validate() const;
 };
 

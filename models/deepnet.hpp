@@ -7,6 +7,7 @@
 #include "engine/gradient_check.hpp"
 #include "engine/graphviz.hpp"
 #include "engine/parameters.hpp"
+#include "engine/products.hpp"
 #include "engine/random.hpp"
 #include "engine/tape.hpp"
 #include "engine/tensor.hpp"

@@ -85,6 +85,7 @@ class Site {
 };
 
 /// A sublayer at work: call it to get f(x), and join that to the stream with add() or add_norm().
+/// They apply the dropout and tell the observer of the two terms, which a plain x + f(x) does not.
 template <Real T>
 class Sublayer {
  public:

@@ -83,7 +83,9 @@ std::vector<Range> plan_batches(const ModelConfig& config, const Sentences& sour
   constexpr Index kRows = 192;
   constexpr Index kCachedNumbers = Index{1} << 25;
   const Index numbers_a_token = 2 * config.dim * std::max<Index>(config.decoder_layers, 1);
-  const Index fair = (sources.size() + thread_count() - 1) / thread_count();
+  // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
+  const Index cores = available_cores();
+  const Index fair = (sources.size() + cores - 1) / cores;
   std::vector<Range> batches;
   for (Index first = 0; first < sources.size(); first = batches.back().last) {
     const Index longest = length(sources[order[first]]);
@@ -102,6 +104,8 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
   require<UsageError>(options.beam >= 1, "the beam must be at least 1, not {}", options.beam);
   require<UsageError>(options.temperature == 0 || (options.temperature > 0 && options.beam == 1),
                       "sampling needs a positive temperature and a beam of 1");
+  require<UsageError>(options.outputs >= 0 && options.outputs <= options.beam,
+                      "a beam of {} cannot give {} outputs", options.beam, options.outputs);
   const detail::Network& network = model.detail();
   std::vector<Index> order(sources.size());
   std::iota(order.begin(), order.end(), 0);
@@ -113,6 +117,7 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
   std::atomic<Index> next{0};
   parallel_for(std::min<Index>(length(batches), thread_count()), [&](Index /*worker*/) {
     Tape<T> tape;
+    tape.use(options.products);
     for (Index number = next++; number < length(batches); number = next++) {
       const Range batch = batches[number];
       Sentences members;

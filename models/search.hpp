@@ -12,6 +12,9 @@ struct SearchOptions {
   Index max_length_extra = 10;
   double temperature = 0;  ///< above 0: samples instead of searching, with a beam of 1
   Key key{};               ///< the randomness of sampling, folded with each source's position
+  Index outputs = 0;  ///< how many of the best are wanted; 0 for `beam`. With fewer the search can end sooner
+  std::vector<Token> banned{};  ///< words that are never written
+  Products products = Products::automatic;
 };
 
 /// An output.
@@ -22,6 +25,7 @@ struct Hypothesis {
 
 /// For each source, up to `beam` outputs, best first. Decodes with a key-value cache, in batches of similar
 /// length, on all threads. A decoder-only model continues each source; an encoder-only one labels it.
+/// With a beam above 1, the search goes on until no live hypothesis can beat the finished ones.
 template <Real T>
 std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weights<T>& weights,
                                             const Sentences& sources, const SearchOptions& options = {});

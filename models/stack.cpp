@@ -8,8 +8,9 @@ namespace deepnet::detail {
 template <Real T>
 class LayerStack::Running final : public Sublayer<T> {
  public:
-  Running(const Unit& unit, const Context<T>& context, Var<T> layer_input, Var<T> shared)
-      : unit_(unit), context_(context), layer_input_(layer_input), shared_(shared) {}
+  Running(const LayerStack& stack, const Unit& unit, const Context<T>& context, Var<T> layer_input,
+          Var<T> shared)
+      : stack_(stack), unit_(unit), context_(context), layer_input_(layer_input), shared_(shared) {}
 
   Var<T> operator()(Var<T> x) override { return unit_.branch(x, context_); }
   Var<T> norm(const Norm& norm, Var<T> x) override { return normalise(norm, {.branch = x}); }
@@ -27,6 +28,7 @@ class LayerStack::Running final : public Sublayer<T> {
 
   Var<T> connect(Var<T> x) {
     const Var<T> y = unit_.wiring->connect(x, *this);
+    if (!joined_) stack_.warn_of_plain_sum();
     if (!observed()) return y;
     seen_.sublayer = unit_.sublayer;
     seen_.layer_input = layer_input_.value();
@@ -44,6 +46,7 @@ class LayerStack::Running final : public Sublayer<T> {
   bool observed() const { return context_.pass.observer != nullptr && context_.pass.tape.recording(); }
 
   ResidualSum<T> join(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) {
+    joined_ = true;
     seen_.skip = skip.value();
     seen_.branch = branch.value();
     seen_.skip_scale = skip_scale;
@@ -54,15 +57,18 @@ class LayerStack::Running final : public Sublayer<T> {
     return context_.normalise(norm, sum, norm && observed() ? &seen_.norm_input_squares.emplace() : nullptr);
   }
 
+  const LayerStack& stack_;
   const Unit& unit_;
   const Context<T>& context_;
   Var<T> layer_input_;
   Var<T> shared_;
   Observation<T> seen_;
+  bool joined_ = false;
 };
 
 LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth)
-    : plan_(scheme.plan(depth)),
+    : name_(fmt::format("the {} of the scheme {}", name_of(depth.stack), scheme.name)),
+      plan_(scheme.plan(depth)),
       layers_before_(depth.stack == Stack::decoder ? depth.model.encoder_layers : 0),
       layers_(static_cast<std::size_t>(depth.layers())) {
   for (Index number = 0; number < length(layers_); ++number) {
@@ -82,6 +88,15 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
   }
 }
 
+void LayerStack::warn_of_plain_sum() const {
+  if (warned_.exchange(true)) return;
+  const std::string warning = fmt::format(
+      "deepnet: warning: {} joins f(x) to the stream without f.add or f.add_norm, so it has no residual "
+      "dropout and no branch figures; write f.add(1, x, f(x)) for x + f(x)\n",
+      name_);
+  std::fputs(warning.c_str(), stderr);
+}
+
 template <Real T>
 Var<T> LayerStack::run(Range layers, Var<T> x, const Context<T>& context) const {
   for (Index number = layers.first; number < layers.last; ++number) {
@@ -89,7 +104,7 @@ Var<T> LayerStack::run(Range layers, Var<T> x, const Context<T>& context) const 
     const Var<T> layer_input = x;
     const Var<T> shared = context.pass[layers_[number].shared];
     for (const Unit& unit : layers_[number].units)
-      x = Running<T>(unit, context, layer_input, shared).connect(x);
+      x = Running<T>(*this, unit, context, layer_input, shared).connect(x);
   }
   return x;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "models/branch.hpp"
 
 namespace deepnet::detail {
@@ -32,6 +34,11 @@ class LayerStack {
   template <Real T>
   Var<T> run(Range layers, Var<T> x, const Context<T>& context) const;
 
+  /// Once, on standard error. Such a scheme runs, so this is no Error.
+  void warn_of_plain_sum() const;
+
+  std::string name_;
+  mutable std::atomic<bool> warned_{false};
   StackPlan plan_;
   Index layers_before_;  // the encoder's, for the decoder
   std::vector<Layer> layers_;

@@ -84,9 +84,16 @@ struct Forward {
 }  // namespace
 
 Network::Network(ModelConfig model, const Scheme& scheme) : config(std::move(model)) {
-  config.scheme = schemes().front().name;  // a scheme of the user's own is not in the table
-  config.validate();
   config.scheme = scheme.name;
+  ModelConfig checked = config;
+  const auto is_this = [&](const Scheme& other) {
+    return other.name == scheme.name && other.plan == scheme.plan;
+  };
+  if (std::ranges::none_of(schemes(), is_this)) {  // a user's own scheme may read α, β and the formulas
+    checked.scheme = "deepnorm";
+    checked.custom = {};
+  }
+  checked.validate();
 
   auto building = std::make_shared<Layout>();
   Parameter tied;

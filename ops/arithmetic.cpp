@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "ops/axes.hpp"
+#include "ops/broadcast_gradient.hpp"
 #include "ops/elementary.hpp"
 
 namespace deepnet {
@@ -17,14 +18,17 @@ Var<T> binary(const char* op, Var<T> a, Var<T> b, Function f, Slopes slopes) {
                          [&](Index i, Index i_a, Index i_b) { ys[i] = f(as[i_a], bs[i_b]); });
 
   a.tape().record(y, [=](View<const T> dy) {
-    const View<T> da = a.grad();
-    const View<T> db = b.grad();
+    const Scope<T> temporary(a.tape());
+    const detail::BroadcastGradient<T> da(a);
+    const detail::BroadcastGradient<T> db(b);
     // An element that was broadcast is visited many times, which sums its gradient.
-    detail::walk_broadcast(dy.shape(), da.shape(), db.shape(), [&](Index i, Index i_a, Index i_b) {
+    detail::walk_broadcast(dy.shape(), as.shape(), bs.shape(), [&](Index i, Index i_a, Index i_b) {
       const auto [by_a, by_b] = slopes(as[i_a], bs[i_b]);
       da[i_a] += dy[i] * by_a;
       db[i_b] += dy[i] * by_b;
     });
+    da.send();
+    db.send();
   });
   return y;
 }

@@ -74,12 +74,15 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
     kernels::fastest<T>().attend(head, at.of_queries(ys));
   });
 
+  AttentionPattern kept = pattern;
+  kept.queries = tape.keep(pattern.queries);
+  kept.keys = tape.keep(pattern.keys);
   tape.record(y, [=](View<const T> upstream) {
     const auto dy = kernels::matrix(upstream);
     const auto dq = kernels::matrix(q.matrix.grad());
     const auto dk = kernels::matrix(k.matrix.grad());
     const auto dv = kernels::matrix(v.matrix.grad());
-    for_each_head(q, k, v, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+    for_each_head(q, k, v, kept, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
       kernels::fastest<T>().attend_backward(head, at.of_queries(dy), at.of_queries(dq, q.first),
                                             at.of_keys(dk, k.first), at.of_keys(dv, v.first));
     });

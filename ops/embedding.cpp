@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/fused.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/kernels/long_sum.hpp"
 
 namespace deepnet {
 namespace {
@@ -45,10 +45,12 @@ Var<T> embedding(Var<T> table, std::span<const Token> tokens, std::span<const st
     }
   }
 
-  tape.record(y, [=](View<const T> dy) {
+  tape.record(y, [=, ids = tape.keep(tokens)](View<const T> dy) {
     const View<T> dtable = table.grad();
-    for (Index t = 0; t < length(tokens); ++t)
-      kernels::add_scaled(d, dy.row(t), root_d, dtable.row(tokens[t]), true);
+    kernels::sum_in_blocks<T>(length(ids), {kernels::matrix(dtable)}, [&](Index first, Index count) {
+      for (Index t = first; t < first + count; ++t)
+        kernels::add_scaled(d, dy.row(t), root_d, dtable.row(ids[t]), true);
+    });
   });
   return y;
 }

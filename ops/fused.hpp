@@ -1,7 +1,7 @@
 #pragma once
 
 // The few ops that the models run on. Each takes [tokens, features], the sentences of a batch laid end to end
-// with no padding. Spans that an op is given must last until backward: Tape::keep makes such a copy.
+// with no padding. An op copies the ids, offsets and keys that its gradient will need.
 
 #include <cstdint>
 #include <span>
@@ -107,9 +107,9 @@ inline constexpr Token kUnscored = -1;
 
 /// Sums over the scored tokens of a batch.
 struct LossTotals {
-  double loss = 0;  ///< cross-entropy in nats, with label smoothing
-  double nll = 0;   ///< and without
-  Index correct = 0;
+  double loss = 0;    ///< cross-entropy in nats, with label smoothing
+  double nll = 0;     ///< and without
+  Index correct = 0;  ///< labels whose logit was above all others; a tie does not count
   Index tokens = 0;
 
   LossTotals& operator+=(const LossTotals& other) {

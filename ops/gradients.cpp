@@ -28,6 +28,8 @@ class Gradients<T>::Shard final : public GradientSink<T> {
 
   const T* buffer() const override { return all_.values_.data(); }
 
+  bool added_any() const { return added_ > 0; }
+
   /// Passes on the turn at the parameters that this shard did not use.
   void finish() {
     if (added_ == length(all_.turns_)) return;
@@ -73,6 +75,7 @@ Gradients<T>::Gradients(std::shared_ptr<const Layout> layout, Keep keep)
       keep_(keep),
       values_(keep == Keep::values ? layout_ : std::make_shared<const Layout>()),
       squares_(layout_->tensors().size()),
+      wide_squares_(squares_.size()),
       turns_(layout_->blocks().size()) {}
 
 template <Real T>
@@ -86,6 +89,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
 
   // Shards start in order, so the one that a shard waits for is always running or done.
   std::atomic<Index> next{0};
+  std::atomic<bool> added_any{false};
   parallel_for(workers, [&](Index worker) {
     try {
       for (Index number = next++; number < shards; number = next++) {
@@ -93,6 +97,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
         Shard shard(*this, number, number + 1 == shards);
         work(number, tapes_[worker], shard);
         shard.finish();
+        if (shard.added_any()) added_any = true;
       }
     } catch (const Abandoned&) {
       return;  // the shard that failed reports why
@@ -101,6 +106,15 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
       throw;
     }
   });
+  require(added_any || turns_.empty(),
+          "sum_over: no parameter got a gradient; pass the sink to Weights::on or to the Pass, and call "
+          "backward");
+}
+
+template <Real T>
+void Gradients<T>::clear() {
+  std::fill_n(values_.data(), values_.layout()->buffer_size(), T{0});
+  for (const Layout::Block& block : layout_->blocks()) measure(block, nullptr);
 }
 
 template <Real T>
@@ -117,7 +131,12 @@ Weights<T>& Gradients<T>::values() {
 
 template <Real T>
 double Gradients<T>::norm() const {
-  return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0));
+  return kernels::root(std::accumulate(wide_squares_.begin(), wide_squares_.end(), kernels::Squares{0}));
+}
+
+template <Real T>
+double Gradients<T>::norm(Index tensor) const {
+  return kernels::root(wide_squares_.at(tensor));
 }
 
 template <Real T>
@@ -129,14 +148,17 @@ void Gradients<T>::measure_part(Index part, Index parts, Callback<std::span<doub
     measure(block, block.offset >= start && block.offset < end ? values().data() + block.offset : nullptr);
   });
   add_up(squares_);
+  std::ranges::copy(squares_, wide_squares_.begin());
 }
 
 template <Real T>
 void Gradients<T>::measure(const Layout::Block& block, const T* gradient) {
   const Index size = block.shape.size() / block.tensor_count;
   for (Index i = 0; i < block.tensor_count; ++i) {
-    squares_[block.first_tensor + i] =
+    const Index tensor = block.first_tensor + i;
+    wide_squares_[tensor] =
         gradient == nullptr ? 0 : kernels::sum_of_squares<T>({gradient + i * size, {size}});
+    squares_[tensor] = static_cast<double>(wide_squares_[tensor]);
   }
 }
 

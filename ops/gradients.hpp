@@ -24,15 +24,19 @@ class Gradients {
 
   /// Replaces the gradients. Calls work(shard, tape, sink) for each shard, in parallel, with an empty tape.
   /// `work` runs backward once, with each parameter put on the tape at most once, through `sink`.
+  /// It is an Error if no parameter of any shard gets a gradient.
   void sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work);
+  /// Sets every gradient to zero, for a process that has no share of the batch.
+  void clear();
 
   /// The gradients, in the layout of the weights.
   const Weights<T>& values() const;
   Weights<T>& values();
   /// Σ gradient² for each of the layout's tensors, summed in double.
   const std::vector<double>& squares() const { return squares_; }
-  /// The L2 norm over all parameters.
+  /// The L2 norm over all parameters, or of one tensor. Unlike its square, it does not underflow at 1e-154.
   double norm() const;
+  double norm(Index tensor) const;
   /// For summing over processes, after which this one has in values() only part `part` of `parts`: measures
   /// that part, and lets `add_up` total the squares over the processes.
   void measure_part(Index part, Index parts, Callback<std::span<double>> add_up);
@@ -48,8 +52,9 @@ class Gradients {
   Keep keep_;
   Weights<T> values_;
   std::vector<double> squares_;
-  std::vector<Turn> turns_;    // for each parameter, the shard that adds next
-  std::deque<Tape<T>> tapes_;  // one for each thread at work
+  std::vector<long double> wide_squares_;  // the same, with the range to square any double
+  std::vector<Turn> turns_;                // for each parameter, the shard that adds next
+  std::deque<Tape<T>> tapes_;              // one for each thread at work
   std::atomic<bool> failed_{false};
 };
 

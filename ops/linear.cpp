@@ -1,4 +1,5 @@
 #include "ops/fused.hpp"
+#include "ops/kernels/long_sum.hpp"
 #include "ops/kernels/multiply.hpp"
 
 namespace deepnet {
@@ -28,7 +29,8 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, bool relu) {
        false,
        b ? b.value().data() : nullptr,
        relu,
-       {{{w.value().end(), 0, kWeightsAhead}, {y.value().end(), 0, activations_ahead(y.rows()) * 3 / 2}}}});
+       {{{w.value().end(), 0, kWeightsAhead}, {y.value().end(), 0, activations_ahead(y.rows()) * 3 / 2}}}},
+      x.tape().products());
 
   x.tape().record(y, [=](View<const T> upstream) {
     const Scope<T> temporary(x.tape());
@@ -39,15 +41,16 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, bool relu) {
       dy.data = gated;
     }
     const Index ahead = activations_ahead(dy.rows);
-    const GradientSlot<T> dx = x.grad_slot();
+    const GradientSlot<T> dx = x.grad_slot();  // += dy W
     kernels::multiply<T>({matrix(dx.data, x.rows(), x.cols()),
                           dy,
                           matrix(w.value()),
                           dx.accumulate,
                           nullptr,
                           false,
-                          {{{w.value().data(), 0, -kWeightsAhead}, {y.value().data(), 0, -ahead}}}});  // dy W
-    const GradientSlot<T> dw = w.grad_slot();
+                          {{{w.value().data(), 0, -kWeightsAhead}, {y.value().data(), 0, -ahead}}}},
+                         x.tape().products());
+    const GradientSlot<T> dw = w.grad_slot();  // += dyᵀ x
     kernels::multiply<T>(
         {matrix(dw.data, w.rows(), w.cols()),
          dy.transposed(),
@@ -56,8 +59,9 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, bool relu) {
          nullptr,
          false,
          {{{w.final_gradient(), 0, w.final_gradient() != nullptr ? w.size() * Index{sizeof(T)} : 0},
-           {y.value().data(), -ahead, -ahead}}}});                               // dyᵀ x
-    if (b) kernels::fastest<T>().add_column_sums(dy, nullptr, b.grad().data());  // Σ dy
+           {y.value().data(), -ahead, -ahead}}}},
+        x.tape().products());
+    if (b) kernels::add_column_sums<T>(dy, nullptr, b.grad().data());  // Σ dy
   });
   return y;
 }

@@ -1,4 +1,5 @@
 #include "ops/axes.hpp"
+#include "ops/broadcast_gradient.hpp"
 #include "ops/elementary.hpp"
 #include "ops/kernels/multiply.hpp"
 
@@ -16,6 +17,17 @@ template <typename T>
 kernels::Matrix<T> matrix_at(const View<T>& x, Index i) {
   const Index rows = x.shape()[x.shape().rank() - 2];
   return kernels::matrix(x.row(i * rows), rows, x.cols());
+}
+
+/// Adds left × right to the i-th matrix of `gradient`.
+template <Real T>
+void add_product(Tape<T>& tape, const detail::BroadcastGradient<T>& gradient, Index i,
+                 kernels::Matrix<const T> left, kernels::Matrix<const T> right) {
+  const Scope<T> temporary(tape);
+  const std::span<T> product = tape.scratch(left.rows * right.cols);
+  kernels::multiply<T>({kernels::matrix(product.data(), left.rows, right.cols), left, right},
+                       tape.products());
+  for (Index j = 0; j < length(product); ++j) gradient[i * length(product) + j] += product[j];
 }
 
 }  // namespace
@@ -36,16 +48,21 @@ Var<T> matmul(Var<T> a, Var<T> b) {
 
   const Var<T> y = a.tape().make("matmul", shape, {a, b});
   for_each_pair([&](Index i, Index i_a, Index i_b) {
-    kernels::multiply<T>({matrix_at(y.value(), i), matrix_at(a.value(), i_a), matrix_at(b.value(), i_b)});
+    kernels::multiply<T>({matrix_at(y.value(), i), matrix_at(a.value(), i_a), matrix_at(b.value(), i_b)},
+                         a.tape().products());
   });
 
   a.tape().record(y, [=](View<const T> dy) {
-    for_each_pair([&](Index i, Index i_a, Index i_b) {  // da += dy bᵀ,  db += aᵀ dy
-      kernels::multiply<T>(
-          {matrix_at(a.grad(), i_a), matrix_at(dy, i), matrix_at(b.value(), i_b).transposed(), true});
-      kernels::multiply<T>(
-          {matrix_at(b.grad(), i_b), matrix_at(a.value(), i_a).transposed(), matrix_at(dy, i), true});
+    const Scope<T> temporary(a.tape());
+    const detail::BroadcastGradient<T> da(a);
+    const detail::BroadcastGradient<T> db(b);
+    for_each_pair([&](Index i, Index i_a, Index i_b) {
+      // da += dy bᵀ,  db += aᵀ dy
+      add_product<T>(a.tape(), da, i_a, matrix_at(dy, i), matrix_at(b.value(), i_b).transposed());
+      add_product<T>(a.tape(), db, i_b, matrix_at(a.value(), i_a).transposed(), matrix_at(dy, i));
     });
+    da.send();
+    db.send();
   });
   return y;
 }

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/fused.hpp"
+#include "ops/kernels/long_sum.hpp"
 #include "ops/kernels/multiply.hpp"
 
 namespace deepnet {
@@ -16,7 +17,8 @@ class Logits {
   static Index most_rows(Index dim) { return dim <= 128 ? 144 : 288; }
 
   Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w)
-      : x_(x),
+      : products_(tape.products()),
+        x_(x),
         w_(w),
         width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
         tiles_((w.rows + width_ - 1) / width_),
@@ -27,7 +29,8 @@ class Logits {
   LossTotals score(std::span<const Token> labels, double smoothing) {
     for (Index t = 0; t < tiles_; ++t) {
       const Matrix<T> logits = tile(t);
-      kernels::multiply<T>({.c = logits, .a = x_, .b = words(w_, t).transposed(), .upcoming = after(t)});
+      kernels::multiply<T>({.c = logits, .a = x_, .b = words(w_, t).transposed(), .upcoming = after(t)},
+                           products_);
       for (Index r = 0; r < x_.rows; ++r) {
         if (const T* chosen = find(logits, t, r, labels[r])) row(r)[t].chosen = *chosen;
         row(r)[t].sums = kernels::fastest<T>().exponentiate_logits(logits.cols, &logits(r, 0));
@@ -35,7 +38,7 @@ class Logits {
     }
     LossTotals totals;
     for (Index r = 0; r < x_.rows; ++r) {
-      if (labels[r] != kUnscored) totals += join_tiles(row(r), labels[r], smoothing);
+      if (labels[r] != kUnscored) totals += join_tiles(r, labels[r], smoothing);
     }
     return totals;
   }
@@ -58,12 +61,14 @@ class Logits {
                             .a = dlogits,
                             .b = words(w_, t),
                             .accumulate = t > 0,
-                            .upcoming = {{{dwords.data, 0, dwords.rows * dwords.cols * kBytes}}}});
+                            .upcoming = {{{dwords.data, 0, dwords.rows * dwords.cols * kBytes}}}},
+                           products_);
       kernels::multiply<T>({.c = dwords,
                             .a = dlogits.transposed(),
                             .b = x_,
                             .accumulate = accumulate_dw,
-                            .upcoming = after(t)});
+                            .upcoming = after(t)},
+                           products_);
     }
   }
 
@@ -96,7 +101,19 @@ class Logits {
         {{tile(t + 1).data, 0, tile_size_ * kBytes}, {words(w_, t + 1).data, 0, width_ * w_.cols * kBytes}}};
   }
 
-  LossTotals join_tiles(std::span<Part> parts, Token label, double smoothing) const {
+  /// Whether row r has only one logit equal to `top`. A tile's largest logits have become exp(0) = 1.
+  bool has_one_top(Index r, double top) const {
+    Index count = 0;
+    for (Index t = 0; t < tiles_; ++t) {
+      if (row(r)[t].sums.top != top) continue;
+      const Matrix<T> exponentials = tile(t);
+      count += std::count(&exponentials(r, 0), &exponentials(r, 0) + exponentials.cols, T{1});
+    }
+    return count == 1;
+  }
+
+  LossTotals join_tiles(Index r, Token label, double smoothing) const {
+    const std::span<Part> parts = row(r);
     double top = parts[0].sums.top;
     for (const Part& part : parts) top = std::max(top, part.sums.top);
     double logits = 0;
@@ -110,9 +127,11 @@ class Logits {
     const double chosen = parts[label / width_].chosen;
     const double nll = top - chosen + std::log(total);
     const double uniform = top - logits / static_cast<double>(w_.rows) + std::log(total);  // −mean log p
-    return {(1 - smoothing) * nll + smoothing * uniform, nll, chosen == top ? 1 : 0, 1};
+    return {(1 - smoothing) * nll + smoothing * uniform, nll, chosen == top && has_one_top(r, top) ? 1 : 0,
+            1};
   }
 
+  Products products_;
   Matrix<const T> x_, w_;
   Index width_, tiles_, tile_size_;
   T* values_;
@@ -143,18 +162,21 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
   const bool with_gradients = tape.recording();
   const auto dx = matrix(tape.scratch(with_gradients ? x.size() : 0).data(), x.rows(), x.cols());
   const auto dw = matrix(tape.scratch(with_gradients ? w.size() : 0).data(), w.rows(), w.cols());
-  const Index blocks = 1 + (x.rows() - 1) / Logits<T>::most_rows(x.cols());
   LossTotals sums;
-  for (Index block = 0; block < blocks; ++block) {
-    const Scope<T> temporary(tape);
-    const Index first = x.rows() * block / blocks;
-    const Index rows = x.rows() * (block + 1) / blocks - first;
-    Logits<T> logits(tape, matrix(x.value()).block(first, 0, rows, x.cols()), matrix(w.value()));
-    sums += logits.score(labels.subspan(first, rows), smoothing);
-    if (with_gradients)
+  const auto add_tokens = [&](Index start, Index tokens) {
+    const Index blocks = 1 + (tokens - 1) / Logits<T>::most_rows(x.cols());
+    for (Index block = 0; block < blocks; ++block) {
+      const Scope<T> temporary(tape);
+      const Index first = start + tokens * block / blocks;
+      const Index rows = start + tokens * (block + 1) / blocks - first;
+      Logits<T> logits(tape, matrix(x.value()).block(first, 0, rows, x.cols()), matrix(w.value()));
+      sums += logits.score(labels.subspan(first, rows), smoothing);
+      if (!with_gradients) continue;
       logits.differentiate(labels.subspan(first, rows), smoothing, weight, dx.block(first, 0, rows, x.cols()),
-                           dw, block > 0);
-  }
+                           dw, first > 0);
+    }
+  };
+  kernels::sum_in_blocks<T>(x.rows(), {with_gradients ? dw : Matrix<T>{}}, add_tokens);
   y.value()[0] = static_cast<T>(weight * sums.loss);
   if (totals != nullptr) *totals += sums;
 

@@ -1,5 +1,5 @@
 #include "ops/fused.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/kernels/long_sum.hpp"
 
 namespace deepnet {
 namespace {
@@ -17,6 +17,7 @@ kernels::Sum<T> terms_of(const char* op, const ResidualSum<T>& sum) {
           "{}: the dropout rate {} is not in [0, 1)", op, dropout.rate);
   require(dropout.row_keys.empty() || length(dropout.row_keys) == branch.rows(),
           "{}: {} dropout keys for {} rows", op, dropout.row_keys.size(), branch.rows());
+  const bool keyed = dropout.rate > 0 && !dropout.row_keys.empty();
   return {branch.rows(),
           branch.cols(),
           branch.data(),
@@ -24,7 +25,19 @@ kernels::Sum<T> terms_of(const char* op, const ResidualSum<T>& sum) {
           sum.skip ? sum.skip.value().data() : nullptr,
           static_cast<T>(sum.skip_scale),
           {static_cast<float>(dropout.rate), static_cast<std::uint32_t>(dropout.key.bits()),
-           dropout.row_keys.empty() ? nullptr : dropout.row_keys.data()}};
+           keyed ? sum.branch.tape().keep(dropout.row_keys).data() : nullptr}};
+}
+
+/// Some rows of a norm.
+template <Real T>
+kernels::Norm<T> rows_of(kernels::Norm<T> norm, Index first, Index rows) {
+  norm.input.rows = rows;
+  norm.input.branch += first * norm.input.cols;
+  if (norm.input.skip != nullptr) norm.input.skip += first * norm.input.cols;
+  norm.input.mask.first_row = first;
+  norm.means += first;
+  norm.variances += first;
+  return norm;
 }
 
 }  // namespace
@@ -78,12 +91,20 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
 
   tape.record(y, [=](View<const T> dy) {
     const Scope<T> temporary(y.tape());
+    // These two are zeroed first, so that if one is also x, its slot below is added to and not written over.
+    const View<T> dgain = gain.grad();
+    const View<T> dbias = bias ? bias.grad() : View<T>();
     const GradientSlot<T> dbranch = branch.grad_slot();
     const GradientSlot<T> dskip = skip ? skip.grad_slot() : GradientSlot<T>{};
-    kernels::fastest<T>().norm_backward(
-        norm,
-        {dy.data(), gain.grad().data(), bias ? bias.grad().data() : nullptr, dbranch.data, dbranch.accumulate,
-         dskip.data, dskip.accumulate, y.tape().scratch(kernels::kNormRows * dy.cols()).data()});
+    T* scratch = y.tape().scratch(kernels::kNormRows * dy.cols()).data();
+    const auto add_rows = [&](Index first, Index rows) {
+      const Index at = first * dy.cols();
+      kernels::fastest<T>().norm_backward(
+          rows_of(norm, first, rows),
+          {dy.data() + at, dgain.data(), dbias.data(), dbranch.data + at, dbranch.accumulate,
+           skip ? dskip.data + at : nullptr, dskip.accumulate, scratch});
+    };
+    kernels::sum_in_blocks<T>(dy.rows(), {kernels::matrix(dgain), kernels::matrix(dbias)}, add_rows);
   });
   return y;
 }

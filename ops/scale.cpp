@@ -1,5 +1,5 @@
 #include "ops/fused.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/kernels/long_sum.hpp"
 
 namespace deepnet {
 
@@ -21,7 +21,7 @@ Var<T> scale(Var<T> x, Var<T> factors) {
     if (one_for_all) {  // dfactors += Σ dy ∘ x
       factors.grad()[0] += static_cast<T>(kernels::fastest<T>().dot(dy.size(), dy.data(), x.value().data()));
     } else {
-      kernels::fastest<T>().add_column_sums(kernels::matrix(dy), x.value().data(), factors.grad().data());
+      kernels::add_column_sums<T>(kernels::matrix(dy), x.value().data(), factors.grad().data());
     }
   });
   return y;

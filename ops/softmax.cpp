@@ -21,7 +21,7 @@ Var<T> log_softmax(Var<T> x) {
 
   x.tape().record(y, [=](View<const T> dy) {  // dx = dy − softmax(x)·Σ dy
     for (Index r = 0; r < dy.rows(); ++r) {
-      const T total = std::accumulate(dy.row(r), dy.row(r) + cols, T{0});
+      const auto total = static_cast<T>(std::accumulate(dy.row(r), dy.row(r) + cols, 0.0));
       const T* out = y.value().row(r);
       T* dx = x.grad().row(r);
       for (Index c = 0; c < cols; ++c) dx[c] += dy.row(r)[c] - std::exp(out[c]) * total;

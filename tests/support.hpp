@@ -29,17 +29,30 @@ auto copy_of(const Values& values) {
   return std::vector<std::remove_cvref_t<decltype(*values.begin())>>(values.begin(), values.end());
 }
 
-/// The largest |a − b| / max(1, |b|). A NaN on one side only, or unequal lengths, count as infinite.
+/// The largest |a − b| over the largest |b|, so it is relative at any scale. A NaN on one side only, or
+/// unequal lengths, count as infinite.
 template <typename A, typename B>
 double distance(const A& a, const B& b) {
   if (a.end() - a.begin() != b.end() - b.begin()) return HUGE_VAL;
   double worst = 0;
+  double scale = 0;
   auto other = b.begin();
   for (const double x : a) {
     const double y = *other++;
     if (std::isnan(x) != std::isnan(y)) return HUGE_VAL;
-    if (!std::isnan(x)) worst = std::max(worst, std::abs(x - y) / std::max(1.0, std::abs(y)));
+    if (std::isnan(x)) continue;
+    worst = std::max(worst, std::abs(x - y));
+    scale = std::max(scale, std::abs(y));
   }
+  return worst == 0 ? 0 : worst / scale;
+}
+
+/// The largest distance() between two lists' members, each on its own scale.
+template <typename A, typename B>
+double worst_distance(const std::vector<A>& a, const std::vector<B>& b) {
+  double worst = a.size() == b.size() ? 0 : HUGE_VAL;
+  for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i)
+    worst = std::max(worst, distance(a[i], b[i]));
   return worst;
 }
 

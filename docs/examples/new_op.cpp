@@ -18,5 +18,5 @@ Var<T> softplus(Var<T> x) {
 int main() {
   const double error =
       gradient_error([](const auto& x) { return softplus(matmul(x[0], x[1])); }, {{2, 3}, {3, 4}});
-  fmt::print("the gradient is {}: it is off by {:.0e}\n", error < 1e-7 ? "right" : "wrong", error);
+  fmt::print("the gradient is {}: its relative error is {:.1g}\n", error < 1e-7 ? "right" : "wrong", error);
 }

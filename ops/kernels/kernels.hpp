@@ -3,6 +3,7 @@
 // The loops under the ops. They work on raw memory and know nothing of the tape. Each is compiled for several
 // instruction sets (the *-inl.hpp files), and reference.cpp holds a slow, obvious twin that tests it.
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -65,6 +66,7 @@ struct Mask {
   float rate = 0;
   std::uint32_t key = 0;
   const std::uint32_t* row_keys = nullptr;  ///< null: the row's number
+  Index first_row = 0;                      ///< of the whole tensor, when a kernel is given a part of it
 
   static constexpr std::uint32_t kColumnStep = 0x9e3779b9;
   static constexpr std::uint32_t kMix1 = 0x7feb352d;  // Wellons's lowbias32
@@ -75,6 +77,7 @@ struct Mask {
     return x ^ (x >> 16);
   }
   std::uint32_t row_seed(Index row) const {
+    row += first_row;
     return hash(key ^ (row_keys != nullptr ? row_keys[row] : static_cast<std::uint32_t>(row)));
   }
   /// An element is dropped when the top 24 bits of its hash are below this.
@@ -230,9 +233,25 @@ void add_scaled(Index count, const T* x, T scale, T* out, bool accumulate) {
   fastest<T>().sum({1, count, x, scale, accumulate ? out : nullptr}, out);
 }
 
+/// Holds the square of any double. In double itself, a gradient of 1e-170 would have a norm of 0.
+using Squares = long double;
+
+/// Σ x·y, whatever the sizes of x and y.
 template <Real T>
-double sum_of_squares(View<const T> x) {
-  return fastest<T>().dot(x.size(), x.data(), x.data());
+Squares wide_dot(Index count, const T* x, const T* y) {
+  const double sum = fastest<T>().dot(count, x, y);
+  if (std::is_same_v<T, float> || (std::abs(sum) > 1e-250 && std::isfinite(sum))) return sum;
+  Squares wide = 0;
+  for (Index i = 0; i < count; ++i) wide += Squares{x[i]} * y[i];
+  return wide;
 }
+
+template <Real T>
+Squares sum_of_squares(View<const T> x) {
+  return wide_dot(x.size(), x.data(), x.data());
+}
+
+/// The norm whose square this is.
+inline double root(Squares squares) { return static_cast<double>(std::sqrt(squares)); }
 
 }  // namespace deepnet::kernels

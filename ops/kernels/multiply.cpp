@@ -3,14 +3,37 @@
 #include <cblas.h>
 
 #include <cctype>
+#include <condition_variable>
 #include <limits>
 #include <mutex>
-#include <semaphore>
 
 #include "engine/threads.hpp"
+#include "ops/kernels/long_sum.hpp"
 
 namespace deepnet::kernels {
 namespace {
+
+/// A counting semaphore. libstdc++'s can lose a wake-up (GCC bug 104928).
+class Semaphore {
+ public:
+  explicit Semaphore(int count) : count_(count) {}
+
+  void acquire() {
+    std::unique_lock lock(mutex_);
+    released_.wait(lock, [&] { return count_ > 0; });
+    --count_;
+  }
+  void release() {
+    const std::lock_guard lock(mutex_);
+    ++count_;
+    released_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable released_;
+  int count_;
+};
 
 class Blas {
  public:
@@ -20,7 +43,7 @@ class Blas {
   }
   /// Whether OpenBLAS uses narrower vectors than ours, as old releases do on CPUs they do not know.
   bool narrow() const { return narrow_; }
-  std::counting_semaphore<>& callers() { return callers_; }
+  Semaphore& callers() { return callers_; }
 
  private:
   // The serial build gives wrong products, silently, to two callers at once. The others take up to 64.
@@ -34,7 +57,7 @@ class Blas {
   }
 
   bool narrow_ = false;
-  std::counting_semaphore<> callers_;
+  Semaphore callers_;
 };
 
 /// How BLAS is told of a matrix.
@@ -51,6 +74,24 @@ struct Operand {
   CBLAS_TRANSPOSE order;
   blasint stride;
 };
+
+template <Real T>
+void apply_relu(const Matrix<T>& c) {
+  for (Index r = 0; r < c.rows; ++r)
+    fastest<T>().relu_backward(c.cols, &c(r, 0), &c(r, 0), &c(r, 0));  // c where c > 0
+}
+
+/// Runs `kernel` on the product. A weight's gradient sums over all the tokens, which may be too many for
+/// float.
+template <Real T>
+void multiply_block(void (*kernel)(const Product<T>&), const Product<T>& p) {
+  if (p.a.cols <= kMostFloatTerms) return kernel(p);
+  sum_in_blocks<T>(p.a.cols, {p.c}, [&](Index first, Index count) {
+    kernel({p.c, p.a.block(0, first, p.a.rows, count), p.b.block(first, 0, count, p.b.cols),
+            p.accumulate || first > 0, p.bias});
+  });
+  if (p.relu) apply_relu(p.c);
+}
 
 }  // namespace
 
@@ -77,9 +118,7 @@ void multiply_with_blas(const Product<T>& p) {
   }
   Blas::loaded().callers().release();
 
-  for (Index r = 0; p.relu && r < p.c.rows; ++r) {
-    fastest<T>().relu_backward(p.c.cols, &p.c(r, 0), &p.c(r, 0), &p.c(r, 0));  // c where c > 0
-  }
+  if (p.relu) apply_relu(p.c);
 }
 
 bool prefers_blas(Index m, Index n, Index k) {
@@ -90,27 +129,29 @@ bool prefers_blas(Index m, Index n, Index k) {
 }
 
 template <Real T>
-void multiply(const Product<T>& p) {
+void multiply(const Product<T>& p, Products products) {
   const Index m = p.c.rows;
   const Index n = p.c.cols;
   const Index k = p.a.cols;
   require(p.a.rows == m && p.b.cols == n && p.b.rows == k,
           "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
   if (m == 0 || n == 0) return;
-  const auto kernel = prefers_blas(m, n, k) ? multiply_with_blas<T> : fastest<T>().product;
+  const bool with_blas = products == Products::automatic ? prefers_blas(m, n, k) : products == Products::blas;
+  const auto kernel = with_blas ? multiply_with_blas<T> : fastest<T>().product;
 
   constexpr Index kBlockRows = 576;
   constexpr Index kBlockCols = 512;
   const Index across = (n + kBlockCols - 1) / kBlockCols;
   const Index blocks = across * ((m + kBlockRows - 1) / kBlockRows);
-  if (blocks == 1) return kernel(p);
+  if (blocks == 1) return multiply_block(kernel, p);
   parallel_for(blocks, [&](Index block) {
     const Index row = block / across * kBlockRows;
     const Index col = block % across * kBlockCols;
     const Index rows = std::min(kBlockRows, m - row);
     const Index cols = std::min(kBlockCols, n - col);
-    kernel({p.c.block(row, col, rows, cols), p.a.block(row, 0, rows, k), p.b.block(0, col, k, cols),
-            p.accumulate, p.bias != nullptr ? p.bias + col : nullptr, p.relu});
+    multiply_block<T>(
+        kernel, {p.c.block(row, col, rows, cols), p.a.block(row, 0, rows, k), p.b.block(0, col, k, cols),
+                 p.accumulate, p.bias != nullptr ? p.bias + col : nullptr, p.relu});
   });
 }
 
@@ -128,8 +169,8 @@ std::string blas_advice() {
       targets().front().vector_bits == 512 ? "SkylakeX" : "Haswell");
 }
 
-template void multiply(const Product<float>&);
-template void multiply(const Product<double>&);
+template void multiply(const Product<float>&, Products);
+template void multiply(const Product<double>&, Products);
 template void multiply_with_blas(const Product<float>&);
 template void multiply_with_blas(const Product<double>&);
 

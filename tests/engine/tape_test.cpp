@@ -52,6 +52,54 @@ TEST_CASE("the gradient check passes a user's op, and fails a wrong one") {
   CHECK(gradient_error([](const auto& x) { return cube(x[0], NAN); }, {{2, 3}}) > 1);
 }
 
+TEST_CASE("the gradient check is relative at any scale, and is not misled by rounding") {
+  for (const double size : {1e-100, 1e-8, 1e8}) {
+    CAPTURE(size);
+    CHECK(gradient_error([&](const auto& x) { return size * cube(x[0], 3); }, {{2, 3}}) < 1e-7);
+    CHECK(gradient_error([&](const auto& x) { return size * cube(x[0], 2.9); }, {{2, 3}}) > 1e-2);
+    CHECK(gradient_error([&](const auto& x) { return size * cube(x[0], 0); }, {{2, 3}}) > 0.9);
+    const auto beside_a_right_one = [&](const auto& x) { return concatenate(x[0], size * cube(x[1], 0), 0); };
+    CHECK(gradient_error(beside_a_right_one, {{3}, {3}}) > 0.9);
+  }
+  for (int seed = 0; seed < 50; ++seed) {  // right gradients that are zero, or lost in the output's rounding
+    CHECK(gradient_error([](const auto& x) { return softmax(x[0] + x[1]); }, {{2, 5}, {2, 1}}, Key(seed)) <
+          1e-7);
+    CHECK(gradient_error([](const auto& x) { return x[0] + 1e-12 * x[1]; }, {{5}, {5}}, Key(seed)) < 1e-7);
+  }
+}
+
+TEST_CASE("an inner value's gradient is kept on request, and is otherwise an error to read") {
+  Tape<double> tape;
+  const Var<double> x = tape.variable({2}, {2, -3});
+  const Var<double> kept = (x * x).keep_grad();
+  const Var<double> freed = kept * 3.0;
+  const Var<double> unused = x + 1.0;
+  const Var<double> loss = sum(freed);
+  tape.backward(loss);
+  CHECK(copy_of(kept.grad()) == std::vector<double>{3, 3});
+  CHECK(copy_of(unused.grad()) == std::vector<double>{0, 0});
+  CHECK_REFUSED("call keep_grad()", freed.grad());
+  tape.backward(loss);
+  CHECK(copy_of(kept.grad()) == std::vector<double>{6, 6});
+  CHECK(copy_of(x.grad()) == std::vector<double>{24, -36});
+}
+
+TEST_CASE("after a backward that threw, the next is refused until the partial gradients are gone") {
+  Tape<double> tape;
+  {
+    const Scope<double> step(tape);
+    const Var<double> x = tape.variable({}, {2});
+    const Var<double> h = x * x;
+    tape.on_backward("fault", [] { fail("halfway"); });
+    const Var<double> loss = h + x;
+    CHECK_REFUSED("halfway", tape.backward(loss));
+    CHECK_REFUSED("failed part way", tape.backward(loss));
+  }
+  const Var<double> x = tape.variable({}, {2});
+  tape.backward(x * x);
+  CHECK(x.grad()[0] == 4);
+}
+
 TEST_CASE("a value that is used many times collects every gradient") {
   CHECK(gradient_error([](const auto& v) { return sum(v[0] / (exp(v[0] + v[1]) + 1.0)); }, {{3}, {3}}) <
         1e-7);

@@ -1,8 +1,52 @@
+#include <unistd.h>
+
 #include <numeric>
 
+#include "ops/elementary.hpp"
 #include "tests/models/small_models.hpp"
+#include "tests/scratch.hpp"
 
 namespace deepnet::test {
+namespace {
+
+/// A user's scheme with `Norms` norms of one name, which adds f(x) by itself.
+template <int Norms>
+struct PlainSum {
+  static StackPlan plan(const Depth& depth) { return {.alpha = depth.model.alpha.value_or(1)}; }
+  explicit PlainSum(Site& site) {
+    for (int i = 0; i < Norms; ++i) site.add_norm();
+  }
+  template <Real T>
+  Var<T> connect(Var<T> x, Sublayer<T>& f) const {
+    return x + f(x);
+  }
+};
+
+std::string standard_error_of(const std::function<void()>& action) {
+  const Scratch scratch;
+  const int saved = dup(STDERR_FILENO);
+  std::FILE* file = std::fopen((scratch / "stderr").c_str(), "w");
+  dup2(fileno(file), STDERR_FILENO);
+  action();
+  dup2(saved, STDERR_FILENO);
+  close(saved);
+  std::fclose(file);
+  return scratch.read("stderr");
+}
+
+}  // namespace
+
+TEST_CASE("a scheme is refused two tensors of one name, and warned once if it goes round f.add") {
+  ModelConfig config = small_config("deepnorm", {0, 2});
+  config.alpha = 2;
+  CHECK_REFUSED("already a tensor called decoder.layers.0.self_attn_layer_norm.weight",
+                Transformer(config, make_scheme<PlainSum<2>>("mine", "", "", "")));
+  const Transformer plain(config, make_scheme<PlainSum<0>>("mine", "", "", ""));
+  const std::string warnings = standard_error_of([&] { gradient_of(plain, busy_weights<float>(plain), 2); });
+  CHECK((has(warnings, "f.add") && std::ranges::count(warnings, '\n') == 1));
+  const Transformer built_in(config);
+  CHECK(standard_error_of([&] { gradient_of(built_in, busy_weights<float>(built_in)); }).empty());
+}
 
 TEST_CASE("DeepNorm's constants are the paper's") {
   const auto is = [](Index encoder, Index decoder, Stack stack, double alpha, double beta) {

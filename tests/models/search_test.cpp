@@ -1,6 +1,7 @@
 #include "models/search.hpp"
 
 #include "ops/elementary.hpp"
+#include "ops/optimizer.hpp"
 #include "tests/models/small_models.hpp"
 
 namespace deepnet::test {
@@ -20,7 +21,85 @@ double log_probability(const Transformer& model, const Weights<double>& weights,
   return total;
 }
 
+constexpr Index kLongest = 4;
+
+/// Every sequence of `first` up to the vocabulary's last id, of up to kLongest tokens.
+std::vector<std::vector<Token>> all_sequences(Token first, Index vocab_size) {
+  std::vector<std::vector<Token>> all{{}};
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    for (Token token = first; token < vocab_size && length(all[i]) < kLongest; ++token) {
+      all.push_back(all[i]);
+      all.back().push_back(token);
+    }
+  }
+  return all;
+}
+
+/// Weights that have learned to copy. Unlike random ones they are sure of one output, and all its rivals end
+/// early.
+Weights<double> trained_to_copy(const Transformer& model, const Sentences& sources, Key key) {
+  Weights<double> weights = model.initial_weights<double>(key);
+  Gradients<double> gradients(model.layout());
+  Optimizer<double> optimizer(model.layout(), {});
+  const Batch batch{sources, sources};
+  for (Index step = 1; step <= 150; ++step) {
+    gradients.sum_over(1, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+      tape.backward(model.loss<double>({tape, weights, &sink}, batch));
+    });
+    REQUIRE(optimizer.update(weights, gradients, step, 5e-3));
+  }
+  return weights;
+}
+
 }  // namespace
+
+TEST_CASE("on trained models a narrow beam finds what exhaustive search finds") {
+  const Transformer model(
+      {.encoder_layers = 1, .decoder_layers = 1, .dim = 16, .ffn_dim = 32, .vocab_size = 6});
+  Sentences sources;
+  for (std::vector<Token> source : all_sequences(kFirstWord, 6)) {
+    source.push_back(kEos);
+    if (length(source) <= kLongest) sources.add(source);
+  }
+  for (const int seed : {1, 2, 3}) {
+    const Weights<double> weights = trained_to_copy(model, sources, Key(seed));
+    for (Index i = 0; i < sources.size(); ++i) {
+      std::vector<std::pair<double, double>> outputs;  // log p, and the length
+      for (std::vector<Token> output : all_sequences(kUnk, 6)) {
+        if (length(output) < kLongest) output.push_back(kEos);
+        outputs.emplace_back(log_probability(model, weights, sources[i], output), output.size());
+      }
+      for (const double penalty : {-1, 0, 1, 2}) {
+        std::vector<double> best;
+        best.reserve(outputs.size());
+        for (const auto& [log_p, size] : outputs) best.push_back(log_p / std::pow(size, penalty));
+        std::sort(best.rbegin(), best.rend());
+        // A beam of 81 drops nothing, so there the rule for stopping must give all the best, in order.
+        for (const auto& [beam, wanted] : {std::pair(2, 1), {3, 1}, {81, 5}}) {
+          CAPTURE(seed, i, penalty, beam);
+          const SearchOptions options{.beam = beam,
+                                      .length_penalty = penalty,
+                                      .max_length_ratio = 0,
+                                      .max_length_extra = kLongest,
+                                      .outputs = beam == 2 ? 0 : wanted};
+          const std::vector<Hypothesis> found = search(model, weights, {copy_of(sources[i])}, options)[0];
+          for (int k = 0; k < wanted; ++k) CHECK(near(found.at(k).score / best[k], 1, 1e-6));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("a banned word is never written") {
+  const Transformer model(small_config("deepnorm"));
+  const Weights<double> weights = busy_weights<double>(model);
+  const Sentences sources = ragged_batch(model.config()).source;
+  for (SearchOptions options : {SearchOptions{}, {.beam = 3}, {.temperature = 2}}) {
+    options.banned = {3, 4, 5, 6, 7};
+    for (const auto& outputs : search(model, weights, sources, options))
+      CHECK(std::ranges::count(outputs[0].tokens, 8) == length(outputs[0].tokens));
+  }
+}
 
 TEST_CASE("cached decoding scores as the full model does, alone or in a batch") {
   for (const Scheme& scheme : schemes()) {

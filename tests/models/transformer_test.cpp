@@ -10,17 +10,26 @@ TEST_CASE("every scheme and architecture passes finite differences, and float ag
       config.dropout = 0.2;
       config.activation = depths.first == 0 ? "relu" : "gelu";
       config.tie_embeddings = scheme.name.size() % 2 == 0;
-      config.custom = {"rms", "sandwich", "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
+      if (scheme.name == "custom") config.custom = {"rms", "sandwich", "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
       const Transformer model(config);
       Weights<double> weights = busy_weights<double>(model);
       const std::vector<double> gradient = gradient_of(model, weights);
-      CHECK(distance(gradient_of(model, busy_weights<float>(model)), gradient) < 1e-3);
+      const std::vector<float> in_float = gradient_of(model, busy_weights<float>(model));
 
       const Batch batch = ragged_batch(config);
       Tape<double> tape;
       Draws draws{Key(5)};
       double worst = 0;
+      double worst_in_float = 0;
       for (const TensorInfo& tensor : model.layout()->tensors()) {  // one element of each
+        const auto own = std::span(gradient).subspan(tensor.offset, tensor.shape.size());
+        const double size = std::max(std::ranges::max(own), -std::ranges::min(own));
+        if (tensor.name.ends_with("k_proj.bias") && scheme.name != "olmo2") {
+          CHECK(size < 1e-14);  // zero by construction
+          continue;
+        }
+        worst_in_float =
+            std::max(worst_in_float, distance(std::span(in_float).subspan(tensor.offset, own.size()), own));
         const Index at = tensor.offset + draws.below(tensor.shape.size());
         const auto loss_at = [&, centre = weights.data()[at]](double shift) {
           const Scope<double> scope(tape, Recording::off);
@@ -31,10 +40,10 @@ TEST_CASE("every scheme and architecture passes finite differences, and float ag
           weights.data()[at] = centre;
           return loss;
         };
-        worst = std::max(
-            worst, distance(std::array{gradient[at]}, std::array{(loss_at(1e-6) - loss_at(-1e-6)) / 2e-6}));
+        worst = std::max(worst, std::abs(gradient[at] - (loss_at(1e-5) - loss_at(-1e-5)) / 2e-5) / size);
       }
-      CHECK(worst < 1e-6);
+      CHECK(worst < 1e-5);
+      CHECK(worst_in_float < 1e-3);
     }
   }
 }
@@ -88,6 +97,9 @@ TEST_CASE("a bad model or batch is refused") {
   CHECK_REFUSED("does not divide", Transformer({.dim = 10, .heads = 3}));
   CHECK_REFUSED("cannot both be 0", Transformer({.encoder_layers = 0, .decoder_layers = 0}));
   CHECK_REFUSED("postnorm, prenorm, deepnorm", Transformer({.scheme = "nonorm"}));
+  CHECK_REFUSED("not deepnorm", Transformer({.scheme = "prenorm", .alpha = 2}));
+  CHECK_REFUSED("not deepnorm", Transformer({.beta = 2}, find_scheme("prenorm")));
+  CHECK_REFUSED("scheme custom", Transformer({.custom = {.skip_scale = "2"}}));
   const Transformer labeller(small_config("deepnorm", {1, 0}));
   const Weights<float> weights(labeller.layout());
   Tape<float> tape;

@@ -31,9 +31,7 @@ void compare_with_twin(Index seed, Use use, std::initializer_list<int> poisons =
     for (const kernels::Target& target : kernels::targets()) {
       Operands<T> actual{seed, poison};
       use(std::get<const Table<T>&>(std::tie(target.floats, target.doubles)), actual);
-      double worst = 0;
-      for (std::size_t i = 0; i < expected.all.size(); ++i)
-        worst = std::max(worst, distance(actual.all[i], expected.all[i]));
+      const double worst = worst_distance(actual.all, expected.all);
       CAPTURE(target.name, poison, seed);
       CHECK(worst < (std::is_same_v<T, float> ? 1e-4 : 1e-11));
     }
@@ -84,9 +82,9 @@ TEMPLATE_TEST_CASE("the product kernel and OpenBLAS", "", float, double) {
 TEST_CASE("a product that is cut into blocks") {
   compare_with_twin<float>(1,
                            [&](const auto& table, auto& in) {
-                             (&table == &kernels::reference<float>()
-                                  ? table.product
-                                  : kernels::multiply<float>)(random_product(in, 600, 530, 3, 2 | 8 | 16));
+                             const auto product = random_product(in, 600, 530, 3, 2 | 8 | 16);
+                             if (&table == &kernels::reference<float>()) return table.product(product);
+                             kernels::multiply(product, Products::automatic);
                            },
                            {0});
 }

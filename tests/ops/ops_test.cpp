@@ -13,28 +13,43 @@ constexpr std::array<std::int32_t, 4> kKeys{0, 4, 5, 8};
 constexpr std::array<Token, 5> kTokens{2, 0, 2, 6, 2};
 constexpr std::array<Token, 5> kLabels{2, 0, kUnscored, 6, 2};
 constexpr std::array<std::int32_t, 5> kPositions{0, 1, 2, 0, 1};
+constexpr std::array<std::int32_t, 2> kAll{0, 7};
+constexpr std::array<Token, 7> kEach{1, 0, 2, 6, 2, 5, 5};
 constexpr Dropout kMask{0.4, Key(3)};
 
 template <Real T, typename Op>
-std::vector<T> output_and_gradients(const Op& op, const std::vector<Shape>& shapes) {
+std::vector<std::vector<T>> output_and_gradients(const Op& op, const std::vector<Shape>& shapes) {
   Tape<T> tape;
   std::vector<Var<T>> x;
   x.reserve(shapes.size());
   for (const Shape& shape : shapes) x.push_back(tape.variable(shape, normals<T>(shape.size(), length(x))));
   const Var<T> y = op(x);
   tape.backward(sum(y * tape.variable(y.shape(), normals<T>(y.size(), 99))));
-  std::vector<T> all = copy_of(y.value());
-  for (const Var<T>& input : x) all.insert(all.end(), input.grad().begin(), input.grad().end());
+  std::vector<std::vector<T>> all{copy_of(y.value())};
+  for (const Var<T>& input : x) all.push_back(copy_of(input.grad()));
   return all;
 }
 
-/// Finite differences in double, also where the inputs already hold a gradient; and float against double.
+/// Finite differences in double, also where the inputs already hold a gradient and where one Var is given in
+/// two places; and float against double.
 template <typename Op>
 void check_op(const char* name, const std::vector<Shape>& shapes, const Op& op) {
   CAPTURE(name);
   CHECK(gradient_error(op, shapes) < 1e-6);
   CHECK(gradient_error([&](const auto& x) { return op(x) + op(x); }, shapes) < 1e-6);
-  CHECK(distance(output_and_gradients<float>(op, shapes), output_and_gradients<double>(op, shapes)) < 1e-4);
+  for (std::size_t first = 0; first < shapes.size(); ++first) {
+    for (std::size_t second = first + 1; second < shapes.size(); ++second) {
+      if (shapes[first] != shapes[second]) continue;
+      CAPTURE(first, second);
+      const auto twice = [&](std::vector<Var<double>> x) {
+        x[second] = x[first];
+        return op(x);
+      };
+      CHECK(gradient_error(twice, shapes) < 1e-6);
+    }
+  }
+  CHECK(worst_distance(output_and_gradients<float>(op, shapes), output_and_gradients<double>(op, shapes)) <
+        1e-4);
 }
 
 template <typename Fused, typename Composed>
@@ -42,8 +57,8 @@ void check_composition(const char* name, const std::vector<Shape>& shapes, const
                        const Composed& composed) {
   check_op(name, shapes, fused);
   CAPTURE(name);
-  CHECK(distance(output_and_gradients<double>(fused, shapes),
-                 output_and_gradients<double>(composed, shapes)) < 1e-10);
+  CHECK(worst_distance(output_and_gradients<double>(fused, shapes),
+                       output_and_gradients<double>(composed, shapes)) < 1e-10);
 }
 
 Var<double> slow_attention(Var<double> q, Var<double> k, Var<double> v, Offsets keys, bool causal) {
@@ -153,6 +168,28 @@ TEST_CASE("fused ops equal their composition from elementary ones") {
       [](const auto& x) { return x[0] * x[1] * x[2]; });
 }
 
+TEST_CASE("every op takes one Var in two places") {
+  const Shape row{7};
+  const Shape square{7, 7};
+  check_op("arithmetic", {row, row},
+           [](const auto& x) { return (x[0] + x[1]) * (x[0] * x[1]) + (x[0] - x[1]) + x[0] / x[1]; });
+  check_op("matmul", {square, square}, [](const auto& x) { return matmul(x[0], x[1]); });
+  check_op("concatenate", {row, row}, [](const auto& x) { return concatenate(x[0], x[1], 0); });
+  check_op("linear", {square, square}, [](const auto& x) { return linear(x[0], x[1]); });
+  check_op("linear_relu", {row, square, row}, [](const auto& x) { return linear_relu(x[0], x[1], x[2]); });
+  check_op("attention", {square, square, square}, [](const auto& x) {
+    return attention(from(x[0], 0), from(x[1], 0), from(x[2], 0), {1, 7, kAll, kAll});
+  });
+  check_op("rms_norm", {row, row}, [](const auto& x) { return rms_norm(x[0], x[1]); });
+  check_op("layer_norm", {row, row, row}, [](const auto& x) { return layer_norm(x[0], x[1], x[2]); });
+  check_op("residual_norm", {row, row, row, row},
+           [](const auto& x) { return residual_norm(scaled_sum(x[0], x[1]), NormKind::layer, x[2], x[3]); });
+  check_op("scale", {row, row}, [](const auto& x) { return scale(x[0], x[1]); });
+  check_op("scale by one number", {{1}, {1}}, [](const auto& x) { return scale(x[0], x[1]); });
+  check_op("projection_loss", {square, square},
+           [](const auto& x) { return projection_loss(x[0], x[1], kEach, 0.1, 1); });
+}
+
 TEST_CASE("the embedding and the loss equal their composition, with repeated ids") {
   const auto table_of = [](Tape<double>& tape, Index cols, const std::function<double(Index, Index)>& entry) {
     const Var<double> table = tape.make("table", {5, cols});
@@ -206,7 +243,7 @@ TEST_CASE("a loss over several tiles of tokens and of the vocabulary equals its 
     for (const Var<double>& input : {x, w})
       result.insert(result.end(), input.grad().begin(), input.grad().end());
   }
-  CHECK(std::ranges::equal(results[0], results[1], [](double a, double b) { return near(a, b, 1e-9); }));
+  CHECK(distance(results[1], results[0]) < 1e-12);
 }
 
 TEST_CASE("dropout drops its share, independently along rows and columns") {

@@ -88,4 +88,21 @@ TEST_CASE("shards add up, and one that fails does not leave the others waiting")
                 }));
 }
 
+TEST_CASE("a step in which no parameter gets a gradient is an error") {
+  Toy toy;
+  CHECK_REFUSED("pass the sink",
+                toy.gradients.sum_over(2, [&](Index, Tape<double>& tape, GradientSink<double>&) {
+                  tape.backward(sum(toy.weights.on(tape, {0})));
+                }));
+}
+
+TEST_CASE("a gradient has a norm even where its square is out of double's range") {
+  Toy toy;
+  for (const double factor : {1e-200, 1e200}) {
+    toy.differentiate(factor);
+    CHECK(near(toy.gradients.norm() / factor, 5, 1e-12));
+    CHECK(near(toy.gradients.norm(1) / factor, 4, 1e-12));
+  }
+}
+
 }  // namespace deepnet::test

@@ -53,7 +53,6 @@ class AuditCommand final : public Command {
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
     flags.apply(settings());
     if (!file) config_.model.vocab_size = vocab_size_;
-    check_scheme_settings(config_.model, {config_.model.scheme});
     const Transformer model(config_.model);
     plan_memory(model, {}, 1);
 

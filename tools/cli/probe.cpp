@@ -89,7 +89,6 @@ class ProbeCommand final : public Command {
       if (request_.weights != nullptr) require_distinct(output, request_.weights->name());
     }
     if (request_.weights == nullptr) model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
-    check_scheme_settings(model_, {model_.scheme});
     model_.validate();
     request_.batch = choose_batch(flags, run);
 

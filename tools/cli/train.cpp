@@ -86,7 +86,6 @@ class TrainCommand final : public Command {
       config_.model = model_in(TensorReader(Path(config_.weights)));
     }
     apply_file_and_flags();
-    check_scheme_settings(config_.model, {config_.model.scheme});
     config_.engine.validate();
   }
 

@@ -51,6 +51,8 @@ class TranslateCommand final : public Command {
     const Translator translator(snapshot, language_);
     SearchOptions options = default_search(snapshot.config);
     options.beam = beam_;
+    options.outputs = nbest_;
+    options.products = engine_.chosen_products();
     options.length_penalty = length_penalty_;
     options.temperature = temperature_;
     if (max_output_) {

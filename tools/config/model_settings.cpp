@@ -47,15 +47,22 @@ std::vector<std::string> scheme_list(const std::string& list) {
   return names;
 }
 
+ModelConfig under_scheme(ModelConfig model, const std::string& scheme) {
+  model.scheme = scheme;
+  if (scheme != "deepnorm") model.alpha = model.beta = std::nullopt;
+  if (scheme != "custom") model.custom = {};
+  return model;
+}
+
 void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes) {
-  const auto chosen = [&](const char* name) {
-    return std::find(schemes.begin(), schemes.end(), name) != schemes.end();
-  };
-  for (const std::string& name : schemes) find_scheme(name);
-  require<UsageError>(!(model.alpha || model.beta) || chosen("deepnorm"),
-                      "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
-  require<UsageError>(model.custom == CustomScheme() || chosen("custom"),
-                      "the norm's settings and the formulas are for --scheme custom");
+  ModelConfig unclaimed = model;
+  for (const std::string& name : schemes) {
+    under_scheme(model, name).validate();
+    unclaimed.scheme = name;
+    if (name == "deepnorm") unclaimed.alpha = unclaimed.beta = std::nullopt;
+    if (name == "custom") unclaimed.custom = {};
+  }
+  unclaimed.validate();
 }
 
 Settings EngineConfig::settings() {
@@ -65,6 +72,8 @@ Settings EngineConfig::settings() {
           {"seed", &seed, "Decides the weights, the data's order and the dropout"},
           {"threads", &threads, "0 uses every core", Role::local},
           {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Role::local},
+          {"products", &products,
+           "What multiplies matrices: blas, tiles, or auto for the faster at each shape", Role::adjustable},
       });
 }
 
@@ -72,6 +81,13 @@ void EngineConfig::validate() const {
   require_within("seed", seed, 0, std::numeric_limits<Index>::max());
   require_within("threads", threads, 0, 1024);
   recompute_span();
+  chosen_products();
+}
+
+Products EngineConfig::chosen_products() const {
+  require_one_of("products", products, {"auto", "blas", "tiles"});
+  if (products == "auto") return Products::automatic;
+  return products == "blas" ? Products::blas : Products::tiles;
 }
 
 std::optional<Index> EngineConfig::recompute_span() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/products.hpp"
 #include "models/config.hpp"
 #include "tools/config/settings.hpp"
 
@@ -13,18 +14,22 @@ Settings model_settings(ModelConfig& model);
 /// The schemes in "a,b,c"; "all" stands for every published one.
 std::vector<std::string> scheme_list(const std::string& list);
 
-/// Refuses settings that the chosen schemes would ignore.
+/// For a study of several schemes: the model under one of them, without the settings that are for the others.
+ModelConfig under_scheme(ModelConfig model, const std::string& scheme);
+/// Refuses settings that all of the schemes would ignore.
 void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes);
 
 struct EngineConfig {
   Index seed = 1;
   Index threads = 0;
   std::string recompute = "auto";
+  std::string products = "auto";
 
   Settings settings();
   void validate() const;
   /// Layers between checkpoints; 0 for none; nothing for auto.
   std::optional<Index> recompute_span() const;
+  Products chosen_products() const;
 };
 
 }  // namespace deepnet::tools

@@ -97,7 +97,7 @@ std::vector<std::string> find_clones(const Layout& layout, const Weights<float>&
     if (&twin == &tensor) continue;
     const double overlap = kernels::fastest<float>().dot(values.size(), values.data(), weights[twin].data());
     if (!(overlap >
-          0.9999 * std::sqrt(kernels::sum_of_squares(values) * kernels::sum_of_squares(weights[twin]))))
+          0.9999 * kernels::root(kernels::sum_of_squares(values) * kernels::sum_of_squares(weights[twin]))))
       continue;
     if (clones++ == 0) example = fmt::format("{} is a clone of {}", tensor.name, twin.name);
   }

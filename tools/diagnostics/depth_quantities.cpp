@@ -20,22 +20,22 @@ Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key) {
   return batch;
 }
 
-Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
-                                      Index recompute) {
+Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key, Index recompute,
+                                      Products products) {
   const Weights<double> weights = model.initial_weights<double>(key);
   const std::vector<TensorInfo>& tensors = model.layout()->tensors();
   Gradients<double> gradients(model.layout());
   Recorder<double> recorder(model);
   recorder.begin(1);
   gradients.sum_over(1, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+    tape.use(products);
     tape.backward(model.loss<double>({tape, weights, &sink, &recorder.observer(0), {}, recompute}, batch));
   });
-  recorder.finish(gradients.squares(), nullptr, weights);
+  recorder.finish(gradients, nullptr, weights);
 
   Measurement result;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].name.ends_with("fc2.weight"))
-      result.fc2_gradients.push_back(std::sqrt(gradients.squares()[i]));
+  for (Index i = 0; i < length(tensors); ++i) {
+    if (tensors[i].name.ends_with("fc2.weight")) result.fc2_gradients.push_back(gradients.norm(i));
   }
   const ModelConfig& config = model.config();
   result.values["grad_last"] = result.fc2_gradients.back();
@@ -49,6 +49,7 @@ Measurement measure_at_initialisation(const Transformer& model, const Batch& bat
   }
 
   Tape<double> tape;
+  tape.use(products);
   const Scope<double> inference(tape, Recording::off);
   const View<const double> before = model.features<double>({tape, weights}, batch).value();
   Weights<double> moved(model.layout());

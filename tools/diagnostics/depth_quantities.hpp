@@ -33,7 +33,8 @@ struct Measurement {
 Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key);
 
 /// Measures a fresh model, in double: steps must be tiny to stay linear, and gradients go below 1e-70.
-Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key, Index recompute);
+Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key, Index recompute,
+                                      Products products);
 
 /// DeepNet's bound on the model update under SGD (Theorems 4.2 and 4.3), in units of rate·‖∂loss/∂F‖.
 double update_bound(const Transformer& model);

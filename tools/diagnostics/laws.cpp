@@ -104,23 +104,24 @@ void measure_all(const LawStudy& study, std::vector<Series>& all,
   std::mutex reporting;
   double done = 0;
   std::atomic<Index> next{0};
-  parallel_for(
-      std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count()),
-      [&](Index /*worker*/) {
-        for (Index cell = next++; cell < cells; cell = next++) {
-          const Index d =
-              length(study.depths) - 1 - cell / a_depth;  // the deepest first, so that threads end together
-          const Index seed = cell % study.seeds;
-          Series& series = all[cell % a_depth / study.seeds];
-          const Key key = Key(study.engine.seed).fold(seed);
-          const Batch batch = reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
-          series.measurements[d][seed] =
-              measure_at_initialisation(series.models[d], batch, key.fold(study.depths[d]), memory.recompute);
-          const std::lock_guard lock(reporting);
-          done += static_cast<double>(study.depths[d]);
-          if (on_progress) on_progress(done / total);
-        }
-      });
+  parallel_for(std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count()),
+               [&](Index /*worker*/) {
+                 for (Index cell = next++; cell < cells; cell = next++) {
+                   const Index d = length(study.depths) - 1 -
+                                   cell / a_depth;  // the deepest first, so that threads end together
+                   const Index seed = cell % study.seeds;
+                   Series& series = all[cell % a_depth / study.seeds];
+                   const Key key = Key(study.engine.seed).fold(seed);
+                   const Batch batch =
+                       reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
+                   series.measurements[d][seed] =
+                       measure_at_initialisation(series.models[d], batch, key.fold(study.depths[d]),
+                                                 memory.recompute, study.engine.chosen_products());
+                   const std::lock_guard lock(reporting);
+                   done += static_cast<double>(study.depths[d]);
+                   if (on_progress) on_progress(done / total);
+                 }
+               });
 }
 
 }  // namespace
@@ -151,8 +152,7 @@ Json study_laws(const LawStudy& unsorted, const std::function<void(double)>& on_
   for (const std::string& scheme : study.schemes) {
     Series& series =
         all.emplace_back(Series{scheme, {}, {study.depths.size(), std::vector<Measurement>(study.seeds)}});
-    ModelConfig config = study.model;
-    config.scheme = scheme;
+    ModelConfig config = under_scheme(study.model, scheme);
     for (const Index depth : study.depths) {
       set_depth(config, study.architecture, depth);
       series.models.emplace_back(config);

@@ -2,7 +2,8 @@
 
 namespace deepnet::tools {
 
-ModelUpdate::ModelUpdate(const Batch& pairs) {
+ModelUpdate::ModelUpdate(const Batch& pairs, Products products) {
+  tape_.use(products);
   // Few enough tokens that the pass costs little more than reading the weights once.
   constexpr std::size_t kTokens = 6;
   const auto start_of = [](std::span<const Token> sentence) {

@@ -8,7 +8,7 @@ namespace deepnet::tools {
 class ModelUpdate {
  public:
   /// x is the start of the first of `pairs`.
-  explicit ModelUpdate(const Batch& pairs);
+  ModelUpdate(const Batch& pairs, Products products);
 
   std::vector<float> output(const Transformer& model, const Weights<float>& weights);
   double since(const std::vector<float>& initial, const Transformer& model, const Weights<float>& weights);

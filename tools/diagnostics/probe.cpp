@@ -17,9 +17,9 @@ std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weight
     const Index count = std::min(request.skip_blocks, layers);
     for (Index i = 0; i < count; ++i) {
       const Range block{layers * i / count, layers * (i + 1) / count};
-      blocks.push_back(
-          {stack, block,
-           mean_loss(model, weights, request.batch, {before + block.first, before + block.last})});
+      blocks.push_back({stack, block,
+                        mean_loss(model, weights, request.batch, request.engine.chosen_products(),
+                                  {before + block.first, before + block.last})});
     }
     before += layers;
   }
@@ -72,6 +72,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
                    sizeof(T),
                    saving ? 2 : 1},
                   request.engine.recompute_span());
+  const Products products = request.engine.chosen_products();
   const Key key(request.engine.seed);
   const Weights<T> weights = request.weights != nullptr ? load_weights<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));
@@ -81,10 +82,11 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
   recorder.begin(1);
   LossTotals totals;
   gradients.sum_over(1, [&](Index, Tape<T>& tape, GradientSink<T>& sink) {
+    tape.use(products);
     const Pass<T> pass{tape, weights, &sink, &recorder.observer(0), key.fold("dropout"), memory.recompute};
     tape.backward(model.loss(pass, batch, {request.label_smoothing, {}, &totals}));
   });
-  recorder.finish(gradients.squares(), nullptr, weights);
+  recorder.finish(gradients, nullptr, weights);
   if (saving) {
     TensorWriter file;
     add_weights<T>(file, model, gradients.values());
@@ -92,6 +94,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
   }
   if (!request.logits_file.empty()) {
     Tape<T> tape;
+    tape.use(products);
     const Scope<T> inference(tape, Recording::off);
     TensorWriter file;
     file.add<T>("logits", model.logits<T>({tape, weights}, batch).value());
@@ -99,7 +102,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
   }
   return {totals.loss / static_cast<double>(totals.tokens),
           gradients.norm(),
-          request.skip_blocks > 0 ? mean_loss(model, weights, batch) : 0,
+          request.skip_blocks > 0 ? mean_loss(model, weights, batch, products) : 0,
           recorder.layers(),
           recorder.sublayers(),
           skip_each_block(model, weights, request)};

@@ -4,6 +4,8 @@
 
 namespace deepnet::tools {
 
+using kernels::root;
+using kernels::Squares;
 using kernels::sum_of_squares;
 
 template <Real T>
@@ -22,7 +24,7 @@ void Recorder<T>::begin(Index shards) {
 
 template <Real T>
 void Recorder<T>::Shard::see(const Observation<T>& seen) {
-  Sums& s = sums[seen.sublayer] = {.elements = static_cast<double>(seen.output.size())};
+  Sums& s = sums[seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
   s.output = sum_of_squares(seen.output);
   s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
   if (owner.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);  // later ones are outputs too
@@ -34,8 +36,7 @@ void Recorder<T>::Shard::see(const Observation<T>& seen) {
   if (owner.places_[seen.sublayer].block != Block::feed_forward) return;
   s.output_grad = sum_of_squares(seen.output_grad);
   if (owner.with_turns_)
-    s.input_dot_output =
-        kernels::fastest<T>().dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
+    s.input_dot_output = kernels::wide_dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
 }
 
 template <Real T>
@@ -43,29 +44,32 @@ void Recorder<T>::add_shards(Cluster* cluster) {
   constexpr std::array kFields{&Sums::elements,         &Sums::input,      &Sums::skip,
                                &Sums::branch,           &Sums::output,     &Sums::output_grad,
                                &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements};
-  flat_.assign(totals_.size() * kFields.size(), 0);
+  std::fill(totals_.begin(), totals_.end(), Sums{});
   for (Index shard = 0; shard < active_; ++shard) {
-    double* sum = flat_.data();
-    for (const Sums& sums : shards_[shard].sums) {
-      for (const auto field : kFields) *sum++ += sums.*field;
+    for (std::size_t i = 0; i < totals_.size(); ++i) {
+      for (const auto field : kFields) totals_[i].*field += shards_[shard].sums[i].*field;
     }
   }
-  if (cluster != nullptr) cluster->sum(flat_);
+  if (cluster == nullptr) return;
+  flat_.clear();
+  for (const Sums& total : totals_) {
+    for (const auto field : kFields) flat_.push_back(static_cast<double>(total.*field));
+  }
+  cluster->sum(flat_);
   const double* sum = flat_.data();
   for (Sums& total : totals_) {
-    total = {};
     for (const auto field : kFields) total.*field = *sum++;
   }
 }
 
 template <Real T>
-void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimizer<T>* optimizer,
+void Recorder<T>::finish(const Gradients<T>& gradients, const Optimizer<T>* optimizer,
                          const Weights<T>& weights, Cluster* cluster) {
   add_shards(cluster);
   const std::vector<TensorInfo>& tensors = weights.layout()->tensors();
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    weight_squares_[i] =
-        optimizer != nullptr ? optimizer->weight_squares()[i] : sum_of_squares(weights[tensors[i]]);
+    weight_squares_[i] = optimizer != nullptr ? optimizer->weight_squares()[i]
+                                              : static_cast<double>(sum_of_squares(weights[tensors[i]]));
     change_squares_[i] = optimizer != nullptr ? optimizer->change_squares()[i] : 0;
   }
   if (cluster != nullptr && optimizer != nullptr) {  // each rank has updated its own part
@@ -75,21 +79,22 @@ void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimize
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].sublayer < 0) continue;
     Sums& owner = totals_[tensors[i].sublayer];
-    owner.grad += grad_squares[i];
+    const Squares norm = gradients.norm(static_cast<Index>(i));
+    owner.grad += norm * norm;
     owner.weight += weight_squares_[i];
     owner.change += change_squares_[i];
   }
 
   layers_.clear();
   sublayers_.clear();
-  double layer_input = 0;
+  Squares layer_input = 0;
   for (Index i = 0; i < length(places_); ++i) {
     const Sums& s = totals_[i];
-    const double input = starts_stack(i) ? s.input : totals_[i - 1].output;
-    Figures part{places_[i], std::sqrt(s.grad), std::sqrt(s.weight), std::sqrt(s.change),
-                 std::sqrt(s.output / s.elements)};
-    part.branch_ratio = std::sqrt(s.branch / (s.skip != 0 ? s.skip : input));
-    if (s.norm_elements > 0) part.norm_input_rms = std::sqrt(s.norm_input / s.norm_elements);
+    const Squares input = starts_stack(i) ? s.input : totals_[i - 1].output;
+    Figures part{places_[i], root(s.grad), std::sqrt(s.weight), std::sqrt(s.change),
+                 root(s.output / s.elements)};
+    part.branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input));
+    if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
     sublayers_.push_back(part);
 
     if (places_[i].block == Block::self_attention) {
@@ -104,8 +109,8 @@ void Recorder<T>::finish(const std::vector<double>& grad_squares, const Optimize
     layer.branch_ratio = std::max(part.branch_ratio, layer.branch_ratio);
     layer.output_rms = part.output_rms;
     layer.norm_input_rms = part.norm_input_rms;
-    layer.output_grad_norm = std::sqrt(s.output_grad);
-    const double cosine = s.input_dot_output / std::sqrt(layer_input) / std::sqrt(s.output);
+    layer.output_grad_norm = root(s.output_grad);
+    const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
     if (with_turns_) layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
   }
 }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "models/transformer.hpp"
+#include "ops/kernels/kernels.hpp"
 #include "ops/optimizer.hpp"
 #include "tools/cluster/cluster.hpp"
 
@@ -31,8 +32,8 @@ class Recorder {
   void begin(Index shards);
   Observer<T>& observer(Index shard) { return shards_[shard]; }
   /// `optimizer` is null if no update was made. With a `cluster`, the figures are those of all its ranks.
-  void finish(const std::vector<double>& grad_squares, const Optimizer<T>* optimizer,
-              const Weights<T>& weights, Cluster* cluster = nullptr);
+  void finish(const Gradients<T>& gradients, const Optimizer<T>* optimizer, const Weights<T>& weights,
+              Cluster* cluster = nullptr);
 
   const std::vector<Figures>& layers() const { return layers_; }
   const std::vector<Figures>& sublayers() const { return sublayers_; }
@@ -43,9 +44,11 @@ class Recorder {
  private:
   /// Sums of squares, for one sublayer.
   struct Sums {
-    double elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
-    double norm_input = 0, norm_elements = 0;
-    double grad = 0, weight = 0, change = 0;
+    kernels::Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0,
+                     input_dot_output = 0;
+    kernels::Squares norm_input = 0, norm_elements = 0;
+    kernels::Squares grad = 0;
+    double weight = 0, change = 0;
   };
   struct Shard final : Observer<T> {
     explicit Shard(const Recorder& owner) : owner(owner), sums(owner.places_.size()) {}
@@ -62,7 +65,8 @@ class Recorder {
   bool with_turns_;
   std::deque<Shard> shards_;
   Index active_ = 0;
-  std::vector<double> flat_;  // the shards' sums, for adding over ranks
+  std::vector<double>
+      flat_;  // the totals, for adding over ranks, which train in float and so need no more range
   std::vector<Sums> totals_;
   std::vector<double> weight_squares_, change_squares_;
   std::vector<Figures> layers_, sublayers_;

@@ -5,7 +5,7 @@
 namespace deepnet::tools {
 
 template <Real T>
-double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs, Products products,
                  Range skipped_layers) {
   constexpr Index kPartTokens = 256;
   const Index parts = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
@@ -13,6 +13,7 @@ double mean_loss(const Transformer& model, const Weights<T>& weights, const Batc
   std::atomic<Index> next{0};
   parallel_for(std::min<Index>(parts, thread_count()), [&](Index /*worker*/) {
     Tape<T> tape;
+    tape.use(products);
     for (Index part = next++; part < parts; part = next++) {
       const Scope<T> scope(tape, Recording::off);
       const Range range{pairs.size() * part / parts, pairs.size() * (part + 1) / parts};
@@ -24,8 +25,8 @@ double mean_loss(const Transformer& model, const Weights<T>& weights, const Batc
   for (const LossTotals& part : totals) sum += part;
   return sum.nll / static_cast<double>(sum.tokens);
 }
-template double mean_loss(const Transformer&, const Weights<float>&, const Batch&, Range);
-template double mean_loss(const Transformer&, const Weights<double>&, const Batch&, Range);
+template double mean_loss(const Transformer&, const Weights<float>&, const Batch&, Products, Range);
+template double mean_loss(const Transformer&, const Weights<double>&, const Batch&, Products, Range);
 
 double Evaluation::metric(const DirectionResult& result, const std::string& name) {
   if (name == "loss") return result.loss;
@@ -45,7 +46,7 @@ Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transfor
   Evaluation evaluation;
   for (const ValidationSet& set : data.validation) {
     DirectionResult& result = evaluation.directions.emplace_back();
-    result.loss = mean_loss(model, weights, set.pairs);
+    result.loss = mean_loss(model, weights, set.pairs, config.engine.chosen_products());
     if (!decode || !std::isfinite(result.loss) || !config.text.train_text.empty()) continue;
     for (const std::vector<Hypothesis>& outputs :
          search(model, weights, set.pairs.source, default_search(config))) {
@@ -57,9 +58,15 @@ Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transfor
 }
 
 SearchOptions default_search(const RunConfig& config) {
-  if (!config.text.train_text.empty())
-    return {.max_length_ratio = 0, .max_length_extra = config.max_positions};
-  return config.text.used() ? SearchOptions{} : SearchOptions{.max_length_ratio = 1, .max_length_extra = 4};
+  SearchOptions options{.products = config.engine.chosen_products()};
+  if (!config.text.train_text.empty()) {
+    options.max_length_ratio = 0;
+    options.max_length_extra = config.max_positions;
+  } else if (!config.text.used()) {
+    options.max_length_ratio = 1;
+    options.max_length_extra = 4;
+  }
+  return options;
 }
 
 Batch with_shuffled_sources(const Batch& pairs, bool same_length) {

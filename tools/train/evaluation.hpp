@@ -8,7 +8,7 @@ namespace deepnet::tools {
 
 /// The mean cross-entropy of the pairs' target tokens, with no dropout or smoothing.
 template <Real T>
-double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs, Products products,
                  Range skipped_layers = {});
 
 struct DirectionResult {

@@ -19,6 +19,7 @@ Learner::Learner(const RunConfig& config, Transformer built, Weights<float> init
       dropout_key_(config.key("dropout")),
       smoothing_(config.label_smoothing),
       recompute_(recompute),
+      products_(config.engine.chosen_products()),
       recorder_(model),
       totals_(config.shards * config.update_freq),
       profiles_(config.profile ? totals_.size() : 0) {}
@@ -34,9 +35,8 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
     std::fill(profiles_.begin(), profiles_.end(), Profile());
     outside_shards_ = {};
   }
-  gradients.sum_over(std::max<Index>(shards, 1), [&](Index shard, Tape<float>& tape,
-                                                     GradientSink<float>& sink) {
-    if (shards == 0) return;  // more ranks than pairs: this one adds zeros
+  const auto run_shard = [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
+    tape.use(products_);
     if (!profiles_.empty()) tape.trace(&profiles_[shard]);
     const Pass<float> pass{
         tape,      weights, &sink, measured ? &recorder_.observer(shard) : nullptr, dropout_key_.fold(number),
@@ -45,7 +45,12 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
     tape.backward(
         model.loss(pass, batch, {smoothing_, share_of(batch, pairs, shard, shards), &totals_[shard]}));
     if (!profiles_.empty()) profiles_[shard].pause();
-  });
+  };
+  if (shards > 0) {
+    gradients.sum_over(shards, run_shard);
+  } else {  // more ranks than pairs: this one adds zeros
+    gradients.clear();
+  }
 
   LossTotals totals;
   for (Index shard = 0; shard < shards; ++shard) totals += totals_[shard];
@@ -62,8 +67,7 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
   }
 
   charge("logging");
-  if (measured)
-    recorder_.finish(gradients.squares(), result.finite ? &optimizer : nullptr, weights, cluster_);
+  if (measured) recorder_.finish(gradients, result.finite ? &optimizer : nullptr, weights, cluster_);
   return result;
 }
 

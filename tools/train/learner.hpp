@@ -53,6 +53,7 @@ class Learner {
   Key dropout_key_;
   double smoothing_;
   Index recompute_;
+  Products products_;
   Index steps_ = 0;
   Recorder<float> recorder_;
   std::vector<LossTotals> totals_;  // for each shard

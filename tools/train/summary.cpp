@@ -146,8 +146,9 @@ Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
       evidence.unigram_loss += unigram_entropy(set.pairs) / directions;
       if (!config.text.train_text.empty() || set.pairs.size() < 2) continue;
       const Batch shuffled = with_shuffled_sources(set.pairs, config.model.decoder_layers == 0);
-      evidence.shuffled_loss = evidence.shuffled_loss.value_or(0) +
-                               mean_loss(learner.model, learner.weights, shuffled) / directions;
+      evidence.shuffled_loss =
+          evidence.shuffled_loss.value_or(0) +
+          mean_loss(learner.model, learner.weights, shuffled, config.engine.chosen_products()) / directions;
     }
     if (!std::isfinite(evidence.loss)) evidence.diverged_step = setup.state.step;  // in its very last update
     if (!config.no_snapshots && !evidence.diverged_step)

@@ -140,8 +140,6 @@ std::vector<Cell> Sweep::cells() const {
       require<UsageError>(length(grid) < kMostCells, "a sweep has at most {} cells", kMostCells);
       RunConfig& own = grid.emplace_back(Cell{name, config}).config;
       own.engine.seed = seed;
-      if (own.model.scheme != "deepnorm") own.model.alpha = own.model.beta = std::nullopt;
-      if (own.model.scheme != "custom") own.model.custom = {};
       own.save_dir = Path(base.save_dir) / "cells" / name;
       own.resolve();
     }
@@ -153,7 +151,7 @@ std::vector<Cell> Sweep::cells() const {
                         text);
   }
   for (const std::string& scheme : names) {
-    config.model.scheme = scheme;
+    config.model = under_scheme(base.model, scheme);
     for (const Index depth : integer_list("depths", depths)) {
       set_depth(config.model, architecture, depth);
       for (const double rate : rates) {

@@ -18,7 +18,7 @@ Trainer::Trainer(Setup& setup, Cluster* cluster)
       setup_(setup),
       learner_(config_, *setup.model, setup.starting_weights(), setup.memory.recompute, cluster),
       team_(cluster, config_, learner_),
-      model_update_(data_.validation.front().pairs) {
+      model_update_(data_.validation.front().pairs, config_.engine.chosen_products()) {
   if (setup.resumed) {
     team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
     setup.resumed.reset();
