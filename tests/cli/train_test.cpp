@@ -90,7 +90,6 @@ TEST_CASE("a model learns a corpus, and translates it line for line") {
   CHECK((lines_in(cropped.out) == 4 && has(cropped.err, "line 1 is over")));
   const std::string nbest = deepnet("translate run --nbest 3", kEnglish).out;
   CHECK((lines_in(nbest) == 9 && nbest.starts_with("1\t-0.") && has(nbest, "\tder Hund läuft\n2\t")));
-  CHECK(deepnet("translate run", "ok\n\xff\n").refused(1, "standard input, line 2"));
   CHECK(deepnet("score --ref de --json", kGerman).json()["exact_match"] == 1);
   CHECK(deepnet("score --ref de --json", kGerman + std::string("\n\n")).json()["lines"] == 3);
   CHECK(deepnet("score --ref de", "one line\n").refused(1, "has 1 lines but de has 3"));

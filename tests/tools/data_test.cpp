@@ -122,12 +122,22 @@ TEST_CASE("decomposed accents and blank lines at the end of one file change noth
   CHECK_REFUSED("src has 3 lines but", load(from_files(scratch, "a\n\nb\n", "a\n")));
 }
 
+TEST_CASE("every letter gets a piece, within SentencePiece's own markers and however rare") {
+  const Scratch scratch;
+  CHECK(first_epoch(*load(from_files(scratch, "the <unk> sat\n\u200b\n", "<s>a</s>\nx\n"))) ==
+        Pairs{{"the <unk> sat", "<s>a</s>"}});
+  const Vocabulary vocabulary = Vocabulary::learn({{"the", 100'000'000}, {"ø", 1}}, 20, true);
+  std::vector<Token> tokens;
+  vocabulary.encode("ø", tokens);
+  CHECK(vocabulary.decode(tokens) == "ø");
+}
+
 TEST_CASE("a corpus that cannot be trained on is an error, not an exit") {
   const Scratch scratch;
   CHECK_REFUSED("src has 3 lines but", load(from_files(scratch, "a\nb\nc\n", "a\n")));
   CHECK_REFUSED("tgt has 4", load(from_files(scratch, "a\n", "a\nb\nc\nd\n")));
   CHECK_REFUSED("nothing but blank lines", load(from_files(scratch, "\n \n", "\n\t\n")));
-  CHECK_REFUSED("no words", load(from_files(scratch, std::string(70'000, 'x'), "<s> ▁")));
+  CHECK_REFUSED("no words", load(from_files(scratch, "▅", "▁")));
   RunConfig config = from_files(scratch, "abcdefgh", "ijk");
   config.text.vocab_size = 10;
   CHECK_REFUSED("need at least 16", load(config));
@@ -188,6 +198,8 @@ TEST_CASE("a user's SentencePiece model is used, whatever its ids and even if it
     CHECK(first_epoch(*data) == Pairs{{"the red cat", "the red hat"}, {"the red dog", "the red log"}});
     CHECK(data->vocabulary.decode(
               std::vector<Token>{kFirstWord + 'a', kFirstWord + '\n', kFirstWord + 'b'}) == "a b");
+    CHECK(
+        (data->vocabulary.control_bytes().size() == 33 && data->vocabulary.control_bytes()[0] == kFirstWord));
   }
 }
 

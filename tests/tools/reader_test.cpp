@@ -1,6 +1,7 @@
-#include <zlib.h>
+#include <unistd.h>
 
 #include "tests/scratch.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 
@@ -15,13 +16,15 @@ Lines lines_of(const std::string& bytes) {
   return read_lines(LineReader(Path(scratch.write("input", bytes))));
 }
 
-std::string gzipped(const std::string& text) {
+std::string compressed(const std::string& program, const std::string& text) {
   const Scratch scratch;
-  gzFile file = gzopen((scratch / "gz").c_str(), "wb");
-  gzwrite(file, text.data(), static_cast<unsigned>(text.size()));
-  gzclose(file);
-  return scratch.read("gz");
+  const std::string command =
+      fmt::format("{} <'{}' >'{}'", program, scratch.write("text", text), scratch / "packed");
+  REQUIRE(std::system(command.c_str()) == 0);
+  return scratch.read("packed");
 }
+
+std::string gzipped(const std::string& text) { return compressed("gzip", text); }
 
 template <typename Unit>
 std::string bytes_of(std::basic_string<Unit> text, bool big_endian) {
@@ -46,6 +49,50 @@ TEST_CASE("every ordinary way to save a file gives the same lines") {
   }
   CHECK(lines_of("").empty());
   CHECK(lines_of("\ufeff").empty());
+}
+
+TEST_CASE("each compression is read whole, in several streams or padded, and is refused if damaged") {
+  std::string text;
+  for (int i = 0; i < 30'000; ++i) text += fmt::format("line {}\n", Key(i).bits());
+  const Lines expected = lines_of(text);
+  const std::string zeros(70'000, '\0');
+  for (const std::string program : {"gzip", "xz", "bzip2", "zstd"}) {
+    CAPTURE(program);
+    const std::string whole = compressed(program, text);
+    const std::string small = compressed(program, "a\n");
+    CHECK((lines_of(whole) == expected));
+    CHECK(lines_of(join(Lines{small, zeros, small, small, zeros}, "")) == Lines(3, "a"));
+    CHECK(lines_of(compressed(program, "")).empty());
+    CHECK_REFUSED("cut short", lines_of(whole.substr(0, whole.size() - 1)));
+    CHECK_REFUSED("input is", lines_of(small + "and some more text"));
+    for (const std::size_t at : {whole.size() / 2, whole.size() - 3}) {
+      std::string bad = whole;
+      bad[at] ^= 4;
+      CHECK_REFUSED("input", lines_of(bad));
+    }
+  }
+  CHECK(lines_of("BZh9 is text\n") == Lines{"BZh9 is text"});
+}
+
+TEST_CASE("a line comes from a pipe while the pipe is still open") {
+  for (const std::string& bytes :
+       Lines{"B\n", compressed("gzip", "B\n"), compressed("xz", "B\n"), compressed("bzip2", "B\n"),
+             compressed("zstd", "B\n"), bytes_of<char16_t>(u"\ufeffB\n", false)}) {
+    std::array<int, 2> ends{};
+    REQUIRE(pipe(ends.data()) == 0);
+    REQUIRE(write(ends[1], bytes.data(), bytes.size()) == length(bytes));
+    LineReader reader(Path(fmt::format("/dev/fd/{}", ends[0])));
+    std::string_view line;
+    CHECK((reader.next(line) && line == "B"));
+    for (const int end : ends) close(end);
+  }
+}
+
+TEST_CASE("controls are shown escaped, and a quoted word is one word to a shell") {
+  CHECK(printable("a\x1b[2J\x7f\u009b\xe9 é\n") == "a\\x1b[2J\\x7f\\xc2\\x9b\\xe9 é\n");
+  CHECK(shell_quoted("runs/a-1+1") == "runs/a-1+1");
+  CHECK(shell_quoted("it's $x") == R"('it'\''s $x')");
+  CHECK(shell_quoted("caf\xe9") == R"($'caf\xe9')");
 }
 
 TEST_CASE("lines and characters may straddle the reader's chunks") {

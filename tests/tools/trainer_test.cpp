@@ -103,10 +103,12 @@ TEST_CASE("stored runs of format 1 still open, translate and resume") {
   const Scratch scratch;
   std::filesystem::copy(fixture("v1"), scratch / "v1", std::filesystem::copy_options::recursive);
   const Snapshot text(Path(scratch / "v1/text.safetensors"));
-  CHECK(Translator(text, "de").translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text ==
-        "rote Katze");
-  CHECK(Translator(text, "fr").translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text ==
-        "chat rouge");
+  const Transformer model(text.config.model);
+  const Weights<float> weights = load_weights<float>(text.file, model);
+  for (const auto& [language, expected] : {std::pair("de", "rote Katze"), {"fr", "chat rouge"}}) {
+    const Translator translator({text.config, text.vocabulary, model, weights}, language);
+    CHECK(translator.translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text == expected);
+  }
 
   RunConfig config = Snapshot(Path(scratch / "v1/toy/last.safetensors")).config;
   config.save_dir = scratch / "v1/toy";

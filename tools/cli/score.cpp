@@ -1,8 +1,11 @@
 #include "tools/cli/command.hpp"
+#include "tools/config/run_config.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 #include "tools/train/scores.hpp"
+#include "tools/train/tokenizers.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -13,43 +16,67 @@ class ScoreCommand final : public Command {
             "deepnet translate runs/de-en < test.de | deepnet score --ref test.en"};
   }
   Settings settings() override {
-    return {{"ref", &reference_, "The reference translations, line for line"},
-            {"tokenize", &tokenize_, "For BLEU: 13a, or none for text that is already tokenised"},
+    return {{"ref", &reference_files_, "The reference translations, line for line; repeat it for several"},
+            {"tokenize", &tokenize_, kTokenizeHelp},
             json_switch(json_)};
   }
 
+  /// Drops the lines that some of the files lack, which must be blank.
+  void align(std::vector<std::string>& hypotheses, References& references) const {
+    std::size_t shared = hypotheses.size();
+    for (std::size_t i = 0; i < references.size(); ++i) {
+      const std::vector<std::string>& longer =
+          references[i].size() > hypotheses.size() ? references[i] : hypotheses;
+      const std::size_t both = std::min(references[i].size(), hypotheses.size());
+      require(std::ranges::all_of(std::span(longer).subspan(both), is_blank),
+              "standard input has {} lines but {} has {}; they must align line for line", hypotheses.size(),
+              reference_files_[i], references[i].size());
+      require(both > 0, "{} is empty", references[i].empty() ? reference_files_[i] : "standard input");
+      shared = std::min(shared, both);
+    }
+    for (std::size_t i = 0; i < references.size(); ++i) {
+      require(std::ranges::all_of(std::span(references[i]).subspan(shared), is_blank),
+              "{} has {} lines but another reference has {}; they must align line for line",
+              reference_files_[i], references[i].size(), shared);
+      references[i].resize(shared);
+    }
+    hypotheses.resize(shared);
+  }
+
   int run(const Flags& /*flags*/) override {
-    require<UsageError>(!reference_.empty(), "score needs --ref FILE");
-    require_one_of("tokenize", tokenize_, {"13a", "none"});
-    std::vector<std::string> references = read_lines(LineReader(Path(reference_)));
+    require<UsageError>(!reference_files_.empty(), "score needs --ref FILE");
+    require_one_of("tokenize", tokenize_, {"13a", "zh", "char", "none"});
+    References references;
+    for (const std::string& file : reference_files_) references.push_back(read_lines(LineReader(Path(file))));
     std::vector<std::string> hypotheses = read_lines(LineReader(File::standard_input()));
-    const std::size_t shared = std::min(references.size(), hypotheses.size());
-    std::vector<std::string>& longer = references.size() > shared ? references : hypotheses;
-    require(std::ranges::all_of(std::span(longer).subspan(shared), is_blank),
-            "standard input has {} lines but {} has {}; they must align line for line", hypotheses.size(),
-            reference_, references.size());
-    longer.resize(shared);
-    require(!references.empty(), "{} is empty", reference_);
+    align(hypotheses, references);
+    warn_if_unspaced(references.front(), tokenize_, "--tokenize");
+
     const Scores s = score(hypotheses, references, tokenize_);
+    const std::string bleu = bleu_signature(length(references), tokenize_);
+    const std::string chrf = chrf_signature(length(references));
     if (json_) {
-      fmt::print("{}\n", to_text({{"bleu", s.bleu},
-                                  {"chrf", s.chrf},
-                                  {"exact_match", s.exact_match},
-                                  {"lines", references.size()},
-                                  {"precisions", s.precisions},
-                                  {"brevity_penalty", s.brevity_penalty},
-                                  {"signature", bleu_signature(tokenize_)},
-                                  {"chrf_signature", kChrfSignature}}));
+      print(to_text({{"bleu", s.bleu},
+                     {"chrf", s.chrf},
+                     {"exact_match", s.exact_match},
+                     {"lines", hypotheses.size()},
+                     {"precisions", s.precisions},
+                     {"brevity_penalty", s.brevity_penalty},
+                     {"signature", bleu},
+                     {"chrf_signature", chrf}}) +
+            "\n");
       return kDone;
     }
-    fmt::print("BLEU|{} = {:.2f} {:.1f}/{:.1f}/{:.1f}/{:.1f} (BP = {:.3f} hyp_len = {} ref_len = {})\n",
-               bleu_signature(tokenize_), s.bleu, s.precisions[0], s.precisions[1], s.precisions[2],
-               s.precisions[3], s.brevity_penalty, s.hypothesis_words, s.reference_words);
-    fmt::print("chrF2|{} = {:.2f}\nexact match = {:.4f}\n", kChrfSignature, s.chrf, s.exact_match);
+    print(
+        fmt::format("BLEU|{} = {:.2f} {:.1f}/{:.1f}/{:.1f}/{:.1f} (BP = {:.3f} hyp_len = {} ref_len = {})\n",
+                    bleu, s.bleu, s.precisions[0], s.precisions[1], s.precisions[2], s.precisions[3],
+                    s.brevity_penalty, s.hypothesis_words, s.reference_words));
+    print(fmt::format("chrF2|{} = {:.2f}\nexact match = {:.4f}\n", chrf, s.chrf, s.exact_match));
     return kDone;
   }
 
-  std::string reference_, tokenize_ = "13a";
+  std::vector<std::string> reference_files_;
+  std::string tokenize_ = "13a";
   bool json_ = false;
 };
 

@@ -21,7 +21,8 @@ class SweepCommand final : public Command {
 
   int run(const Flags& flags) override {
     const Path recorded = Path(sweep_.base.save_dir) / "sweep.toml";
-    if (sweep_.base.resume && std::filesystem::exists(recorded)) apply_toml_file(sweep_.settings(), recorded);
+    if (sweep_.base.resume && std::filesystem::exists(recorded))
+      sweep_.base.follow_format(apply_toml_file(sweep_.settings(), recorded));
     if (!config_file_.empty()) apply_toml_file(sweep_.settings(), config_file_);
     flags.apply(sweep_.settings());
     sweep_.base.engine.validate();

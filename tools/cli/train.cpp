@@ -1,9 +1,11 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/config/toml.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/terminal.hpp"
 #include "tools/train/summary.hpp"
+#include "tools/train/tokenizers.hpp"
 #include "tools/train/trainer.hpp"
 
 namespace deepnet::tools {
@@ -57,6 +59,15 @@ void announce(const Setup& setup) {
              config.shards, thread_count());
   fmt::print(stderr, "data: {}{}\n", setup.data->description,
              setup.data->held_out ? "" : "; no validation files, so a sample of these stands in");
+  const Dataset& data = *setup.data;
+  if (!data.first_pair.empty()) note("the first is: " + data.first_pair);
+  if (data.unknown_share > 0)
+    warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",
+                     100 * data.unknown_share));
+  for (const ValidationSet& set : data.validation) {
+    if (config.text.train_text.empty())
+      warn_if_unspaced(set.references, config.valid_tokenize, "--valid-tokenize");
+  }
   fmt::print(stderr, "run folder: {}{}\n", config.save_dir,
              config.resume ? fmt::format(", resumed after update {}", setup.state.step) : "");
 }
@@ -81,7 +92,7 @@ class TrainCommand final : public Command {
     apply_file_and_flags();
     const Path recorded = Path(config_.save_dir) / "config.toml";
     if (config_.resume && std::filesystem::exists(recorded)) {
-      apply_toml_file(config_.settings(), recorded);
+      config_.follow_format(apply_toml_file(config_.settings(), recorded));
     } else if (!config_.weights.empty()) {
       config_.model = model_in(TensorReader(Path(config_.weights)));
     }

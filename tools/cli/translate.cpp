@@ -1,11 +1,13 @@
 #include <unistd.h>
 
 #include "tools/cli/command.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
-#include "tools/train/evaluation.hpp"
 #include "tools/train/profile.hpp"
+#include "tools/train/resources.hpp"
+#include "tools/train/snapshot.hpp"
 #include "tools/train/translator.hpp"
 
 namespace deepnet::tools {
@@ -31,54 +33,68 @@ class TranslateCommand final : public Command {
         "", without(engine_.settings(), {"recompute"}));
   }
 
-  void print(Index line, const Translator::Result& result) {
+  /// The text to print for a line; with --json, nothing yet.
+  std::string take_result(Index line, const Translator::Result& result) {
     if (result.cropped)
-      fmt::print(stderr, "warning: line {} is over the model's limit of tokens, and was cropped\n", line);
+      warn(fmt::format("line {} is over the model's limit of tokens, and was cropped", line));
     unknown_tokens_ += result.unknown_tokens;
-    const auto shown = std::span(result.outputs).first(std::min(nbest_, length(result.outputs)));
     if (json_) {
       Json& outputs = translations_.emplace_back(Json::array());
-      for (const Translation& output : shown)
+      for (const Translation& output : result.outputs)
         outputs.push_back({{"text", output.text}, {"score", output.score}});
-    } else if (nbest_ == 1) {
-      fmt::print("{}\n", shown.front().text);
-    } else {
-      for (const Translation& output : shown) fmt::print("{}\t{:.4f}\t{}\n", line, output.score, output.text);
+      return "";
     }
+    if (nbest_ == 1) return result.outputs.front().text + "\n";
+    std::string text;
+    for (const Translation& output : result.outputs)
+      text += fmt::format("{}\t{:.4f}\t{}\n", line, output.score, output.text);
+    return text;
   }
 
-  void translate_input(const Snapshot& snapshot) {
-    const Translator translator(snapshot, language_);
-    SearchOptions options = default_search(snapshot.config);
+  SearchOptions search_options(const Translator& translator, const Flags& flags) const {
+    SearchOptions options = translator.default_options();
     options.beam = beam_;
     options.outputs = nbest_;
-    options.products = engine_.chosen_products();
     options.length_penalty = length_penalty_;
     options.temperature = temperature_;
+    if (flags.has("products")) options.products = engine_.chosen_products();
     if (max_output_) {
       options.max_length_ratio = 0;
       options.max_length_extra = *max_output_;
     }
+    return options;
+  }
 
-    const Index chunk = interactive_ || isatty(STDIN_FILENO) != 0 ? 1 : 4096;
+  void translate_input(const Translator& translator, SearchOptions options) {
+    const Index chunk = interactive_ || isatty(STDIN_FILENO) != 0 ? 1 : Translator::kChunkLines;
     const Stopwatch watch;
     LineReader input(File::standard_input());
+    std::exception_ptr bad_input;  // thrown once the lines before it have been answered
     Index done = 0;
-    for (bool more = true; more;) {
+    for (bool more = true; more && !bad_input;) {
       std::vector<std::string> lines;
-      for (std::string_view line; length(lines) < chunk && (more = input.next(line));)
-        lines.emplace_back(line);
+      try {
+        std::string_view line;
+        while (more && length(lines) < chunk) {
+          more = input.next(line);
+          if (more) lines.emplace_back(line);
+        }
+      } catch (const Error&) {
+        bad_input = std::current_exception();
+      }
       options.key = Key(engine_.seed).fold(done);
-      for (const Translator::Result& result : translator.translate(lines, options)) print(++done, result);
-      std::fflush(stdout);
+      std::string text;
+      for (const Translator::Result& result : translator.translate(lines, options))
+        text += take_result(++done, result);
+      print_data(text);
     }
 
     const double rate = static_cast<double>(done) / watch.seconds();
-    if (unknown_tokens_ > 0)
-      fmt::print(stderr, "warning: {} input tokens are not in the vocabulary\n", unknown_tokens_);
-    if (json_) fmt::print("{}\n", to_text({{"translations", translations_}, {"sentences_per_second", rate}}));
+    if (unknown_tokens_ > 0) warn(fmt::format("{} input tokens are not in the vocabulary", unknown_tokens_));
+    if (json_) print(to_text({{"translations", translations_}, {"sentences_per_second", rate}}) + "\n");
+    if (bad_input) std::rethrow_exception(bad_input);
     if (done >= 100)
-      fmt::print(stderr, "{} lines, {} sentences/s\n", with_commas(done), with_commas(std::llround(rate)));
+      note(fmt::format("{} lines, {} sentences/s", with_commas(done), with_commas(std::llround(rate))));
   }
 
   int run(const Flags& flags) override {
@@ -90,8 +106,16 @@ class TranslateCommand final : public Command {
     require_within("lenpen", length_penalty_, -10.0, 10.0);
     require_within("temperature", temperature_, 0.0, 1000.0);
     require_within("max-output", max_output_.value_or(1), 1, kMaxPositions);
-    with_threads(static_cast<int>(engine_.threads),
-                 [&] { translate_input(Snapshot(find_snapshot(run_, snapshot_))); });
+    const Snapshot snapshot(find_snapshot(run_, snapshot_));
+    require<UsageError>(!max_output_ || snapshot.config.model.decoder_layers > 0,
+                        "an encoder-only model writes one token a position, so max-output does not apply");
+    const Transformer model(snapshot.config.model);
+    plan_memory(model, {}, 1);
+    with_threads(static_cast<int>(engine_.threads), [&] {
+      const Weights<float> weights = load_weights<float>(snapshot.file, model);
+      const Translator translator({snapshot.config, snapshot.vocabulary, model, weights}, language_);
+      translate_input(translator, search_options(translator, flags));
+    });
     return kDone;
   }
 

@@ -29,15 +29,20 @@ Settings TextConfig::settings() {
   return with_group(
       {}, "Text data",
       {
-          {"train-src", &train_src, "Source sentences, one a line, plain or gzip; a file for each direction",
-           Role::path},
+          {"train-src", &train_src,
+           "Source sentences, one a line, plain or compressed; a file for each direction", Role::path},
           {"train-tgt", &train_tgt, "Their translations, line for line", Role::path},
-          {"train-tsv", &train_tsv, "Or one file of source, tab, target", Role::path},
+          {"train-tsv", &train_tsv, "Or one table of pairs: source, tab, target; or a .csv file", Role::path},
           {"train-text", &train_text, "Or plain text, for a decoder-only language model", Role::path},
           {"valid-src", &valid_src, "Validation sources", Role::path},
           {"valid-tgt", &valid_tgt, "Validation targets", Role::path},
           {"valid-tsv", &valid_tsv, "Validation pairs", Role::path},
           {"valid-text", &valid_text, "Validation text", Role::path},
+          {"columns", &columns,
+           "A table's source and target, as in 1,2, or as in de,en by the names in its header"},
+          {"separator", &separator,
+           "Between a table's fields: tab, comma or semicolon; by default comma for .csv, else tab"},
+          {"unquote", &unquote, "Take the quotes off every quoted field of a TSV, as in a CSV"},
           {"directions", &directions,
            "Names the files' language pairs, as in en-de,en-fr, and tags each source"},
           {"sampling-temperature", &sampling_temperature,
@@ -45,6 +50,7 @@ Settings TextConfig::settings() {
           {"vocab-size", &vocab_size, "The most pieces in the learned vocabulary"},
           {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
            Role::path},
+          {"text-rules", &rules, "1 reads text as runs of format 1 did"},
       });
 }
 
@@ -76,6 +82,22 @@ void TextConfig::validate() const {
   }
   require<UsageError>(names.empty() || train_text.empty(),
                       "train-text takes one file, and has no directions");
+  if (!columns.empty()) {
+    const std::vector<std::string> both = split_list("columns", columns);
+    require<UsageError>(both.size() == 2,
+                        "columns takes the source's and the target's, as in 1,2 or de,en, not '{}'", columns);
+    for (const std::string& column : both)
+      require<UsageError>(parse_integer(column).value_or(1) >= 1, "columns count from 1, so there is no {}",
+                          column);
+  }
+  if (!separator.empty()) require_one_of("separator", separator, {"tab", "comma", "semicolon"});
+  require_within("text-rules", rules, 1, 2);
+  const bool shapes_a_table = !columns.empty() || !separator.empty() || unquote;
+  require<UsageError>(!shapes_a_table || !train_tsv.empty() || !valid_tsv.empty(),
+                      "columns, separator and unquote are for the tables in train-tsv and valid-tsv");
+  require<UsageError>(
+      !shapes_a_table || rules > 1,
+      "a run of format 1 is read by text-rules 1, which have no columns, separator or unquote");
   require_within("sampling-temperature", sampling_temperature, 0.1, 1e6);
   require_within("vocab-size", vocab_size, 8, 1'000'000);
 }

@@ -21,10 +21,16 @@ struct ToyConfig {
 struct TextConfig {
   std::vector<std::string> train_src, train_tgt, train_tsv, train_text;
   std::vector<std::string> valid_src, valid_tgt, valid_tsv, valid_text;
+  std::string columns;
+  std::string separator;  ///< empty: by the file's name
+  bool unquote = false;
   std::string directions;
   double sampling_temperature = 5;
   Index vocab_size = 8000;
   std::string sentencepiece_model;
+  /// Runs of format 1 keep rules 1, so that they resume on the data they began with: no quotes or columns, no
+  /// care for rare letters, and validation on normalised references without the blank and the long pairs.
+  Index rules = 2;
 
   Settings settings();
   bool used() const { return corpora() > 0; }

@@ -43,7 +43,7 @@ Settings RunConfig::settings() {
           {"valid-interval", &valid_interval, "Updates between validations; 0 validates at the end only",
            kFree},
           {"valid-metric", &valid_metric, "What picks the best snapshot: loss, bleu, chrf or exact_match"},
-          {"valid-tokenize", &valid_tokenize, "For BLEU: 13a, or none for text that is already tokenised"},
+          {"valid-tokenize", &valid_tokenize, kTokenizeHelp},
           {"patience", &patience, "Stop after this many validations without a new best; 0 never does", kFree},
           {"average-last", &average_last, "Also average the weights of the last K validations", kFree},
       });
@@ -112,7 +112,7 @@ void RunConfig::resolve() {
   require_within("max-minutes", max_minutes, 0.0, kHuge);
   require_within("valid-interval", valid_interval, 0);
   require_one_of("valid-metric", valid_metric, {"loss", "bleu", "chrf", "exact_match"});
-  require_one_of("valid-tokenize", valid_tokenize, {"13a", "none"});
+  require_one_of("valid-tokenize", valid_tokenize, {"13a", "zh", "char", "none"});
   require_within("patience", patience, 0);
   require_within("average-last", average_last, 0, 1000);
   require<UsageError>(valid_interval > 0 || patience + average_last == 0,
@@ -124,6 +124,10 @@ void RunConfig::resolve() {
   require_within("save-interval-updates", save_interval, 0);
   require<UsageError>(!(resume && overwrite), "resume and overwrite exclude each other");
   require<UsageError>(!no_snapshots || average_last == 0, "average-last needs snapshots");
+}
+
+void RunConfig::follow_format(Index version) {
+  if (version == 1 && text.used()) text.rules = 1;
 }
 
 std::string RunConfig::toml() const {

@@ -6,6 +6,9 @@
 
 namespace deepnet::tools {
 
+inline constexpr const char* kTokenizeHelp =
+    "For BLEU: 13a; zh for Chinese; char for other text without spaces; none if it is tokenised";
+
 /// Everything that `train` is told.
 struct RunConfig {
   ModelConfig model;
@@ -52,6 +55,8 @@ struct RunConfig {
   Settings settings();
   /// Fills in the defaults that depend on other settings, and throws a UsageError at the first bad one.
   void resolve();
+  /// After a stored config of this version was applied: sets what that version had no key for.
+  void follow_format(Index version);
   std::string toml() const;
 
   OptimizerConfig optimizer_config() const;

@@ -56,7 +56,7 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
 
 }  // namespace
 
-void apply_toml(const Settings& settings, const std::string& text, const std::string& origin) {
+Index apply_toml(const Settings& settings, const std::string& text, const std::string& origin) {
   check_nesting(text, origin);
   toml::table table;
   try {
@@ -64,7 +64,8 @@ void apply_toml(const Settings& settings, const std::string& text, const std::st
   } catch (const toml::parse_error& error) {
     fail("{}, line {}: {}", origin, error.source().begin.line, error.description());
   }
-  require_version(table["format-version"].value_or(kConfigVersion), kConfigVersion, origin);
+  const Index version = table["format-version"].value_or(kConfigVersion);
+  require_version(version, kConfigVersion, origin);
   table.erase("format-version");
   for (const auto& [key, node] : table) {
     try {
@@ -73,11 +74,14 @@ void apply_toml(const Settings& settings, const std::string& text, const std::st
       fail<UsageError>("{}, line {}: {}", origin, node.source().begin.line, error.what());
     }
   }
+  return version;
 }
 
-void apply_toml_file(const Settings& settings, const Path& path) {
-  apply_toml(settings, read_text(path, kMaxConfigBytes), path.string());
+Index apply_toml_file(const Settings& settings, const Path& path) {
+  return apply_toml(settings, read_config(path), path.string());
 }
+
+std::string read_config(const Path& path) { return read_text(path, kMaxConfigBytes); }
 
 std::string to_toml(const Settings& settings) {
   std::string text = fmt::format("format-version = {}\n", kConfigVersion);

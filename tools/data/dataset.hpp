@@ -13,8 +13,12 @@ struct DataPosition {
 
 struct ValidationSet {
   std::string direction;  ///< empty unless the model is multilingual
+  /// For the scores: every line as it was written, which is what `translate` and `score` would be given.
+  std::vector<std::string> sources, references;
+  /// For the loss, which leaves out the blank and the long pairs.
   Batch pairs;
-  std::vector<std::string> references;  ///< as they were written
+  Index blank_pairs = 0;
+  Index long_pairs = 0;
 };
 
 /// The size of a large batch, for choosing shards and estimating memory.
@@ -31,16 +35,25 @@ class Dataset {
 
   /// Appends the batch at `position`, and moves that on.
   virtual void next(DataPosition& position, Batch& batch) = 0;
+  /// The same data in the order of another seed, without reading it again.
+  virtual std::unique_ptr<Dataset> reseeded(const RunConfig& config) const = 0;
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;
   bool held_out = true;  ///< false if `validation` is a sample of the training pairs
   BatchSize batch_size;
   std::string description;
-  std::string fingerprint;  ///< differs if the text does
-  Index blank_pairs = 0;    ///< dropped
-  Index long_pairs = 0;     ///< skipped
+  std::string fingerprint;   ///< differs if the text does
+  Index blank_pairs = 0;     ///< dropped
+  Index long_pairs = 0;      ///< skipped
+  double unknown_share = 0;  ///< of the training tokens, those that the vocabulary lacks
+  std::string first_pair;    ///< of a corpus, to show how it was read
 };
+
+/// The target's language in "en-de"; empty for a model with one unnamed direction.
+inline std::string target_language(const std::string& direction) {
+  return direction.substr(direction.find('-') + 1);
+}
 
 /// The toy task or the corpora of a resolved config. A corpus is encoded with `vocabulary`, if one is given.
 std::unique_ptr<Dataset> load_dataset(const RunConfig& config, const Vocabulary* vocabulary = nullptr);

@@ -27,28 +27,13 @@ std::vector<PairFiles> validation_files(const TextConfig& config) {
   return pair_up(config.valid_src, config.valid_tgt, config.valid_tsv, config.valid_text);
 }
 
-void read_pairs(const PairFiles& files,
-                const std::function<void(std::string_view, std::string_view)>& visit) {
+void read_pairs(const PairFiles& files, const TextConfig& config, const PairVisitor& visit) {
   std::string_view line;
   if (!files.text.empty()) {
     for (LineReader reader{Path(files.text)}; reader.next(line);) visit("", line);
     return;
   }
-  if (!files.tsv.empty()) {
-    for (LineReader reader{Path(files.tsv)}; reader.next(line);) {
-      std::vector<std::string_view> fields = split(line, '\t');
-      if (fields.size() != 2) {  // columns lined up with more tabs, or a blank line
-        const bool had_tabs = fields.size() > 2;
-        std::erase_if(fields, is_blank);
-        if (fields.empty() || (had_tabs && fields.size() == 1)) fields = {"", ""};
-      }
-      require(fields.size() == 2,
-              "{}, line {}: expected a source and a target with a tab between them, but found {} field{}",
-              reader.name(), reader.count(), fields.size(), fields.size() == 1 ? "" : "s");
-      visit(fields[0], fields[1]);
-    }
-    return;
-  }
+  if (!files.tsv.empty()) return read_pair_table(files.tsv, config, visit);
   LineReader sources{Path(files.source)};
   LineReader targets{Path(files.target)};
   bool aligned = true;

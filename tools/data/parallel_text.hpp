@@ -1,14 +1,13 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <unordered_map>
 
-#include "tools/config/run_config.hpp"
+#include "tools/data/pair_table.hpp"
 
 namespace deepnet::tools {
 
-/// Where one direction's pairs are: two aligned files, one of tab-separated pairs, or one of plain text.
+/// Where one direction's pairs are: two aligned files, one table, or one of plain text.
 struct PairFiles {
   std::string source, target, tsv, text;
 };
@@ -16,7 +15,7 @@ std::vector<PairFiles> training_files(const TextConfig& config);
 std::vector<PairFiles> validation_files(const TextConfig& config);
 
 /// Calls visit(source, target) for each line; for plain text the source is empty.
-void read_pairs(const PairFiles& files, const std::function<void(std::string_view, std::string_view)>& visit);
+void read_pairs(const PairFiles& files, const TextConfig& config, const PairVisitor& visit);
 
 /// Numbers the distinct words of a text, and counts them.
 class WordList {

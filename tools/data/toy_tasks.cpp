@@ -25,6 +25,7 @@ ToyDataset::ToyDataset(const RunConfig& config)
          (set.pairs.size() < 2 || length(set.pairs.target.tokens()) < kValidationTokens)) {
     draw_on_side(draws, true);
     set.pairs.add(source_, target_);
+    set.sources.push_back(vocabulary.decode(source_));
     set.references.push_back(vocabulary.decode(target_));
   }
 

@@ -13,6 +13,9 @@ class ToyDataset final : public Dataset {
  public:
   explicit ToyDataset(const RunConfig& config);
   void next(DataPosition& position, Batch& batch) override;
+  std::unique_ptr<Dataset> reseeded(const RunConfig& config) const override {
+    return std::make_unique<ToyDataset>(config);
+  }
 
  private:
   void draw(Draws& draws);

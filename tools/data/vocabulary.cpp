@@ -3,7 +3,7 @@
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
-#include <set>
+#include <map>
 
 #include "tools/io/text.hpp"
 
@@ -30,13 +30,40 @@ class Rows final : public sentencepiece::SentenceIterator {
   std::size_t at_ = 0;
 };
 
-/// Whether SentencePiece would learn anything from the word. It blanks its own markers, and exits on no text.
-bool is_learnable(std::string word) {
-  if (word.size() > kLongestLearnedWord || word.find("▅") != std::string::npos) return false;
+/// What SentencePiece learns from in a word. It blanks its own markers, and exits if no text is left at all.
+std::string learnable_part(std::string word) {
+  if (word.size() > kLongestLearnedWord || word.find("▅") != std::string::npos) return "";
   for (const std::string_view marker : {"▁", "<s>", "</s>", "<unk>", "<pad>"}) {
     for (std::size_t at = 0; (at = word.find(marker)) != std::string::npos;) word.erase(at, marker.size());
   }
-  return !word.empty();
+  return word;
+}
+
+/// The trainer's input: rows of a word and its count. `letters` receives how many letters will get a piece.
+std::vector<std::string> training_rows(const WordCounts& counts, bool every_letter, Index& letters) {
+  std::vector<std::string> rows;
+  std::map<std::string, Index> seen;  // how often the trainer will see each letter
+  Index total = 0;
+  for (const auto& [word, count] : counts) {
+    const std::string part = learnable_part(std::string(word));
+    if (!part.empty()) rows.push_back(fmt::format("{}\t{}", word, count));
+    for (std::string_view rest = part; !rest.empty(); total += count)
+      seen[std::string(take_letter(rest).bytes)] += count;
+    if (!every_letter || part.size() == word.size()) continue;
+    for (std::string_view rest = word; !rest.empty();)
+      seen.try_emplace(std::string(take_letter(rest).bytes), 0);
+  }
+  seen.erase("▁");
+  seen.erase("▅");
+  letters = length(seen);
+
+  // The trainer adds up its coverage in float, and so drops a letter with a share under about 2⁻²⁴. Such
+  // letters, and those that it never sees, are given to it as words of their own.
+  const Index enough = 1 + (total >> 23);
+  for (const auto& [letter, count] : seen) {
+    if (every_letter && count < enough) rows.push_back(fmt::format("{}\t{}", letter, enough));
+  }
+  return rows;
 }
 
 }  // namespace
@@ -63,6 +90,10 @@ Vocabulary Vocabulary::of_pieces(std::string model, const std::string& origin) {
     const bool special = v.pieces_->IsControl(piece) || v.pieces_->IsUnknown(piece);
     v.from_piece_.push_back(special ? kUnk : static_cast<Token>(v.size()));
     if (special) continue;
+    if (v.pieces_->IsByte(piece)) {  // such as <0x1B>
+      const int byte = std::stoi(v.pieces_->IdToPiece(piece).substr(3), nullptr, 16);
+      if (byte < ' ' || byte == 0x7f) v.control_bytes_.push_back(v.from_piece_.back());
+    }
     v.to_piece_.push_back(piece);
     v.words_.push_back(v.pieces_->IdToPiece(piece));
     if (v.words_.back().find("▁", 1) != std::string::npos) v.splits_at_spaces_ = false;
@@ -77,27 +108,21 @@ Vocabulary Vocabulary::of_pieces(std::string model, const std::string& origin) {
 }
 
 Vocabulary Vocabulary::of_pieces(const Path& model_file) {
-  const File file(model_file, File::Mode::read);
-  require(file.size() <= kMaxModelBytes, "{} is larger than the limit of {} for a SentencePiece model",
+  File file(model_file, File::Mode::read);
+  const std::string model = file.read_up_to(kMaxModelBytes + 1);
+  require(length(model) <= kMaxModelBytes, "{} is larger than the limit of {} for a SentencePiece model",
           model_file.string(), in_bytes(kMaxModelBytes));
-  std::string model(file.size(), '\0');
-  file.read_at(0, model.data(), length(model));
-  return of_pieces(std::move(model), model_file.string());
+  return of_pieces(model, model_file.string());
 }
 
-Vocabulary Vocabulary::learn(const std::vector<std::pair<std::string_view, Index>>& counts, Index size) {
-  std::vector<std::string> rows;
-  std::set<char32_t> letters;
-  for (auto [word, count] : counts) {
-    if (!is_learnable(std::string(word))) continue;
-    rows.push_back(fmt::format("{}\t{}", word, count));
-    while (!word.empty()) letters.insert(take_code_point(word).value());
-  }
+Vocabulary Vocabulary::learn(const WordCounts& counts, Index size, bool every_letter) {
+  Index letters = 0;
+  std::vector<std::string> rows = training_rows(counts, every_letter, letters);
   require(!rows.empty(), "the training text has no words of up to {} bytes to learn a vocabulary from",
           kLongestLearnedWord);
-  const Index needed = length(letters) + kFirstWord + 1;
+  const Index needed = letters + kFirstWord + 1;
   require<UsageError>(size >= needed, "vocab-size {} is too small: the text's {} characters need at least {}",
-                      size, letters.size(), needed);
+                      size, letters, needed);
 
   // The text is kept as it is written, every letter gets a piece, and none decodes to a newline.
   const std::unordered_map<std::string, std::string> options{{"model_type", "bpe"},

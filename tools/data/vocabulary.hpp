@@ -14,6 +14,11 @@ class SentencePieceProcessor;
 
 namespace deepnet::tools {
 
+using WordCounts = std::vector<std::pair<std::string_view, Index>>;
+
+/// Text longer than this many bytes a token cannot fit the limit, so it need not be encoded to find that out.
+inline constexpr Index kMostBytesInToken = 64;
+
 /// Turns text into tokens and back. Ids 0 to 3 are pad, bos, eos and unk; then come the words or pieces; then
 /// a tag for each target language.
 class Vocabulary {
@@ -23,8 +28,9 @@ class Vocabulary {
   /// A SentencePiece model's pieces, whatever ids it gives its own special ones.
   static Vocabulary of_pieces(std::string model, const std::string& origin);
   static Vocabulary of_pieces(const Path& model_file);
-  /// Learns at most `size` ids by byte-pair encoding from words and their counts.
-  static Vocabulary learn(const std::vector<std::pair<std::string_view, Index>>& counts, Index size);
+  /// Learns at most `size` ids by byte-pair encoding from words and their counts. Without `every_letter`, the
+  /// rarest letters and those within markers such as <unk> may get no piece.
+  static Vocabulary learn(const WordCounts& counts, Index size, bool every_letter);
   /// From what kind() and stored() gave.
   static Vocabulary restore(const std::string& kind, std::string stored, const std::string& origin);
 
@@ -39,6 +45,8 @@ class Vocabulary {
   Index size() const { return kFirstWord + length(words_) + length(languages_); }
   /// True if a line's tokens are those of its words, one after another.
   bool splits_at_spaces() const { return splits_at_spaces_; }
+  /// The byte pieces that decode to a control character, such as NUL. No translation should have them.
+  const std::vector<Token>& control_bytes() const { return control_bytes_; }
 
   /// Appends the tokens of `text`, without eos.
   void encode(std::string_view text, std::vector<Token>& tokens) const;
@@ -53,6 +61,7 @@ class Vocabulary {
   std::shared_ptr<sentencepiece::SentencePieceProcessor> pieces_;
   std::vector<Token> from_piece_;
   std::vector<int> to_piece_;
+  std::vector<Token> control_bytes_;
   bool splits_at_spaces_ = true;
 };
 

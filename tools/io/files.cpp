@@ -64,6 +64,17 @@ Index File::read_some(char* to, Index most) {
   }
 }
 
+std::string File::read_up_to(Index most) {
+  std::string content;
+  std::string chunk(1 << 16, '\0');
+  while (length(content) < most) {
+    const Index count = read_some(chunk.data(), std::min(length(chunk), most - length(content)));
+    if (count == 0) break;
+    content.append(chunk, 0, count);
+  }
+  return content;
+}
+
 void File::read_at(Index offset, void* to, Index count) const {
   for (Index done = 0; done < count;) {
     const Index got = pread(descriptor_, static_cast<char*>(to) + done, count - done, offset + done);

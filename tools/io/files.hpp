@@ -24,6 +24,8 @@ class File {
   Index size() const;
   /// Reads what is there now, up to `most` bytes; 0 at the end.
   Index read_some(char* to, Index most);
+  /// Reads on to the end, or until it has `most` bytes.
+  std::string read_up_to(Index most);
   /// Reads exactly `count` bytes. Threads may call it together.
   void read_at(Index offset, void* to, Index count) const;
   void write(std::string_view bytes);

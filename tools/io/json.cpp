@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 
@@ -30,7 +31,16 @@ Json parse_json(std::string_view text, const std::string& origin) {
 Json read_json(const Path& path) { return parse_json(read_text(path, Index{256} << 20), path.string()); }
 
 std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string text = json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  if (text.find_first_of("\x7f\xc2") == std::string::npos) return text;
+  // JSON allows DEL and the C1 controls as they are, but a terminal obeys them and TOML refuses one.
+  std::string escaped;
+  for (std::string_view rest = text; !rest.empty();) {
+    const Letter letter = take_letter(rest);
+    const std::uint32_t c = letter.code_point.value_or(0);
+    escaped += c >= 0x7f && c <= 0x9f ? fmt::format("\\u{:04x}", c) : std::string(letter.bytes);
+  }
+  return escaped;
 }
 
 double number_at(const Json& object, const char* key) {

@@ -1,81 +1,21 @@
 #include "tools/io/lines.hpp"
 
-#include <zlib.h>
+#include <iconv.h>
 
+#include <cerrno>
 #include <utility>
 
+#include "tools/io/decompressor.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 using namespace std::string_view_literals;
-constexpr Index kChunk = 1 << 16;
 
-/// A file's bytes, inflated if it is gzip.
-class Inflater {
- public:
-  explicit Inflater(File file) : file_(std::move(file)) {}
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() {
-    if (gzip_) inflateEnd(&stream_);
-  }
-
-  /// Appends some bytes; false at the end.
-  bool read(std::string& out) {
-    if (!started_) start();
-    if (stream_.avail_in == 0 && !output_waiting_ && !refill(0)) {
-      require(!in_member_, "{} is cut short: its gzip stream does not end", file_.path().string());
-      return false;
-    }
-    if (!gzip_) {
-      out.append(input_.data(), std::exchange(stream_.avail_in, 0));
-      return true;
-    }
-    if (!in_member_) inflateReset(&stream_);  // a gzip file may hold several members
-    const std::size_t before = out.size();
-    out.resize(before + kChunk);
-    stream_.next_out = reinterpret_cast<Bytef*>(&out[before]);
-    stream_.avail_out = kChunk;
-    const int status = inflate(&stream_, Z_SYNC_FLUSH);
-    require(status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR,
-            "{} is a damaged gzip file: {}", file_.path().string(),
-            stream_.msg != nullptr ? stream_.msg : "unreadable");
-    in_member_ = status != Z_STREAM_END;
-    output_waiting_ = in_member_ && stream_.avail_out == 0;
-    out.resize(out.size() - stream_.avail_out);
-    return true;
-  }
-
- private:
-  bool refill(Index kept) {
-    const Index count = file_.read_some(input_.data() + kept, kChunk - kept);
-    stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
-    stream_.avail_in = static_cast<uInt>(kept + count);
-    return count > 0;
-  }
-  void start() {
-    started_ = true;
-    if (refill(0) && stream_.avail_in == 1 && input_[0] == '\x1f') refill(1);
-    gzip_ = std::string_view(input_.data(), stream_.avail_in).starts_with("\x1f\x8b");
-    if (gzip_) require(inflateInit2(&stream_, MAX_WBITS + 16) == Z_OK, "out of memory");
-  }
-
-  File file_;
-  std::string input_ = std::string(kChunk, '\0');
-  z_stream stream_{};
-  bool started_ = false, gzip_ = false, in_member_ = false, output_waiting_ = false;
-};
-
-struct Encoding {
-  std::string_view mark;
-  int unit;  // bytes
-  bool big_endian;
-};
-constexpr std::array kEncodings{Encoding{"\xff\xfe\0\0"sv, 4, false}, Encoding{"\0\0\xfe\xff"sv, 4, true},
-                                Encoding{"\xff\xfe"sv, 2, false}, Encoding{"\xfe\xff"sv, 2, true},
-                                Encoding{""sv, 1, false}};
+/// Byte-order marks, with iconv's names for what they announce.
+constexpr std::array kMarks{std::pair("\xff\xfe\0\0"sv, "UTF-32LE"), std::pair("\0\0\xfe\xff"sv, "UTF-32BE"),
+                            std::pair("\xff\xfe"sv, "UTF-16LE"), std::pair("\xfe\xff"sv, "UTF-16BE")};
 
 }  // namespace
 
@@ -85,53 +25,61 @@ class LineReader::Decoder {
   explicit Decoder(File file) : bytes_(std::move(file)) {}
 
   bool read(std::string& out) {
-    if (encoding_ == nullptr) {
-      const auto undecided = [&](const Encoding& e) {
-        return e.mark.size() > raw_.size() && e.mark.starts_with(raw_);
-      };
-      while (std::ranges::any_of(kEncodings, undecided) && bytes_.read(raw_)) {
-      }
-      encoding_ =
-          &*std::ranges::find_if(kEncodings, [&](const Encoding& e) { return raw_.starts_with(e.mark); });
+    if (!std::exchange(started_, true)) {
+      choose_encoding();
+      if (raw_.empty()) return false;
     } else if (!bytes_.read(raw_)) {
       if (raw_.empty()) return false;
-      raw_.clear();
-      out += '\xff';  // the file ends within a character
-      return true;
+      give_up(out);  // the file ends within a character
     }
-    raw_.erase(0, encoding_->unit == 1 ? (out += raw_, raw_.size()) : transcode(out));
+    if (converter_) {
+      convert(out);
+    } else {
+      out += raw_;
+      raw_.clear();
+    }
     return true;
   }
 
  private:
-  char32_t unit_at(std::size_t at) const {
-    char32_t value = 0;
-    for (int i = 0; i < encoding_->unit; ++i) {
-      value = value << 8 |
-              static_cast<unsigned char>(raw_[at + (encoding_->big_endian ? i : encoding_->unit - 1 - i)]);
+  void choose_encoding() {
+    const auto undecided = [&](const auto& row) {
+      return row.first.size() > raw_.size() && row.first.starts_with(raw_);
+    };
+    while (std::ranges::any_of(kMarks, undecided)) {
+      if (!bytes_.read(raw_)) break;
     }
-    return value;
-  }
-  std::size_t transcode(std::string& out) const {
-    const std::size_t unit = encoding_->unit;
-    std::size_t at = 0;
-    for (; at + unit <= raw_.size(); at += unit) {
-      char32_t letter = unit_at(at);
-      if (unit == 2 && (letter & 0xfc00) == 0xd800) {
-        if (at + 4 > raw_.size()) break;
-        if ((unit_at(at + 2) & 0xfc00) == 0xdc00) {
-          at += 2;
-          letter = 0x10000 + ((letter & 0x3ff) << 10 | (unit_at(at) & 0x3ff));
-        }
-      }
-      append_utf8(out, std::min<char32_t>(letter, 0x110000));
-    }
-    return at;
+    const auto* row =
+        std::ranges::find_if(kMarks, [&](const auto& other) { return raw_.starts_with(other.first); });
+    if (row == kMarks.end()) return;
+    iconv_t opened = iconv_open("UTF-8", row->second);
+    require(reinterpret_cast<std::intptr_t>(opened) != -1, "this system's iconv cannot read {}", row->second);
+    converter_.reset(opened);
   }
 
-  Inflater bytes_;
+  /// Leaves in raw_ the start of a character that is not whole yet.
+  void convert(std::string& out) {
+    std::size_t left = raw_.size();
+    std::size_t room = 2 * left;
+    out.resize(out.size() + room);
+    char* from = raw_.data();
+    char* to = out.data() + out.size() - room;
+    const bool invalid =
+        iconv(converter_.get(), &from, &left, &to, &room) == std::size_t(-1) && errno == EILSEQ;
+    out.resize(out.size() - room);
+    raw_.erase(0, raw_.size() - left);
+    if (invalid) give_up(out);
+  }
+
+  void give_up(std::string& out) {
+    raw_.clear();
+    out += '\xff';
+  }
+
+  Decompressor bytes_;
   std::string raw_;
-  const Encoding* encoding_ = nullptr;
+  bool started_ = false;
+  std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, iconv_close};  // null for UTF-8
 };
 
 LineReader::LineReader(File file)

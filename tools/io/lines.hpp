@@ -7,8 +7,8 @@
 
 namespace deepnet::tools {
 
-/// The one reader of users' text: plain or gzip; UTF-8, or UTF-16 or UTF-32 with a byte-order mark; LF or
-/// CRLF, or CR in a file that has no LF. It gives valid UTF-8, and never waits for input beyond the line.
+/// The one reader of users' text: plain or compressed; UTF-8, or UTF-16 or UTF-32 with a byte-order mark; LF
+/// or CRLF, or CR in a file that has no LF. It gives valid UTF-8, and never waits for input beyond the line.
 class LineReader {
  public:
   static constexpr Index kMaxLineBytes = Index{16} << 20;

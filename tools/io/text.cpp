@@ -2,7 +2,6 @@
 
 #include <utf8proc.h>
 
-#include <bit>
 #include <charconv>
 #include <memory>
 
@@ -21,31 +20,24 @@ std::optional<Number> parse_whole(std::string_view text) {
 }  // namespace
 
 std::optional<char32_t> take_code_point(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) {
-    text.remove_prefix(1);
-    return lead;
-  }
-  const int bytes = std::countl_one(lead);
-  if (bytes < 2 || bytes > 4 || bytes > length(text)) return std::nullopt;
-  char32_t value = lead & (0x7fU >> bytes);
-  for (int i = 1; i < bytes; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return std::nullopt;
-    value = value << 6 | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kShortest{0, 0, 0x80, 0x800, 0x10000};
-  if (value < kShortest[bytes] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
-    return std::nullopt;
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t bytes =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), length(text), &code_point);
+  if (bytes <= 0) return std::nullopt;
   text.remove_prefix(bytes);
-  return value;
+  return code_point;
 }
 
-void append_utf8(std::string& text, char32_t code_point) {
-  const int more = int{code_point >= 0x80} + int{code_point >= 0x800} + int{code_point >= 0x10000};
-  constexpr std::array<char32_t, 4> kLead{0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLead[more] | code_point >> (6 * more));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code_point >> (6 * i) & 0x3f));
+Letter take_letter(std::string_view& text) {
+  const std::string_view before = text;
+  const std::optional<char32_t> code_point = take_code_point(text);
+  if (!code_point) text.remove_prefix(1);
+  return {before.substr(0, before.size() - text.size()), code_point};
+}
+
+std::string_view first_bytes(std::string_view text, Index most) {
+  while (most > 0 && most < length(text) && (text[most] & 0xc0) == 0x80) --most;
+  return text.substr(0, most);
 }
 
 std::string composed(std::string_view text) {
@@ -62,8 +54,9 @@ std::string composed(std::string_view text) {
 
 bool is_space(char32_t c) {
   if (c < 0x80) return (c >= 0x09 && c <= 0x0d) || (c >= 0x1c && c <= 0x20);
-  return c == 0x85 || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 ||
-         c == 0x2029 || c == 0x202f || c == 0x205f || c == 0x3000;
+  const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(c));
+  return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_B;
 }
 
 void split_words(std::string_view line, std::vector<std::string_view>& words) {
@@ -88,7 +81,15 @@ std::vector<std::string_view> split_words(std::string_view line) {
   return words;
 }
 
-bool is_blank(std::string_view line) { return split_words(line).empty(); }
+bool is_blank(std::string_view line) {
+  while (!line.empty()) {
+    const char32_t letter = take_code_point(line).value_or('?');
+    const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(letter));
+    const bool unseen = property.ignorable != 0 || property.category == UTF8PROC_CATEGORY_CC;
+    if (!is_space(letter) && !unseen) return false;
+  }
+  return true;
+}
 
 std::string squeeze_spaces(std::string_view line) { return join(split_words(line), " "); }
 
@@ -100,6 +101,15 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
   parts.push_back(text);
   return parts;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size()) {
+    result.append(text, done, at - done).append(to);
+  }
+  return result.append(text, done);
 }
 
 std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }

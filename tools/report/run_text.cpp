@@ -22,6 +22,20 @@ std::string validation_text(const std::string& label, const Json& figures) {
   return text;
 }
 
+/// What the validation loss does not show.
+std::string caveats_text(const Json& figures) {
+  std::string text;
+  const Index blank = figures["blank_pairs"];
+  const Index too_long = figures["long_pairs"];
+  if (blank + too_long > 0)
+    text += fmt::format("  the loss leaves out {} blank and {} long pairs\n", blank, too_long);
+  if (const double share = number_at(figures, "unknown_share"); share > 0)
+    text +=
+        fmt::format("  {:.3g}% of the target tokens are unknown to the vocabulary, which flatters the loss\n",
+                    100 * share);
+  return text;
+}
+
 std::string diagnosis_text(const Json& diagnosis) {
   std::string verdict = diagnosis["verdict"];
   if (verdict == "ignores_source") verdict = "fluent, but ignoring its source";
@@ -81,7 +95,8 @@ std::string summary_text(const Json& summary) {
   if (summary["stopped_early"] == true) text += "stopped early: validation had ceased to improve\n";
   if (summary.contains("valid"))
     text += validation_text(summary["valid"]["held_out"] == true ? "validation" : "on training data",
-                            summary["valid"]);
+                            summary["valid"]) +
+            caveats_text(summary["valid"]);
   for (const std::string name : {"best", "average"}) {
     if (!summary.contains("valid_" + name)) continue;
     const std::string label = name == "best" ? "best earlier snapshot" : "average snapshot";

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "tools/train/translator.hpp"
+
 namespace deepnet::tools {
 
 template <Real T>
@@ -48,25 +50,16 @@ Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transfor
     DirectionResult& result = evaluation.directions.emplace_back();
     result.loss = mean_loss(model, weights, set.pairs, config.engine.chosen_products());
     if (!decode || !std::isfinite(result.loss) || !config.text.train_text.empty()) continue;
-    for (const std::vector<Hypothesis>& outputs :
-         search(model, weights, set.pairs.source, default_search(config))) {
-      result.outputs.push_back(data.vocabulary.decode(outputs.front().tokens));
+    const Translator translator({config, data.vocabulary, model, weights}, target_language(set.direction));
+    for (std::span<const std::string> rest = set.sources; !rest.empty();) {
+      const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));
+      for (const Translator::Result& line : translator.translate(chunk, translator.default_options()))
+        result.outputs.push_back(line.outputs.front().text);
+      rest = rest.subspan(chunk.size());
     }
-    result.scores = score(result.outputs, set.references, config.valid_tokenize);
+    result.scores = score(result.outputs, {set.references}, config.valid_tokenize);
   }
   return evaluation;
-}
-
-SearchOptions default_search(const RunConfig& config) {
-  SearchOptions options{.products = config.engine.chosen_products()};
-  if (!config.text.train_text.empty()) {
-    options.max_length_ratio = 0;
-    options.max_length_extra = config.max_positions;
-  } else if (!config.text.used()) {
-    options.max_length_ratio = 1;
-    options.max_length_extra = 4;
-  }
-  return options;
 }
 
 Batch with_shuffled_sources(const Batch& pairs, bool same_length) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/search.hpp"
+#include "models/transformer.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/train/scores.hpp"
 
@@ -31,9 +31,6 @@ struct Evaluation {
 /// With `decode`, also translates greedily and scores that.
 Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transformer& model,
                     const Weights<float>& weights, bool decode);
-
-/// The limits on an output's length that suit a run's data.
-SearchOptions default_search(const RunConfig& config);
 
 /// The same targets, each with another pair's source of about the same length, or exactly with `same_length`.
 Batch with_shuffled_sources(const Batch& pairs, bool same_length);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "tools/io/text.hpp"
+#include "tools/train/tokenizers.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -31,29 +32,46 @@ Units word_units(const std::string& line) {
 Units letter_units(const std::string& line) {
   Units units;
   for (std::string_view word : split_words(line)) {
-    while (!word.empty()) {
-      const std::string_view before = word;
-      if (!take_code_point(word)) word.remove_prefix(1);
-      units.add(before.substr(0, before.size() - word.size()), "");
-    }
+    while (!word.empty()) units.add(take_letter(word).bytes, "");
   }
   return units;
 }
 
+/// Counts of one order's n-grams.
 struct Overlap {
   double hypothesis = 0, reference = 0, shared = 0;
 
-  void add(const Units& output, const Units& wanted, Index order) {
-    std::unordered_map<std::string_view, Index> unmatched;
-    for (Index i = 0; i < wanted.ngrams(order); ++i) ++unmatched[wanted.ngram(i, order)];
-    for (Index i = 0; i < output.ngrams(order); ++i)
-      shared += unmatched[output.ngram(i, order)]-- > 0 ? 1 : 0;
-    hypothesis += static_cast<double>(output.ngrams(order));
-    reference += static_cast<double>(wanted.ngrams(order));
+  Overlap& operator+=(const Overlap& other) {
+    hypothesis += other.hypothesis;
+    reference += other.reference;
+    shared += other.shared;
+    return *this;
   }
 };
+using WordOrders = std::array<Overlap, 4>;
+using LetterOrders = std::array<Overlap, 6>;
 
-void fill_bleu(const std::array<Overlap, 4>& orders, Scores& scores) {
+/// An n-gram of the output matches as often as any one reference has it. The reference's count is that of the
+/// one nearest to the output in length, the shorter of two.
+Overlap overlap_of(const Units& output, std::span<const Units> references, Index order) {
+  std::unordered_map<std::string_view, Index> unmatched;
+  for (const Units& wanted : references) {
+    std::unordered_map<std::string_view, Index> own;
+    for (Index i = 0; i < wanted.ngrams(order); ++i) {
+      Index& most = unmatched[wanted.ngram(i, order)];
+      most = std::max(most, ++own[wanted.ngram(i, order)]);
+    }
+  }
+  const Units& nearest = *std::ranges::min_element(references, {}, [&](const Units& wanted) {
+    return std::pair(std::abs(wanted.ngrams(1) - output.ngrams(1)), wanted.ngrams(1));
+  });
+  Overlap overlap{static_cast<double>(output.ngrams(order)), static_cast<double>(nearest.ngrams(order))};
+  for (Index i = 0; i < output.ngrams(order); ++i)
+    overlap.shared += unmatched[output.ngram(i, order)]-- > 0 ? 1 : 0;
+  return overlap;
+}
+
+void fill_bleu(const WordOrders& orders, Scores& scores) {
   const Overlap& words = orders[0];
   scores.hypothesis_words = std::llround(words.hypothesis);
   scores.reference_words = std::llround(words.reference);
@@ -71,7 +89,7 @@ void fill_bleu(const std::array<Overlap, 4>& orders, Scores& scores) {
   scores.bleu = scores.brevity_penalty * std::pow(product, 0.25);
 }
 
-double chrf_of(const std::array<Overlap, 6>& orders) {
+double chrf_of(const LetterOrders& orders) {
   constexpr double kBetaSquared = 4;
   double precision = 0;
   double recall = 0;
@@ -83,84 +101,59 @@ double chrf_of(const std::array<Overlap, 6>& orders) {
     ++present;
   }
   if (precision == 0) return 0;
-  return 100 * (1 + kBetaSquared) * precision * recall / (kBetaSquared * precision + recall) / present;
+  precision /= present;
+  recall /= present;
+  return 100 * ((1 + kBetaSquared) * precision * recall / (kBetaSquared * precision + recall));
 }
 
-std::string replace_all(const std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size()) {
-    result.append(text, done, at - done).append(to);
+/// chrF takes each line's counts from the reference that suits it best.
+LetterOrders letter_overlaps(const std::string& hypothesis, const References& references, std::size_t line) {
+  const Units output = letter_units(hypothesis);
+  std::vector<LetterOrders> each(references.size());
+  for (std::size_t r = 0; r < references.size(); ++r) {
+    const std::array wanted{letter_units(references[r][line])};
+    for (Index n = 1; n <= length(each[r]) && wanted[0].ngrams(n) > 0; ++n)
+      each[r][n - 1] = overlap_of(output, wanted, n);
   }
-  return result.append(text, done);
-}
-
-/// Puts spaces around the first or the second letter of each pair that matches, never using a letter twice.
-template <typename Matches>
-std::string set_apart(const std::string& text, bool second, Matches matches) {
-  std::string result;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (i + 1 == text.size() || !matches(text[i], text[i + 1])) {
-      result += text[i];
-      continue;
-    }
-    result +=
-        second ? std::string{text[i], ' ', text[i + 1], ' '} : std::string{' ', text[i], ' ', text[i + 1]};
-    ++i;
-  }
-  return result;
+  return *std::ranges::max_element(each, {}, chrf_of);
 }
 
 }  // namespace
 
-std::string tokenize_13a(std::string line) {
-  for (const auto& [from, to] :
-       {std::pair("<skipped>", ""), {"&quot;", "\""}, {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}}) {
-    line = replace_all(line, from, to);
-  }
-  std::string text;
-  for (const char letter : " " + line + " ") {
-    const bool alone =
-        std::string_view(" !\"#$%&()*+/:;<=>?@[\\]^_`{|}~").find(letter) != std::string_view::npos;
-    text += alone ? std::string{' ', letter, ' '} : std::string{letter};
-  }
-  const auto digit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto stop = [](char c) { return c == '.' || c == ','; };
-  text = set_apart(text, true, [&](char a, char b) { return !digit(a) && stop(b); });
-  text = set_apart(text, false, [&](char a, char b) { return stop(a) && !digit(b); });
-  text = set_apart(text, true, [&](char a, char b) { return digit(a) && b == '-'; });
-  return squeeze_spaces(text);
-}
-
-Scores score(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references,
-             const std::string& tokenize) {
-  require(hypotheses.size() == references.size() && !references.empty(),
-          "cannot score {} hypotheses against {} references", hypotheses.size(), references.size());
-  const auto words = [&](const std::string& line) {
-    return word_units(tokenize == "13a" ? tokenize_13a(line) : line);
-  };
-  std::array<Overlap, 4> word_orders;
-  std::array<Overlap, 6> letter_orders;
+Scores score(const std::vector<std::string>& hypotheses, const References& references,
+             const std::string& tokenizer) {
+  require(!hypotheses.empty() && !references.empty(), "there is nothing to score");
+  for (const std::vector<std::string>& lines : references)
+    require(lines.size() == hypotheses.size(), "cannot score {} hypotheses against {} references",
+            hypotheses.size(), lines.size());
+  WordOrders word_orders;
+  LetterOrders letter_orders;
   Scores scores;
-  for (std::size_t i = 0; i < references.size(); ++i) {
-    const Units output = words(hypotheses[i]);
-    const Units wanted = words(references[i]);
-    for (Index n = 1; n <= length(word_orders); ++n) word_orders[n - 1].add(output, wanted, n);
-    const Units output_letters = letter_units(hypotheses[i]);
-    const Units wanted_letters = letter_units(references[i]);
-    for (Index n = 1; n <= length(letter_orders) && wanted_letters.ngrams(n) > 0; ++n) {
-      letter_orders[n - 1].add(output_letters, wanted_letters, n);
+  for (std::size_t i = 0; i < hypotheses.size(); ++i) {
+    const Units output = word_units(tokenize(hypotheses[i], tokenizer));
+    std::vector<Units> wanted;
+    bool exact = false;
+    for (const std::vector<std::string>& lines : references) {
+      wanted.push_back(word_units(tokenize(lines[i], tokenizer)));
+      exact = exact || split_words(hypotheses[i]) == split_words(lines[i]);
     }
-    scores.exact_match += split_words(hypotheses[i]) == split_words(references[i]) ? 1 : 0;
+    for (Index n = 1; n <= length(word_orders); ++n) word_orders[n - 1] += overlap_of(output, wanted, n);
+    const LetterOrders letters = letter_overlaps(hypotheses[i], references, i);
+    for (std::size_t n = 0; n < letters.size(); ++n) letter_orders[n] += letters[n];
+    scores.exact_match += exact ? 1 : 0;
   }
-  scores.exact_match /= static_cast<double>(references.size());
+  scores.exact_match /= static_cast<double>(hypotheses.size());
   fill_bleu(word_orders, scores);
   scores.chrf = chrf_of(letter_orders);
   return scores;
 }
 
-std::string bleu_signature(const std::string& tokenize) {
-  return fmt::format("nrefs:1|case:mixed|eff:no|tok:{}|smooth:exp|version:2.6.0", tokenize);
+std::string bleu_signature(Index references, const std::string& tokenizer) {
+  return fmt::format("nrefs:{}|case:mixed|eff:no|tok:{}|smooth:exp|version:2.6.0", references, tokenizer);
+}
+
+std::string chrf_signature(Index references) {
+  return fmt::format("nrefs:{}|case:mixed|eff:yes|nc:6|nw:0|space:no|version:2.6.0", references);
 }
 
 }  // namespace deepnet::tools

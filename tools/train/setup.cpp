@@ -66,7 +66,7 @@ void Setup::open_snapshot() {
   } else {  // killed before its first snapshot, so the same config gives the same run from the start
     require(!std::filesystem::exists(folder_path / "summary.json"),
             "cannot resume {}: its last.safetensors is missing", config.save_dir);
-    apply_toml_file(before.settings(), folder_path / "config.toml");
+    before.follow_format(apply_toml_file(before.settings(), folder_path / "config.toml"));
   }
   const std::string changes = describe_changes(before, config);
   require(changes.empty(), "cannot resume {}: {}", config.save_dir, changes);

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "tools/data/dataset.hpp"
+#include "tools/train/stored_model.hpp"
 #include "tools/train/weight_files.hpp"
 
 namespace deepnet::tools {
 
-inline constexpr Index kSnapshotVersion = 1;
+inline constexpr Index kSnapshotVersion = 2;
 
 /// What a run carries from one update to the next, besides its weights and moments.
 struct TrainingState {
@@ -16,14 +17,6 @@ struct TrainingState {
   Index stale_validations = 0;  ///< since the best
   std::string data_fingerprint;
   std::vector<float> initial_output;  ///< F(x, θ₀), from which the model update is measured
-};
-
-/// The things that every stored model has.
-struct StoredModel {
-  const RunConfig& config;
-  const Vocabulary& vocabulary;
-  const Transformer& model;
-  const Weights<float>& weights;
 };
 
 /// One checksummed file. Without `state`, it serves for translation but cannot be resumed.

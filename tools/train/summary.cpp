@@ -1,7 +1,6 @@
 #include "tools/train/summary.hpp"
 
 #include "ops/kernels/kernels.hpp"
-#include "tools/config/toml.hpp"
 #include "tools/diagnostics/diagnosis.hpp"
 #include "tools/train/evaluation.hpp"
 
@@ -31,7 +30,20 @@ Json figures_of(const Dataset& data, const Evaluation& evaluation) {
     return json;
   };
   Json json = figures([&](const char* name) { return evaluation.metric(name); });
-  json["held_out"] = data.held_out;
+  Index blank = 0;
+  Index too_long = 0;
+  Index unknown = 0;
+  Index tokens = 0;
+  for (const ValidationSet& set : data.validation) {
+    blank += set.blank_pairs;
+    too_long += set.long_pairs;
+    unknown += std::ranges::count(set.pairs.target.tokens(), kUnk);
+    tokens += length(set.pairs.target.tokens()) - set.pairs.size();  // without eos
+  }
+  json.update({{"held_out", data.held_out},
+               {"blank_pairs", blank},
+               {"long_pairs", too_long},
+               {"unknown_share", static_cast<double>(unknown) / static_cast<double>(tokens)}});
   for (std::size_t i = 0; i < data.validation.size() && !data.validation[i].direction.empty(); ++i) {
     json["directions"][data.validation[i].direction] =
         figures([&](const char* name) { return Evaluation::metric(evaluation.directions[i], name); });
@@ -46,9 +58,8 @@ Json samples_of(const Dataset& data, const Evaluation& evaluation) {
     const ValidationSet& set = data.validation[d];
     const std::vector<std::string>& outputs = evaluation.directions[d].outputs;
     for (Index i = 0; i < std::min(each, length(outputs)); ++i) {
-      samples.push_back({{"source", data.vocabulary.decode(set.pairs.source[i])},
-                         {"reference", set.references[i]},
-                         {"output", outputs[i]}});
+      samples.push_back(
+          {{"source", set.sources[i]}, {"reference", set.references[i]}, {"output", outputs[i]}});
     }
   }
   return samples;
@@ -116,7 +127,7 @@ Json describe_model(const Transformer& model) {
 Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
   const RunConfig& config = setup.config;
   const Dataset& data = *setup.data;
-  Json summary{{"format_version", kConfigVersion},
+  Json summary{{"format_version", kSummaryVersion},
                {"save_dir", config.save_dir},
                {"model", describe_model(learner.model)},
                {"updates", setup.state.step},
@@ -127,6 +138,7 @@ Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
                {"stopped_early", ending.stopped_early},
                {"blank_pairs", data.blank_pairs},
                {"long_pairs", data.long_pairs},
+               {"unknown_share", data.unknown_share},
                {"snapshot", config.no_snapshots ? Json() : Json("last")}};
   if (setup.state.best_merit) summary["best_step"] = setup.state.best_step;
   for (const Profile profile = learner.profile(); const Profile::Row& row : profile.rows()) {

@@ -6,6 +6,8 @@
 
 namespace deepnet::tools {
 
+inline constexpr Index kSummaryVersion = 1;
+
 /// How the training loop ended.
 struct Ending {
   bool interrupted = false;

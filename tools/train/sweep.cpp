@@ -31,7 +31,7 @@ Json finished_summary(const Cell& cell) {
   Json summary = read_json(folder / "summary.json");
   if (summary["status"] == "interrupted") return {};
   RunConfig before;
-  apply_toml_file(before.settings(), folder / "config.toml");
+  before.follow_format(apply_toml_file(before.settings(), folder / "config.toml"));
   const std::string changes = describe_changes(before, cell.config, Role::adjustable);
   require(changes.empty(), "cannot resume the sweep at {}: {}", cell.config.save_dir, changes);
   return summary;

@@ -1,43 +1,48 @@
 #include "tools/train/translator.hpp"
 
-#include "tools/data/corpus.hpp"
 #include "tools/io/text.hpp"
-#include "tools/train/resources.hpp"
 
 namespace deepnet::tools {
-namespace {
 
-Weights<float> weights_that_fit(const Snapshot& snapshot, const Transformer& model) {
-  plan_memory(model, {}, 1);
-  return load_weights<float>(snapshot.file, model);
-}
-
-}  // namespace
-
-Translator::Translator(const Snapshot& snapshot, const std::string& language)
-    : snapshot_(snapshot), model_(snapshot.config.model), weights_(weights_that_fit(snapshot, model_)) {
-  const std::vector<std::string>& known = snapshot.vocabulary.languages();
+Translator::Translator(const StoredModel& stored, const std::string& language) : stored_(stored) {
+  const std::vector<std::string>& known = stored.vocabulary.languages();
   require<UsageError>(!language.empty() || known.size() <= 1,
                       "this model translates into {}; choose one with --to", join(known, ", "));
   if (!language.empty() || !known.empty())
-    tag_ = {snapshot.vocabulary.tag(language.empty() ? known.front() : language)};
+    tag_ = {stored.vocabulary.tag(language.empty() ? known.front() : language)};
+}
+
+SearchOptions Translator::default_options() const {
+  const RunConfig& config = stored_.config;
+  SearchOptions options{.banned = stored_.vocabulary.control_bytes(),
+                        .products = config.engine.chosen_products()};
+  if (is_language_model()) {
+    options.max_length_ratio = 0;
+    options.max_length_extra = config.max_positions;
+  } else if (!config.text.used()) {
+    options.max_length_ratio = 1;
+    options.max_length_extra = 4;
+  }
+  return options;
 }
 
 std::vector<Translator::Result> Translator::translate(std::span<const std::string> lines,
                                                       const SearchOptions& options) const {
-  const Vocabulary& vocabulary = snapshot_.vocabulary;
-  const Index limit = snapshot_.config.max_positions;
+  const Vocabulary& vocabulary = stored_.vocabulary;
+  const Index limit = stored_.config.max_positions;
   std::vector<Result> results(lines.size());
   std::vector<Index> searched;
   Sentences sources;
   for (Index i = 0; i < length(lines); ++i) {
     std::vector<Token> tokens = tag_;
-    vocabulary.encode(squeeze_spaces(lines[i]).substr(0, limit * kMostBytesInToken), tokens);
+    const std::string line = is_blank(lines[i]) ? "" : squeeze_spaces(lines[i]);
+    const std::string_view start = first_bytes(line, limit * kMostBytesInToken);
+    vocabulary.encode(start, tokens);
     if (tokens.size() == tag_.size() && !is_language_model()) {
       results[i].outputs.emplace_back();
       continue;
     }
-    results[i].cropped = length(tokens) >= limit;
+    results[i].cropped = length(tokens) >= limit || start.size() < line.size();
     tokens.resize(std::min(length(tokens), limit - 1));
     results[i].unknown_tokens = std::count(tokens.begin(), tokens.end(), kUnk);
     if (!is_language_model()) tokens.push_back(kEos);
@@ -45,7 +50,7 @@ std::vector<Translator::Result> Translator::translate(std::span<const std::strin
     searched.push_back(i);
   }
 
-  const std::vector<std::vector<Hypothesis>> found = search(model_, weights_, sources, options);
+  const std::vector<std::vector<Hypothesis>> found = search(stored_.model, stored_.weights, sources, options);
   for (Index s = 0; s < sources.size(); ++s) {
     for (Hypothesis hypothesis : found[s]) {
       if (is_language_model())

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/search.hpp"
-#include "tools/train/snapshot.hpp"
+#include "tools/train/stored_model.hpp"
 
 namespace deepnet::tools {
 
@@ -10,11 +10,17 @@ struct Translation {
   double score = 0;
 };
 
-/// A stored model that turns lines of text into lines of text.
+/// Turns lines of text into lines of text, for `translate` and for validation alike.
 class Translator {
  public:
-  /// `language` chooses the direction of a multilingual model.
-  Translator(const Snapshot& snapshot, const std::string& language);
+  /// Lines that are searched together. Taking the same ones gives the same bits, even on OpenBLAS.
+  static constexpr Index kChunkLines = 4096;
+
+  /// `language` chooses the direction of a multilingual model. What `stored` refers to must outlast this.
+  Translator(const StoredModel& stored, const std::string& language);
+
+  /// A greedy search, with the limits on an output's length that suit the run's data.
+  SearchOptions default_options() const;
 
   struct Result {
     std::vector<Translation> outputs;  ///< best first; one empty text for a blank line
@@ -24,12 +30,10 @@ class Translator {
   /// One result for each line. A language model continues each line, a blank one too.
   std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options) const;
 
-  bool is_language_model() const { return !snapshot_.config.text.train_text.empty(); }
+  bool is_language_model() const { return !stored_.config.text.train_text.empty(); }
 
  private:
-  const Snapshot& snapshot_;
-  Transformer model_;
-  Weights<float> weights_;
+  StoredModel stored_;
   std::vector<Token> tag_;
 };
 

@@ -1,0 +1,258 @@
+#include "tools/data/encoded_text.hpp"
+
+#include "tools/io/text.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// Training pairs that stand in for validation files.
+constexpr Index kSamplePairs = 200;
+
+std::string words_of(std::span<const Token> numbers, const WordList& words) {
+  std::vector<std::string_view> parts;
+  for (const Token number : numbers) parts.push_back(words.counts()[number].first);
+  return join(parts, " ");
+}
+
+}  // namespace
+
+/// Pairs as they were written, evenly spread over a file whose length is not known yet.
+class EncodedText::Sample {
+ public:
+  void offer(std::string_view source, std::string_view target) {
+    if (offered_++ % stride_ != 0) return;
+    pairs_.emplace_back(source, target);
+    if (length(pairs_) < 2 * kSamplePairs) return;
+    for (Index i = 1; i < kSamplePairs; ++i) pairs_[i] = std::move(pairs_[2 * i]);
+    pairs_.resize(kSamplePairs);
+    stride_ *= 2;
+  }
+
+  void for_each(const PairVisitor& visit) const {
+    const Index count = std::min(kSamplePairs, length(pairs_));
+    for (Index i = 0; i < count; ++i) std::apply(visit, pairs_[i * length(pairs_) / count]);
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::string>> pairs_;
+  Index offered_ = 0;
+  Index stride_ = 1;
+};
+
+EncodedText::EncodedText(const RunConfig& config, const Vocabulary* given, Dataset& data)
+    : config_(config.text),
+      most_positions_(config.max_positions),
+      language_model_(!config.text.train_text.empty()) {
+  std::vector<std::string> languages;
+  for (const std::string& name : config_.directions.empty() ? std::vector<std::string>{""}
+                                                            : split_list("directions", config_.directions)) {
+    directions_.push_back({name, {}});
+    if (!name.empty() && std::ranges::count(languages, target_language(name)) == 0)
+      languages.push_back(target_language(name));
+  }
+
+  Vocabulary& vocabulary = data.vocabulary;
+  if (given != nullptr) vocabulary = *given;
+  if (given == nullptr && !config_.sentencepiece_model.empty())
+    vocabulary = Vocabulary::of_pieces(Path(config_.sentencepiece_model));
+  WordList words;
+  const std::vector<Sample> samples = read(vocabulary.splits_at_spaces(), words, data);
+  if (given == nullptr && config_.sentencepiece_model.empty())
+    vocabulary = Vocabulary::learn(words.counts(), config_.vocab_size - length(languages), config_.rules > 1);
+  if (given == nullptr) vocabulary.set_languages(languages);
+  for (Direction& direction : directions_) {
+    if (!direction.name.empty()) direction.tag = {vocabulary.tag(target_language(direction.name))};
+  }
+
+  encode_words(words, data);
+  choose_usable(data);
+  read_validation(samples, words, data);
+  data.fingerprint = fingerprint(words, data);
+}
+
+std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words, Dataset& data) {
+  std::vector<std::string_view> parts;
+  const auto number = [&](std::string_view line, std::vector<Token>& numbers) {
+    numbers.clear();
+    if (config_.rules > 1 && is_blank(line)) return;
+    split_words(line, parts);
+    if (!by_word && !parts.empty()) return numbers.push_back(words.add(join(parts, " ")));
+    for (const std::string_view word : parts) numbers.push_back(words.add(word));
+  };
+  const std::vector<PairFiles> files = training_files(config_);
+  std::vector<Sample> samples(files.size());
+  std::vector<Token> source_words;
+  std::vector<Token> target_words;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    bool any_words = false;
+    read_pairs(files[i], config_, [&](std::string_view source, std::string_view target) {
+      number(source, source_words);
+      number(target, target_words);
+      directions_[i].words.add(source_words, target_words);
+      if (target_words.empty() || (!language_model_ && source_words.empty())) return;
+      any_words = true;
+      samples[i].offer(source, target);
+      if (!data.first_pair.empty()) return;
+      data.first_pair = fmt::format("{:.100}{}{:.100}", squeeze_spaces(source), language_model_ ? "" : " → ",
+                                    squeeze_spaces(target));
+    });
+    require(any_words, "{}{}{}{} has nothing but blank lines to train on",
+            files[i].source.empty() ? "" : files[i].source + " with ", files[i].target, files[i].tsv,
+            files[i].text);
+  }
+  return samples;
+}
+
+void EncodedText::encode_line(const Vocabulary& vocabulary, std::string_view line,
+                              std::vector<Token>& tokens) const {
+  if (length(line) <= most_positions_ * kMostBytesInToken) return vocabulary.encode(line, tokens);
+  tokens.insert(tokens.end(), most_positions_, kUnk);  // too long, whatever its tokens are
+}
+
+void EncodedText::encode_words(const WordList& words, Dataset& data) {
+  std::vector<Token> tokens;
+  Index unknown = 0;
+  Index total = 0;
+  for (const auto& [word, count] : words.counts()) {
+    tokens.clear();
+    encode_line(data.vocabulary, word, tokens);
+    spellings_.add(tokens);
+    if (length(tokens) >= most_positions_) continue;  // never trained on
+    unknown += count * std::ranges::count(tokens, kUnk);
+    total += count * length(tokens);
+  }
+  data.unknown_share = static_cast<double>(unknown) / static_cast<double>(std::max<Index>(total, 1));
+}
+
+void EncodedText::spell(const Pair& pair, std::vector<Token>& source, std::vector<Token>& target) const {
+  const auto append = [&](std::span<const Token> words, std::vector<Token>& tokens) {
+    for (const Token word : words)
+      tokens.insert(tokens.end(), spellings_[word].begin(), spellings_[word].end());
+    tokens.push_back(kEos);
+  };
+  const Direction& direction = directions_[pair.direction];
+  source = direction.tag;
+  target.clear();
+  if (!language_model_) append(direction.words.source[pair.line], source);
+  append(direction.words.target[pair.line], target);
+}
+
+void EncodedText::choose_usable(Dataset& data) {
+  std::vector<Token> source;
+  std::vector<Token> target;
+  Index usable = 0;
+  for (std::size_t number = 0; number < directions_.size(); ++number) {
+    Direction& direction = directions_[number];
+    for (std::int32_t line = 0; line < direction.words.size(); ++line) {
+      Pair pair{line, static_cast<std::uint16_t>(number), 0};
+      spell(pair, source, target);
+      const Index tokens = std::max(length(source), length(target));
+      if (target.size() == 1 || source.size() == direction.tag.size() + 1) {
+        ++data.blank_pairs;
+      } else if (tokens > most_positions_) {
+        ++data.long_pairs;
+      } else {
+        pair.tokens = static_cast<std::uint16_t>(tokens);
+        direction.usable.push_back(pair);
+      }
+    }
+    require(!direction.usable.empty(),
+            "no training pair is left: {} are blank, and {} are longer than max-positions, {} tokens",
+            data.blank_pairs, data.long_pairs, most_positions_);
+    usable += length(direction.usable);
+  }
+  data.description =
+      fmt::format("{} {} ({} blank dropped, {} over {} tokens skipped)", with_commas(usable),
+                  language_model_ ? "lines" : "pairs", data.blank_pairs, data.long_pairs, most_positions_);
+}
+
+void EncodedText::read_validation(const std::vector<Sample>& samples, const WordList& words,
+                                  Dataset& data) const {
+  const std::vector<PairFiles> files = validation_files(config_);
+  data.held_out = !files.empty();
+  for (std::size_t i = 0; i < directions_.size(); ++i) {
+    const Direction& direction = directions_[i];
+    ValidationSet& set = data.validation.emplace_back();
+    set.direction = direction.name;
+    const auto add = [&](std::string_view source, std::string_view target) {
+      add_validation_pair(source, target, direction, data);
+    };
+    if (data.held_out) {
+      read_pairs(files[i], config_, add);
+      require(set.pairs.size() > 0, "every line of {}{}{} is blank or too long to validate on",
+              files[i].target, files[i].tsv, files[i].text);
+    } else if (config_.rules == 1) {
+      add_usable_sample(direction, kSamplePairs, words, data);
+    } else {
+      samples[i].for_each(add);
+      if (set.pairs.size() == 0)
+        add_usable_sample(direction, 1, words, data);  // the sample had only long pairs
+    }
+  }
+}
+
+void EncodedText::add_validation_pair(std::string_view source, std::string_view target,
+                                      const Direction& direction, Dataset& data) const {
+  ValidationSet& set = data.validation.back();
+  std::vector<Token> from = direction.tag;
+  std::vector<Token> to;
+  if (config_.rules == 1 || !is_blank(source)) encode_line(data.vocabulary, source, from);
+  if (config_.rules == 1 || !is_blank(target)) encode_line(data.vocabulary, target, to);
+  const bool blank = to.empty() || (!language_model_ && from.size() == direction.tag.size());
+  const bool too_long = !blank && std::max(length(from), length(to)) >= most_positions_;
+  const bool usable = !blank && !too_long;
+  set.blank_pairs += blank ? 1 : 0;
+  set.long_pairs += too_long ? 1 : 0;
+  if (usable) {
+    if (!language_model_) from.push_back(kEos);
+    to.push_back(kEos);
+    set.pairs.add(from, to);
+  }
+  if (config_.rules == 1 && !usable) return;
+  set.sources.emplace_back(source);
+  set.references.push_back(config_.rules == 1 ? composed(squeeze_spaces(target)) : std::string(target));
+}
+
+/// Validates on `count` of the usable pairs, spelled back from their words.
+void EncodedText::add_usable_sample(const Direction& direction, Index count, const WordList& words,
+                                    Dataset& data) const {
+  ValidationSet& set = data.validation.back();
+  std::vector<Token> source;
+  std::vector<Token> target;
+  count = std::min(count, length(direction.usable));
+  for (Index k = 0; k < count; ++k) {
+    const Pair& pair = direction.usable[k * length(direction.usable) / count];
+    spell(pair, source, target);
+    set.pairs.add(source, target);
+    set.sources.push_back(words_of(direction.words.source[pair.line], words));
+    set.references.push_back(config_.rules == 1 ? data.vocabulary.decode(target)
+                                                : words_of(direction.words.target[pair.line], words));
+  }
+}
+
+/// A hash of the training text, and one of the validation text. Stored runs hold it, so it must never change.
+std::string EncodedText::fingerprint(const WordList& words, const Dataset& data) const {
+  Key training;
+  for (const auto& [word, count] : words.counts()) training = training.fold(word).fold(count);
+  for (const Direction& direction : directions_) {
+    for (const Sentences* side : {&direction.words.source, &direction.words.target}) {
+      for (const Token word : side->tokens()) training = training.fold(word);
+      for (Index line = 0; line < side->size(); ++line) training = training.fold(side->start(line));
+    }
+  }
+  Key validation;
+  for (const ValidationSet& set : data.validation) {
+    if (config_.rules == 1) {
+      for (const Token token : set.pairs.source.tokens()) validation = validation.fold(token);
+      for (const std::string& reference : set.references) validation = validation.fold(reference);
+    } else if (data.held_out) {
+      for (std::size_t i = 0; i < set.sources.size(); ++i) {
+        validation = validation.fold(composed(squeeze_spaces(set.sources[i])) + "\n" +
+                                     squeeze_spaces(set.references[i]) + "\n");
+      }
+    }
+  }
+  return fmt::format("{:016x} {:016x}", training.bits(), validation.bits());
+}
+
+}  // namespace deepnet::tools

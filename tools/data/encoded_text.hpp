@@ -1,0 +1,51 @@
+#pragma once
+
+#include "tools/data/dataset.hpp"
+#include "tools/data/parallel_text.hpp"
+
+namespace deepnet::tools {
+
+/// A corpus's training text, held as word numbers, four bytes a word. Each distinct word is encoded once, and
+/// a pair is spelled out from those when it is needed. It does not change once read, so runs may share it.
+class EncodedText {
+ public:
+  struct Pair {
+    std::int32_t line;
+    std::uint16_t direction;
+    std::uint16_t tokens;  ///< of its longer side
+  };
+  struct Direction {
+    std::string name;
+    Batch words;
+    std::vector<Token> tag{};  ///< goes before each source
+    std::vector<Pair> usable{};
+  };
+
+  /// Reads every file once, and fills in all that `data` says of the text: its vocabulary, unless one is
+  /// `given`, its validation sets, its fingerprint and its description.
+  EncodedText(const RunConfig& config, const Vocabulary* given, Dataset& data);
+
+  const std::vector<Direction>& directions() const { return directions_; }
+  /// Replaces `source` and `target` with the pair's tokens.
+  void spell(const Pair& pair, std::vector<Token>& source, std::vector<Token>& target) const;
+
+ private:
+  class Sample;
+  std::vector<Sample> read(bool by_word, WordList& words, Dataset& data);
+  void encode_words(const WordList& words, Dataset& data);
+  void choose_usable(Dataset& data);
+  void read_validation(const std::vector<Sample>& samples, const WordList& words, Dataset& data) const;
+  void add_validation_pair(std::string_view source, std::string_view target, const Direction& direction,
+                           Dataset& data) const;
+  void add_usable_sample(const Direction& direction, Index count, const WordList& words, Dataset& data) const;
+  void encode_line(const Vocabulary& vocabulary, std::string_view line, std::vector<Token>& tokens) const;
+  std::string fingerprint(const WordList& words, const Dataset& data) const;
+
+  TextConfig config_;
+  Index most_positions_;
+  bool language_model_;
+  std::vector<Direction> directions_;
+  Sentences spellings_;  // of each word
+};
+
+}  // namespace deepnet::tools

@@ -1,0 +1,33 @@
+#pragma once
+
+// All that the program says goes through here, so that users' text reaches a terminal only as text.
+
+#include <string>
+#include <string_view>
+
+#include "engine/error.hpp"
+
+namespace deepnet::tools {
+
+/// `text` with control characters other than newline and tab, and bytes that are not UTF-8, written as \x1b.
+std::string printable(std::string_view text);
+/// `word` as one would type it in a shell.
+std::string shell_quoted(std::string_view word);
+
+/// The reader of standard output has gone, as `head` does.
+class OutputClosed : public Error {
+ public:
+  OutputClosed() : Error("standard output was closed") {}
+};
+
+/// Writes printable(text) to standard output.
+void print(std::string_view text);
+/// Writes text that another program may read, such as translations: it is escaped only for a terminal.
+void print_data(std::string_view text);
+
+/// Writes a line to standard error. It never fails, since no run should end for want of a listener.
+void note(std::string_view line);
+/// A note that starts "warning: ". The same one is given once.
+void warn(const std::string& message);
+
+}  // namespace deepnet::tools
