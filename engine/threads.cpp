@@ -5,8 +5,9 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
-#include <fstream>
 #include <optional>
+
+#include "engine/cgroup.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -44,23 +45,12 @@ class FloatMode {
   std::uint64_t before_ = float_mode();
 };
 
-/// oneTBB ignores cgroup quotas before 2022.3.
-std::optional<int> cgroup_cores() {
-  Index quota = 0;
-  Index period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>((quota + period - 1) / period);
-}
-
 }  // namespace
 
 int available_cores() {
   const int affinity = tbb::info::default_concurrency();
-  return std::min(affinity, cgroup_cores().value_or(affinity));
+  static const std::optional<int> quota = detail::cgroup_cores();  // oneTBB ignores it before 2022.3
+  return std::min(affinity, quota.value_or(affinity));
 }
 
 void with_threads(int threads, Callback<> work) {

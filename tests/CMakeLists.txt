@@ -19,7 +19,8 @@ if(DEEPNET_BUILD_PROGRAM)
   add_suite(cli deepnet_report)
   add_dependencies(test_cli deepnet_program)
   target_compile_definitions(test_cli PRIVATE DEEPNET_PROGRAM="$<TARGET_FILE:deepnet_program>"
-                                              DEEPNET_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes")
+                                              DEEPNET_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes"
+                                              DEEPNET_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
   if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
     target_compile_definitions(test_cli PRIVATE DEEPNET_MPIRUN="${MPIEXEC_EXECUTABLE}")
   endif()

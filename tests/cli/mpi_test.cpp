@@ -69,6 +69,16 @@ TEST_CASE("one rank's failure ends them all, and leaves a good snapshot") {
   CHECK(deepnet("translate run", "1 2\n").status == 0);
 }
 
+TEST_CASE("other commands run on rank 0 alone, and --no-mpi opts out of a launcher") {
+  const Terminal deepnet;
+  CHECK(lines_in(on_ranks(deepnet, 2, "probe --json" + kSmall).out) == 1);
+  CHECK(lines_in(on_ranks(deepnet, 2, "schemes --json --no-mpi").out) == 2);
+  const std::string train = "train --max-update 1" + kSmall;
+  CHECK(deepnet.finish(deepnet.start(train + "--no-mpi", "", "", "env SLURM_STEP_NUM_TASKS=4")).status == 0);
+  CHECK(deepnet.finish(deepnet.start(train, "", "", "env SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1")).status ==
+        0);
+}
+
 TEST_CASE("ranks share out a sweep's cells") {
   const Terminal deepnet;
   const std::string sweep = "sweep --depths 1,2 --lrs 1e-3 --dim 16 --max-update 5 --json --save-dir ";

@@ -9,6 +9,7 @@
 
 #include "tests/scratch.hpp"
 #include "tools/io/json.hpp"
+#include "tools/io/safetensors.hpp"
 
 namespace deepnet::test {
 
@@ -16,6 +17,8 @@ using tools::Json;
 
 /// A model that takes no time.
 inline const std::string kSmall = " --encoder-layers 2 --decoder-layers 2 --dim 16 --ffn-dim 16 ";
+
+inline Index lines_in(const std::string& text) { return std::count(text.begin(), text.end(), '\n'); }
 
 struct Outcome {
   int status = 0;
@@ -38,6 +41,7 @@ class Terminal : public Scratch {
   pid_t start(const std::string& arguments, const std::string& input = "", const std::string& before = "",
               const std::string& launcher = "") const {
     write("stdin", input);
+    write("stderr", "");  // or a test that waits for a line could find the last command's
     const std::string script = fmt::format("cd '{}'; {} exec {} '{}' <stdin >stdout 2>stderr {}", *this / "",
                                            before, launcher, DEEPNET_PROGRAM, arguments);
     const pid_t child = fork();
@@ -62,9 +66,49 @@ class Terminal : public Scratch {
     }
     return false;
   }
+  /// Lets `child` run, only in short bursts so that it cannot finish while we look, until `holds`. Leaves it
+  /// stopped.
+  static bool pause_when(pid_t child, const std::function<bool()>& holds) {
+    return await([&] {
+      kill(child, SIGCONT);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      kill(child, SIGSTOP);
+      return holds();
+    });
+  }
+  /// Sends `signal` once the run in `folder` has logged so many updates.
+  Outcome interrupt(pid_t child, const std::string& folder, Index updates, int signal) const {
+    CHECK(pause_when(child, [&] { return lines_in(read(folder + "/metrics.jsonl")) >= updates; }));
+    kill(child, signal);
+    kill(child, SIGCONT);
+    return finish(child);
+  }
+
+  /// Every file and folder, other than the streams of the last command, with a hash of its content.
+  std::map<std::string, std::size_t> disk(const std::string& folder = "") const {
+    std::map<std::string, std::size_t> files;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(*this / folder)) {
+      const std::string name = entry.path().lexically_relative(*this / folder);
+      if (!name.starts_with("std"))
+        files[name] = entry.is_regular_file() ? std::hash<std::string>()(read(entry.path())) : 0;
+    }
+    return files;
+  }
+  /// Whether the command is refused, and changes nothing on disk.
+  bool refuses(const std::string& arguments, int status, std::string_view cause) const {
+    const auto before = disk();
+    return (*this)(arguments).refused(status, cause) && disk() == before;
+  }
+  /// The bytes of a snapshot's weights.
+  std::string weights_in(const std::string& name) const {
+    const tools::TensorReader file(*this / name);
+    std::string bytes;
+    for (const auto& [tensor, entry] : file.entries()) {
+      if (!tensor.starts_with("state.")) bytes += file.bytes(tensor);
+    }
+    return bytes;
+  }
   bool exists(const std::string& name) const { return std::filesystem::exists(*this / name); }
 };
-
-inline Index lines_in(const std::string& text) { return std::count(text.begin(), text.end(), '\n'); }
 
 }  // namespace deepnet::test

@@ -33,19 +33,12 @@ TEST_CASE("a stopped run resumes to the same bits, with other threads and recomp
   write_corpus(deepnet);
   REQUIRE(deepnet(kRun + "--save-dir whole").status == 0);
 
-  for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGKILL}) {
     CAPTURE(signal);
     const std::string folder = "run" + std::to_string(signal);
     const pid_t child = deepnet.start(fmt::format("{}--save-dir {}", kRun, folder));
-    CHECK(Terminal::await([&] {  // it runs only in short bursts, so that it cannot finish while we look
-      kill(child, SIGCONT);
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      kill(child, SIGSTOP);
-      return lines_in(deepnet.read(folder + "/metrics.jsonl")) >= 27;
-    }));
-    kill(child, signal);
-    kill(child, SIGCONT);
-    CHECK(deepnet.finish(child).status == (signal == SIGKILL ? -SIGKILL : 128 + signal));
+    CHECK(deepnet.interrupt(child, folder, 27, signal).status ==
+          (signal == SIGKILL ? -SIGKILL : 128 + signal));
     if (signal != SIGKILL)
       CHECK(Json::parse(deepnet.read(folder + "/summary.json"))["status"] == "interrupted");
     CHECK(deepnet("report " + folder).status == 0);
@@ -103,6 +96,76 @@ TEST_CASE("resuming says what has changed, and never starts afresh over a damage
   std::filesystem::remove(deepnet / "run/last.safetensors");
   CHECK(deepnet(resume).refused(1, "missing"));
   CHECK(deepnet.read("run/layers.csv") == logs);
+}
+
+TEST_CASE("a killed run that resumes to an earlier end has the folder of an unbroken one") {
+  const Terminal deepnet;
+  const std::string run =
+      "train --lr 3e-3 --valid-interval 4 --average-last 2 --save-interval-updates 30" + kSmall;
+  REQUIRE(deepnet(run + "--save-dir whole --max-update 31").status == 0);
+  REQUIRE(deepnet.interrupt(deepnet.start(run + "--save-dir run"), "run", 45, SIGKILL).status == -SIGKILL);
+  CHECK((deepnet.weights_in("run/best.safetensors") != deepnet.weights_in("whole/best.safetensors")));
+
+  // Without last it is refused, and best serves for translation.
+  std::filesystem::rename(deepnet / "run/last.safetensors", deepnet / "moved");
+  CHECK(deepnet.refuses("train --resume --save-dir run", 1, "last.safetensors is missing"));
+  CHECK(deepnet("translate run", "1 2\n").status == 0);
+  std::filesystem::rename(deepnet / "moved", deepnet / "run/last.safetensors");
+
+  REQUIRE(deepnet("train --resume --save-dir run --max-update 31").status == 0);
+  for (const auto& [name, hash] : deepnet.disk("run"))
+    CHECK((name.ends_with(".partial") || deepnet.exists("whole/" + name)));
+  for (const auto& [name, hash] : deepnet.disk("whole")) {
+    CAPTURE(name);
+    if (name.ends_with(".safetensors"))
+      CHECK((deepnet.weights_in("run/" + name) == deepnet.weights_in("whole/" + name)));
+  }
+  CHECK(deepnet.read("run/layers.csv") == deepnet.read("whole/layers.csv"));
+}
+
+TEST_CASE("a run outlives its listener, saves on Ctrl-C all the same, and ignores SIGHUP under nohup") {
+  const Terminal deepnet;
+  REQUIRE(mkfifo((deepnet / "pipe").c_str(), 0600) == 0);
+  const pid_t child = deepnet.start(
+      "train --save-dir run --valid-interval 1 --max-update 100000 >pipe 2>&1" + kSmall, "", "trap '' HUP;");
+  CHECK(std::ifstream(deepnet / "pipe").get() != EOF);
+  const Index updates = lines_in(deepnet.read("run/metrics.jsonl"));
+  CHECK(Terminal::await([&] { return lines_in(deepnet.read("run/metrics.jsonl")) > updates + 2; }));
+  kill(child, SIGHUP);
+  CHECK(deepnet.interrupt(child, "run", lines_in(deepnet.read("run/metrics.jsonl")) + 3, SIGINT).status ==
+        130);
+  CHECK(Json::parse(deepnet.read("run/summary.json"))["last_snapshot_update"] ==
+        lines_in(deepnet.read("run/metrics.jsonl")));
+}
+
+TEST_CASE("a run reads what it wrote, whatever its corpus is called") {
+  const Terminal deepnet;
+  std::filesystem::create_directories(deepnet / "far/away");
+  std::filesystem::create_directory_symlink("far/away", deepnet / "link");
+  for (const std::string name : {"del\x7f", "caf\xe9 100%41", "link/../pairs"}) {
+    deepnet.write(name, "a\tb\n");
+    REQUIRE(deepnet(fmt::format("train --train-tsv '{}' --max-update 1 --save-dir run --overwrite {}", name,
+                                kSmall))
+                .status == 0);
+    CHECK(deepnet("train --resume --save-dir run --max-update 2").status == 0);
+  }
+  REQUIRE(deepnet("train --batch-size 400000 --max-update 0 --save-dir large" + kSmall).status == 0);
+  CHECK(deepnet("translate large", "1\n").status == 0);
+}
+
+TEST_CASE("each start has a new event file, which holds the run's events once") {
+  const Terminal deepnet;
+  const auto event_files = [&] {
+    auto files = deepnet.disk("run");
+    std::erase_if(files, [](const auto& file) { return !has(file.first, "tfevents"); });
+    return files;
+  };
+  REQUIRE(deepnet("train --tensorboard --max-update 2 --save-dir run" + kSmall).status == 0);
+  const std::string first = event_files().begin()->first;
+  const std::string events = deepnet.read("run/" + first);
+  REQUIRE(deepnet("train --resume --max-update 3 --save-dir run").status == 0);
+  CHECK((event_files().size() == 1 && event_files().begin()->first > first));
+  CHECK(has(deepnet.read("run/" + event_files().begin()->first), events));
 }
 
 }  // namespace deepnet::test

@@ -44,6 +44,10 @@ TEST_CASE("probe stays readable at 1000 layers, and shows underflow as such") {
   const double first = deepnet(probe + "--precision f64 --json").json()["layers"][500]["grad_norm"];
   CHECK((first > 0 && first < 1e-40));
 
+  const double tiny = deepnet(probe + "--precision f64 --json --encoder-layers 1 --decoder-layers 2200")
+                          .json()["layers"][1]["grad_norm"];
+  CHECK((tiny > 0 && tiny < 1e-170));  // its square is below double's range
+
   deepnet.write("batch", R"({"source": [[4, 2]], "target": [[64, 2]]})");
   CHECK(deepnet("probe --batch batch").refused(1, "target 0 holds 64"));
   CHECK(deepnet("probe --weights '" + fixture("pytorch/prenorm.safetensors") + "'")
@@ -92,6 +96,28 @@ TEST_CASE("a sweep goes on past a diverged cell, and resumes without repeating o
   CHECK(second.json()["cells"][0] == first["cells"][0]);
   CHECK(second.json()["cells"][4]["valid_loss"] == first["cells"][2]["valid_loss"]);
   CHECK(deepnet("report grid").status == 0);
+}
+
+TEST_CASE("a sweep checks everything first, reads its data once, and never mixes two corpora") {
+  const Terminal deepnet;
+  const std::string sweep =
+      "sweep --schemes deepnorm --depths 1 --dim 16 --max-update 3 --save-dir grid --json ";
+  deepnet.write("one", "a b\tb a\nb\ta\n");
+  deepnet.write("two", "a b\tb a\na\tb\n");
+  CHECK(deepnet.refuses(sweep + "--schemes custom --skip-scale '1/(l-1)'", 2, "skip-scale"));
+  const Json first = deepnet(sweep + "--lrs 1e-3,2e-3 --train-tsv one").json();
+  CHECK(deepnet.refuses(sweep + "--overwrite --train-tsv typo", 1, "cannot read typo"));
+  CHECK(deepnet.refuses(sweep + "--resume --train-tsv two --lrs 3e-3", 1, "data has changed"));
+  CHECK(deepnet.refuses(sweep + "--resume --max-update 4 --lrs 3e-3", 1, "max-update was 3"));
+  CHECK(deepnet(sweep + "--resume --lrs 2e-3").json()["cells"] == first["cells"]);
+
+  REQUIRE(mkfifo((deepnet / "pipe").c_str(), 0600) == 0);
+  const pid_t child = deepnet.start(sweep + "--overwrite --lrs 1e-3,3e-3 --train-tsv pipe");
+  std::ofstream(deepnet / "pipe") << deepnet.read("two");
+  CHECK(deepnet.finish(child).json()["cells"].size() == 2);
+  const Json widened = deepnet(sweep + "--resume --lrs 2e-3 --train-tsv two").json()["cells"];
+  CHECK((widened.size() == 3 && widened[1]["lr"] == 2e-3 &&
+         widened[1]["valid_loss"] != first["cells"][1]["valid_loss"]));
 }
 
 TEST_CASE("a report keeps users' text as text") {

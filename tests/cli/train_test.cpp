@@ -25,7 +25,12 @@ TEST_CASE("bad usage is one line and status 2; a bad file or too little memory, 
   CHECK(deepnet("train --encoder-layer 3").refused(2, "did you mean --encoder-layers?"));
   CHECK(deepnet("train --lr nan").refused(2, "lr needs a finite number"));
   CHECK(deepnet("train --batch-size -1").refused(2, "batch-size must be"));
-  CHECK(deepnet("train --dim").refused(2, "--dim"));
+  CHECK(deepnet("train --dim").refused(2, "--dim needs a value"));
+  CHECK(deepnet("train --save-dir --overwrite").refused(2, "--overwrite follows it"));
+  CHECK(deepnet("train --json=maybe").refused(2, "--json is a switch"));
+  CHECK(deepnet("translate run test.de").refused(2, "< FILE"));
+  deepnet.write("home.toml", "save-dir = \"~/x\"");
+  CHECK(deepnet("train --config home.toml").refused(2, "only a shell expands ~"));
   CHECK(deepnet("train --heads 5").refused(2, "does not divide"));
   CHECK(deepnet("train --scheme prenorm --alpha 2").refused(2, "DeepNorm's"));
   CHECK(deepnet("train --skip-scale 2").refused(2, "--scheme custom"));
@@ -60,7 +65,7 @@ TEST_CASE("a run writes its folder, is never overwritten unasked, and can be rep
   CHECK(deepnet("train --config a/config.toml --max-update 2 --json").json()["updates"] == 2);
 }
 
-TEST_CASE("divergence is a result, and leaves the last good weights") {
+TEST_CASE("divergence is a result, and its weights are kept apart") {
   const Terminal deepnet;
   const std::string run = "train --optimizer sgd --lr 1e30 --warmup-updates 0 --log-first 0 --json" + kSmall;
   const Outcome outcome = deepnet(run + "--save-dir a");
@@ -69,11 +74,28 @@ TEST_CASE("divergence is a result, and leaves the last good weights") {
   CHECK((outcome.json()["status"] == "diverged" && diagnosis["first_bad_step"] == 2));
   CHECK(diagnosis["first_bad_layer"] == Json{{"stack", "encoder"}, {"layer", 0}});
   CHECK(deepnet(run + "--save-dir b --max-update 1").status == 3);
-  const auto last_tensors = [&](const std::string& name) {
-    return deepnet.read(name).substr(deepnet.read(name).size() - 40'000, 39'000);
-  };
-  CHECK((last_tensors("a/last.safetensors") == last_tensors("b/last.safetensors")));
-  CHECK(deepnet("translate a", "1 2\n").refused(1, "not a number"));
+  CHECK((deepnet.weights_in("a/diverged.safetensors") == deepnet.weights_in("b/diverged.safetensors")));
+  CHECK(deepnet("export b out").refused(1, "it diverged before"));
+  CHECK(deepnet("translate a/diverged.safetensors", "1 2\n").refused(1, "not a number"));
+  CHECK(deepnet("probe a").status == 3);
+}
+
+TEST_CASE("a run that diverges keeps its healthy snapshot, and the advice that it prints works") {
+  const Terminal deepnet;
+  for (const int interval : {1, 5, 1000}) {
+    CAPTURE(interval);
+    const Outcome outcome =
+        deepnet(fmt::format("train --scheme rezero --dim 32 --ffn-dim 32 --optimizer sgd --lr 3 "
+                            "--warmup-updates 100 --max-update 100 "
+                            "--save-interval-updates {0} --save-dir 'run {0}'",
+                            interval));
+    REQUIRE(outcome.status == 3);
+    if (interval < 1000) CHECK(deepnet(fmt::format("probe 'run {}' --json", interval)).json()["loss"] < 10);
+    const std::size_t advice = outcome.out.rfind("train --resume");
+    const Outcome cured =
+        deepnet(outcome.out.substr(advice, outcome.out.find('\n', advice) - advice) + " --json");
+    CHECK((cured.status == 0 && cured.json()["valid"]["loss"] < 3.3));
+  }
 }
 
 TEST_CASE("a model learns a corpus, and translates it line for line") {
@@ -144,6 +166,61 @@ TEST_CASE("one stack alone learns a toy task, and a decoder models text") {
   CHECK(deepnet("translate lm", "the\n").out == "the dog runs\n");
   const std::string samples = deepnet("translate lm --temperature 1", std::string(30, '\n')).out;
   CHECK((has(samples, "a red cat\n") && has(samples, "two men sing\n")));
+}
+
+TEST_CASE("no flag is ignored") {
+  const Terminal deepnet;
+  deepnet.write("a", "a\tb\n");
+  deepnet.write("b", "c\td\n");
+  for (const std::string name : {"a", "b"}) {
+    REQUIRE(deepnet(fmt::format("train --train-tsv {0} --max-update 0 --save-dir run-{0} {1}", name, kSmall))
+                .status == 0);
+    REQUIRE(deepnet(fmt::format("export run-{0} {0}.weights --vocabulary {0}.model", name)).status == 0);
+  }
+  const std::string from_a = "train --train-tsv a --weights a.weights --max-update 0 ";
+  CHECK(deepnet(from_a + "--sentencepiece-model a.model").status == 0);
+  CHECK(deepnet.refuses(from_a + "--sentencepiece-model b.model", 1, "another vocabulary"));
+  CHECK(deepnet.refuses(from_a + "--sentencepiece-model absent.model", 1, "cannot read absent.model"));
+  CHECK(deepnet.refuses("train --resume --save-dir run-a --sentencepiece-model b.model", 1,
+                        "another vocabulary"));
+  CHECK(deepnet.refuses("train --resume --save-dir run-a --weights b.weights", 1, "did not start from"));
+  CHECK(deepnet.refuses("train --resume --save-dir run-a --symbols 5", 1, "symbols was 20"));
+  for (const char* command :
+       {"train --train-tsv a --symbols 5", "train --vocab-size 100", "train --task numbers --max-length 3",
+        "train --train-tsv a --sampling-temperature 2", "sweep --columns 1,2", "probe run-a --task copy",
+        "probe --weights a.weights --vocab-size 99", "audit --weights a.weights --seed 2"}) {
+    CHECK(deepnet.refuses(command, 2, "would be ignored"));
+  }
+  CHECK(deepnet.refuses("translate a.weights --snapshot best", 2, "is a file"));
+}
+
+TEST_CASE("the bits do not depend on the threads, and the products only by rounding") {
+  const Terminal deepnet;
+  const std::string run = "train --max-update 3 --batch-size 64 --json --overwrite" + kSmall;
+  const double loss = deepnet(run + "--save-dir a --threads 1").json()["valid"]["loss"];
+  REQUIRE(deepnet(fmt::format("{}--save-dir b --threads {}", run, std::thread::hardware_concurrency() + 2))
+              .status == 0);
+  CHECK((deepnet.read("a/last.safetensors") == deepnet.read("b/last.safetensors")));
+  for (const char* products : {"blas", "tiles"})
+    CHECK(near(deepnet(run + "--save-dir b --products " + products).json()["valid"]["loss"], loss, 1e-5));
+}
+
+TEST_CASE("a model that gives every token the same logit has no hits") {
+  const Terminal deepnet;
+  CHECK(deepnet("train --scheme custom --norm-scale 0 --max-update 1 --save-dir flat" + kSmall).status == 0);
+  CHECK(Json::parse(deepnet.read("flat/metrics.jsonl"))["accuracy"] == 0);
+}
+
+TEST_CASE("escape codes in a corpus or a name do not reach the terminal") {
+  const Terminal deepnet;
+  deepnet.write("tsv", "a\x1b[2J\u009b\tb\x1b]0;x\x07\n");
+  for (const char* json : {"", " --json"}) {
+    const Outcome outcome =
+        deepnet("train --train-tsv tsv --max-update 1 --overwrite --save-dir 'r\x1b[31m'" + kSmall + json);
+    const std::string all = outcome.out + outcome.err;
+    CHECK((outcome.status == 0 && has(all, "a\\x1b[2J") &&
+           all.find_first_of("\x1b\x07\x9b") == std::string::npos));
+  }
 }
 
 }  // namespace deepnet::test

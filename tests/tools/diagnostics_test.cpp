@@ -107,8 +107,8 @@ TEST_CASE("the diagnosis follows its evidence") {
   const auto diagnosis_of = [&](double loss, double shuffled, double weakest) {
     const LayerLog layers{
         1, 3, {1, 7}, {{"grad_norm", {1, 1, 1, 1, weakest, 1}}, {"norm_input_rms", {1, 1, 1, 1, 1, 9}}}};
-    return diagnose(
-        {config, std::vector<Json>(7, {{"step", 1}, {"nll", loss}}), layers, {}, {}, loss, 3, shuffled});
+    const std::vector<Json> rows(7, {{"step", 1}, {"nll", loss}});
+    return diagnose({config, {rows, rows, 7}, layers, {}, {}, loss, 3, shuffled});
   };
   CHECK(diagnosis_of(1, 4, 1)["verdict"] == "trained");
   CHECK(diagnosis_of(2, 2.001, 1)["verdict"] == "ignores_source");

@@ -68,6 +68,31 @@ TEST_CASE("any flipped bit or cut in a snapshot is an error") {
   }
 }
 
+TEST_CASE("tied weights may be stored once, and a parameter that the model lacks is named") {
+  const Scratch scratch;
+  const Transformer tied(
+      {.encoder_layers = 1, .decoder_layers = 1, .dim = 4, .ffn_dim = 4, .tie_embeddings = true});
+  const Weights<float> weights = tied.initial_weights<float>(Key(1));
+  const TensorInfo& table = tied.layout()->tensors().front();
+  TensorWriter file;
+  for (const TensorInfo& tensor : tied.layout()->tensors())
+    file.add(&tensor == &table ? "decoder.embed_tokens.weight" : tensor.name, weights[tensor]);
+  const Metadata dropped{{table.name, "decoder.embed_tokens.weight"},
+                         {"decoder.output_projection.weight", "decoder.embed_tokens.weight"}};
+  file.write(scratch / "once", dropped);
+  const TensorReader once(scratch / "once");
+  const Transformer model(model_in(once));
+  CHECK(model.config().tie_embeddings);
+  const Weights<float> loaded = load_weights<float>(once, model);
+  CHECK(copy_of(loaded[table]) == copy_of(weights[table]));
+
+  for (const char* name : {"decoder.embed_positions.weight", "decoder.output_projection.bias"})
+    file.add(name, weights[table]);
+  file.write(scratch / "more", dropped);
+  CHECK_REFUSED("decoder.embed_positions.weight, decoder.output_projection.bias",
+                check_weights(TensorReader(scratch / "more"), model));
+}
+
 TEST_CASE("vector-lr-scale auto slows only deep stacks") {
   RunConfig config;
   config.vector_lr_scale = "auto";
@@ -139,7 +164,7 @@ TEST_CASE("fuzzed tensor headers, configs, batches and logs are read or refused,
             layers +
                 mutated("1,encoder,0,1,2,3,4,\n1,decoder,0,1,2,nan,4,5\n2,encoder,0,1,2,3,4,5\n", draws));
         truncate_log(log, 2);
-        const LayerLog read = read_layers(log.parent_path());
+        const LayerLog read = read_layer_ends(log.parent_path());
         for (const auto& [name, values] : read.columns)
           REQUIRE(length(values) >= length(read.steps) * read.layers);
       }};

@@ -53,6 +53,9 @@ class AuditCommand final : public Command {
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
     flags.apply(settings());
     if (!file) config_.model.vocab_size = vocab_size_;
+    if (file) flags.refuse({"seed"}, "it draws fresh weights, and --weights gives others");
+    if (vocab_size_ != config_.model.vocab_size)
+      flags.refuse({"vocab-size"}, "the weights have another number of token ids");
     const Transformer model(config_.model);
     plan_memory(model, {}, 1);
 
@@ -63,7 +66,7 @@ class AuditCommand final : public Command {
     });
     result.update(
         {{"model", describe_model(model)}, {"equation", find_scheme(config_.model.scheme).equation}});
-    fmt::print("{}", json_ ? to_text(result) + "\n" : audit_text(result));
+    print(json_ ? to_text(result) + "\n" : audit_text(result));
     return result["ok"] == true ? kDone : kDivergedOrLawBroken;
   }
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 
+#include "tools/cluster/cluster.hpp"
 #include "tools/config/settings.hpp"
+#include "tools/io/console.hpp"
 
 namespace deepnet::tools {
 
@@ -21,6 +22,14 @@ class Flags {
       if (has(setting.name)) setting.assign(words_.at(setting.name));
     }
   }
+  /// Throws a UsageError if one of these was typed.
+  void refuse(std::initializer_list<const char*> names, const char* reason) const {
+    for (const char* name : names) require<UsageError>(!has(name), "--{} would be ignored: {}", name, reason);
+  }
+
+  bool no_mpi = false;
+  /// Null for a process that is on its own, or was told to be.
+  std::unique_ptr<Cluster> join_cluster() const { return no_mpi ? nullptr : Cluster::join(); }
 
  private:
   std::map<std::string, std::vector<std::string>> words_;
@@ -33,6 +42,8 @@ class Command {
     const char* name;
     const char* summary;
     const char* example;
+    const char* on_extra_word = "";  ///< advice to add to "unexpected argument"
+    bool shared_by_ranks = false;    ///< otherwise rank 0 runs it alone
   };
 
   virtual ~Command() = default;
@@ -44,11 +55,10 @@ class Command {
 /// Every subcommand, in the order of the help.
 std::vector<std::unique_ptr<Command>> all_commands();
 
-/// From now on Ctrl-C and SIGTERM set the flag instead of ending the process. A second Ctrl-C does end it.
-const std::atomic<bool>& catch_interrupts();
-/// 128 plus the signal that was caught, as shells report it.
-int interrupted_status();
-
+inline Setting overwrite_switch(bool& overwrite) {
+  return {"overwrite", &overwrite,
+          "Let an output replace a file of another kind, though never a snapshot or an input", Role::local};
+}
 inline Setting json_switch(bool& json) { return {"json", &json, "Print one JSON object", Role::local}; }
 
 }  // namespace deepnet::tools

@@ -10,7 +10,7 @@ std::string gradient_profiles(const std::vector<Cell>& cells) {
   std::vector<LayerLog> logs;
   for (const Cell& cell : cells) {
     header.push_back(cell.name);
-    logs.push_back(read_layers(cell.config.save_dir));
+    logs.push_back(read_layer_ends(cell.config.save_dir));
   }
   Table table("l" + std::string(cells.size(), 'r'), header);
   const Index depth = logs.front().encoder_layers;

@@ -1,5 +1,6 @@
 #include "tools/cli/command.hpp"
 #include "tools/io/json.hpp"
+#include "tools/io/outputs.hpp"
 #include "tools/train/snapshot.hpp"
 
 namespace deepnet::tools {
@@ -16,29 +17,30 @@ class ExportCommand final : public Command {
             {"snapshot", &snapshot_, "last, best or average; by default the one that validated best"},
             {"vocabulary", &vocabulary_,
              "Also write the SentencePiece model, or a toy task's words, to this file"},
+            overwrite_switch(overwrite_),
             json_switch(json_)};
   }
 
   int run(const Flags& /*flags*/) override {
     require<UsageError>(!file_.empty(), "export needs a RUN and a FILE");
     const Path from = find_snapshot(run_, snapshot_);
-    for (const Path output : {file_, vocabulary_}) {
-      for (const char* name : {"last.safetensors", "best.safetensors", "average.safetensors"})
-        require_distinct(output, from.parent_path() / name);
-      require_distinct(output, from);
-    }
     const Snapshot snapshot(from);
+    Outputs outputs = Outputs::with_flag(overwrite_);
+    for (const Path& input : {Path(run_), from}) outputs.reads(input);
+    outputs.writes(file_, FileKind::exported_weights);
+    outputs.writes(vocabulary_, FileKind::vocabulary, snapshot.vocabulary.stored());
     const Transformer model(snapshot.config.model);
     export_weights(file_,
                    {snapshot.config, snapshot.vocabulary, model, load_weights<float>(snapshot.file, model)});
     if (!vocabulary_.empty()) write_file(vocabulary_, snapshot.vocabulary.stored());
-    fmt::print("{}\n", json_ ? to_text({{"file", file_}, {"from", from.string()}})
-                             : fmt::format("wrote {} from {}", file_, from.string()));
+    print((json_ ? to_text({{"file", file_}, {"from", from.string()}})
+                 : fmt::format("wrote {} from {}", file_, from.string())) +
+          "\n");
     return kDone;
   }
 
   std::string run_, file_, snapshot_, vocabulary_;
-  bool json_ = false;
+  bool overwrite_ = false, json_ = false;
 };
 
 }  // namespace

@@ -42,10 +42,11 @@ class FiguresCommand final : public Exhibit {
     Table table("lrrr", {"run", "first model update", "largest norm input at the end",
                          "smallest gradient at the end"});
     for (const Cell& cell : cells) {
-      const LayerLog log = read_layers(cell.config.save_dir);
+      const LayerLog log = read_layer_ends(cell.config.save_dir);
       const Index last = length(log.steps) - 1;
       table.add({cell.name,
-                 fmt::format("{:.3f}", number_at(read_metrics(cell.config.save_dir).front(), "model_update")),
+                 fmt::format("{:.3f}",
+                             number_at(digest_metrics(cell.config.save_dir).first.front(), "model_update")),
                  fmt::format("{:.2f}", std::ranges::max(log.row("norm_input_rms", last))),
                  norm_text(std::ranges::min(log.row("grad_norm", last)))});
     }

@@ -1,11 +1,15 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <cstdio>
 
 #include "engine/threads.hpp"
 #include "ops/kernels/multiply.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cluster/cluster.hpp"
+#include "tools/cli/interrupts.hpp"
+#include "tools/io/json.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -42,6 +46,34 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
   if (!setting.group.empty()) option->group(setting.group);
 }
 
+bool is_switch_value(const std::string& word) {
+  const std::string lower = CLI::detail::to_lower(word);
+  constexpr std::array kWords{"true", "false", "on", "off", "yes", "no", "enable", "disable",
+                              "t",    "f",     "y",  "n",   "+",   "-",  ""};
+  return std::ranges::count(kWords, lower) > 0 || parse_integer(word).has_value();
+}
+
+/// Refuses, in our own words, a flag that lacks its value and a switch with a strange one. CLI11 would take
+/// the next flag for the value.
+void check_values(const Settings& settings, std::span<const std::string> words) {
+  for (std::size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
+    const std::string flag = words[i].substr(0, words[i].find('='));
+    const auto setting =
+        std::ranges::find_if(settings, [&](const Setting& s) { return "--" + s.name == flag; });
+    if (setting == settings.end()) continue;
+    const std::string value = words[i].substr(std::min(flag.size() + 1, words[i].size()));
+    if (setting->is_switch()) {
+      require<UsageError>(is_switch_value(value),
+                          "{} is a switch: give it alone, or with =true or =false, not '{}'", flag, value);
+    } else if (value.empty()) {
+      require<UsageError>(i + 1 < words.size() && flag == words[i], "{} needs a value", flag);
+      require<UsageError>(!words[i + 1].starts_with("--") && words[i + 1] != "-h",
+                          "{0} needs a value, but {1} follows it; if that is the value, write {0}={1}", flag,
+                          words[i + 1]);
+    }
+  }
+}
+
 void refuse_extras(const CLI::App& app, const char* what, const std::vector<std::string>& known,
                    const char* prefix) {
   const std::vector<std::string> extras = app.remaining();
@@ -51,66 +83,96 @@ void refuse_extras(const CLI::App& app, const char* what, const std::vector<std:
   fail<UsageError>("unknown {} '{}'{}", what, word, suggestion(word.substr(start), known, prefix));
 }
 
+int run_command(Command& command, const CLI::App& parsed, const Flags& flags) {
+  const Command::About about = command.about();
+  const Settings settings = command.settings();
+  const std::vector<std::string> extras = parsed.remaining();
+  if (!extras.empty() && !extras.front().starts_with('-'))
+    fail<UsageError>("{} does not expect the argument '{}'{}", about.name, extras.front(),
+                     about.on_extra_word);
+  std::vector<std::string> names;
+  for (const Setting& setting : settings) names.push_back(setting.name);
+  refuse_extras(parsed, "argument", names, "--");
+  flags.apply(settings);
+  if (!about.shared_by_ranks && !flags.no_mpi && Cluster::launched_as_follower()) return kDone;
+  return command.run(flags);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Trains and studies very deep transformers on a CPU.", "deepnet");
   app.set_version_flag("--version", version_text);
   app.footer("Example:\n  deepnet demo");
   app.allow_extras()->require_subcommand(0, 1);
   Flags flags;
+  const Setting no_mpi{"no-mpi", &flags.no_mpi, "Work alone, even if mpirun or srun started this process"};
+  const std::vector<std::string> words(argv + 1, argv + argc);
   const std::vector<std::unique_ptr<Command>> commands = all_commands();
   std::vector<std::string> names;
   for (const auto& command : commands) {
     const Command::About about = command->about();
     CLI::App* sub = app.add_subcommand(names.emplace_back(about.name), about.summary);
     sub->footer(std::string("Example:\n  ") + about.example)->get_formatter()->column_width(36);
-    for (const Setting& setting : command->settings()) declare(*sub, setting, flags);
+    Settings settings = command->settings();
+    settings.push_back(no_mpi);
+    for (const Setting& setting : settings) declare(*sub, setting, flags);
+    if (!words.empty() && words.front() == about.name) check_values(settings, words);
   }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {  // --help or --version
     return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+  } catch (const CLI::ParseError&) {
+    fail<UsageError>("cannot make sense of '{:.200}'; --help lists the flags and their values",
+                     join(words, " "));
   }
   refuse_extras(app, "command", names, "");
+  flags.apply({no_mpi});
 
   for (const auto& command : commands) {
     const CLI::App& sub = *app.get_subcommand(command->about().name);
-    if (!sub.parsed()) continue;
-    const Settings settings = command->settings();
-    names.clear();
-    for (const Setting& setting : settings) names.push_back(setting.name);
-    refuse_extras(sub, "argument", names, "--");
-    flags.apply(settings);
-    const int status = command->run(flags);
-    require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");
-    return status;
+    if (sub.parsed()) return run_command(*command, sub, flags);
   }
-  fmt::print(stderr, "{}", app.help());
+  note(app.help());
   return kBadUsage;
 }
 
-int report(const char* message, int status) {
-  std::string line = message;
-  std::replace_if(
-      line.begin(), line.end(), [](unsigned char letter) { return letter < ' '; }, ' ');
-  std::fputs(("deepnet: " + line + "\n").c_str(), stderr);
+int report(const std::string& message, int status) {
+  note("deepnet: " + replace_all(message, "\n", "\\n"));
   return status;
+}
+
+/// Makes every failed write an error that can be handled, and keeps our files off the standard descriptors.
+void prepare_process() {
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // takes the lowest free one
+  }
+}
+
+int run_and_report(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const OutputFailed& error) {
+    if (Interrupts::flag()) return Interrupts::status();  // the pipe or the terminal went with the signal
+    return error.closed ? 128 + SIGPIPE : report(error.what(), kFailed);
+  } catch (const UsageError& error) {
+    return report(error.what(), kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailed);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(fmt::format("cannot use {}: {}", error.path1().string(), error.code().message()), kFailed);
+  } catch (const Json::exception&) {
+    return report("a run's summary.json lacks a field, or has one of the wrong type", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
 }
 
 }  // namespace
 }  // namespace deepnet::tools
 
 int main(int argc, char** argv) {
-  namespace tools = deepnet::tools;
-  std::signal(SIGXFSZ, SIG_IGN);  // a file past its size limit is then an error like a full disk
-  try {
-    return tools::run(argc, argv);
-  } catch (const deepnet::UsageError& error) {
-    return tools::report(error.what(), tools::kBadUsage);
-  } catch (const std::bad_alloc&) {
-    return tools::report("out of memory", tools::kFailed);
-  } catch (const std::exception& error) {
-    return tools::report(error.what(), tools::kFailed);
-  }
+  deepnet::tools::prepare_process();
+  return deepnet::tools::run_and_report(argc, argv);
 }

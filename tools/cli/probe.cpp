@@ -4,6 +4,7 @@
 #include "tools/diagnostics/depth_quantities.hpp"
 #include "tools/report/terminal.hpp"
 #include "tools/train/resources.hpp"
+#include "tools/train/run_folder.hpp"
 #include "tools/train/snapshot.hpp"
 #include "tools/train/summary.hpp"
 
@@ -14,6 +15,15 @@ Batch first_pairs(const Batch& pairs, Index count) {
   Batch batch;
   for (Index i = 0; i < std::min(count, pairs.size()); ++i) batch.add(pairs.source[i], pairs.target[i]);
   return batch;
+}
+
+/// A run that never had a healthy snapshot can still be looked into.
+Path snapshot_to_probe(const Path& run) {
+  const auto has = [&](const char* name) {
+    return std::filesystem::is_directory(run) && std::filesystem::exists(run / name);
+  };
+  const bool only_diverged = has(RunFolder::kDiverged) && !has(RunFolder::kLast) && !has(RunFolder::kBest);
+  return only_diverged ? run / RunFolder::kDiverged : find_snapshot(run);
 }
 
 class ProbeCommand final : public Command {
@@ -37,6 +47,7 @@ class ProbeCommand final : public Command {
          "Find the loss without each of this many blocks of a stack; 5 for a run"},
         {"all", &all_, "Show every layer, not a sample of a deep stack"},
         {"csv", &csv_, "Print CSV"},
+        overwrite_switch(overwrite_),
         json_switch(json_)};
     return with_group(with_group(with_group(own, "", model_settings(model_)), "", request_.engine.settings()),
                       "", toy_.settings());
@@ -57,12 +68,22 @@ class ProbeCommand final : public Command {
     config.toy = toy_;
     config.batch_size = batch_size_.value_or(8);
     config.resolve();
+    config.refuse_unused();
     const std::unique_ptr<Dataset> data = load_dataset(config);
     if (weights_.empty() && !vocab_size_) model_.vocab_size = data->vocabulary.size();
     DataPosition start;
     Batch batch;
     data->next(start, batch);
     return batch;
+  }
+
+  void check_outputs(const std::optional<Snapshot>& run) const {
+    Outputs outputs = Outputs::with_flag(overwrite_);
+    for (const std::string& input : {run_, batch_}) outputs.reads(input);
+    if (request_.weights != nullptr) outputs.reads(request_.weights->name());
+    for (const Path& input : run ? run->config.inputs() : std::vector<Path>()) outputs.reads(input);
+    outputs.writes(request_.gradients_file, FileKind::gradients);
+    outputs.writes(request_.logits_file, FileKind::logits);
   }
 
   int run(const Flags& flags) override {
@@ -77,18 +98,20 @@ class ProbeCommand final : public Command {
 
     std::optional<Snapshot> run;
     std::optional<TensorReader> file;
-    if (!run_.empty()) request_.weights = &run.emplace(find_snapshot(run_)).file;
+    if (!run_.empty()) request_.weights = &run.emplace(snapshot_to_probe(run_)).file;
     if (!weights_.empty()) request_.weights = &file.emplace(Path(weights_));
     if (request_.weights != nullptr) {
       model_ = model_in(*request_.weights);
       model_.dropout = 0;
       flags.apply(model_settings(model_));
     }
-    for (const std::string& output : {request_.gradients_file, request_.logits_file}) {
-      require_distinct(output, batch_);
-      if (request_.weights != nullptr) require_distinct(output, request_.weights->name());
-    }
+    if (!batch_.empty()) flags.refuse({"batch-size"}, "--batch gives the pairs");
+    if (!batch_.empty() || run)
+      flags.refuse({"task", "symbols", "min-length", "max-length"}, "the pairs come from --batch or the run");
     if (request_.weights == nullptr) model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
+    if (vocab_size_ != model_.vocab_size)
+      flags.refuse({"vocab-size"}, "the weights have another number of token ids");
+    check_outputs(run);
     model_.validate();
     request_.batch = choose_batch(flags, run);
 
@@ -100,8 +123,8 @@ class ProbeCommand final : public Command {
     result.update({{"model", describe_model(model)},
                    {"precision", precision_},
                    {"peak_memory_bytes", std::llround(peak_memory())}});
-    if (json_) fmt::print("{}\n", to_text(result));
-    if (!json_) fmt::print("{}", csv_ ? probe_csv(result) : probe_text(result, all_));
+    if (json_) print(to_text(result) + "\n");
+    if (!json_) print(csv_ ? probe_csv(result) : probe_text(result, all_));
     return std::isfinite(number_at(result, "loss") + number_at(result, "grad_norm")) ? kDone
                                                                                      : kDivergedOrLawBroken;
   }
@@ -111,7 +134,7 @@ class ProbeCommand final : public Command {
   ProbeRequest request_;
   std::string run_, weights_, batch_, precision_ = "f32";
   std::optional<Index> batch_size_, vocab_size_, skip_blocks_;
-  bool all_ = false, csv_ = false, json_ = false;
+  bool all_ = false, csv_ = false, json_ = false, overwrite_ = false;
 };
 
 }  // namespace

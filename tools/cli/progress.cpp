@@ -6,6 +6,9 @@
 #include <cmath>
 #include <cstdio>
 
+#include "tools/io/console.hpp"
+#include "tools/train/tokenizers.hpp"
+
 namespace deepnet::tools {
 
 Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -15,8 +18,9 @@ void Progress::show(const std::string& line) {
   if (!terminal_) return note(line);
   winsize size{};
   const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  fmt::print(stderr, "\r{}\x1b[K",
-             line.substr(0, known ? size.ws_col - 1 : line.size()));  // a wrapped line cannot be redrawn
+  const std::string fitted =
+      line.substr(0, known ? size.ws_col - 1 : line.size());  // a wrapped line cannot be redrawn
+  std::fputs(("\r" + fitted + "\x1b[K").c_str(), stderr);
   drawn_ = true;
 }
 
@@ -27,12 +31,24 @@ void Progress::show_share(const std::string& what, double done) {
 
 void Progress::note(const std::string& line) {
   clear();
-  fmt::print(stderr, "{}\n", line);
+  tools::note(line);
 }
 
 void Progress::clear() {
   if (drawn_) std::fputs("\r\x1b[K", stderr);
   drawn_ = false;
+}
+
+void announce_data(const RunConfig& config, const Dataset& data) {
+  note(fmt::format("data: {}{}", data.description,
+                   data.held_out ? "" : "; no validation files, so a sample of these stands in"));
+  if (!data.first_pair.empty()) note("the first is: " + data.first_pair);
+  if (data.unknown_share > 0)
+    warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",
+                     100 * data.unknown_share));
+  if (!config.text.train_text.empty()) return;
+  for (const ValidationSet& set : data.validation)
+    warn_if_unspaced(set.references, config.valid_tokenize, "--valid-tokenize");
 }
 
 std::string as_duration(double seconds) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "tools/data/dataset.hpp"
 #include "tools/train/profile.hpp"
 
 namespace deepnet::tools {
@@ -29,6 +30,9 @@ class Progress {
   bool drawn_ = false;
   Stopwatch since_start_, since_shown_;
 };
+
+/// Says what was read, and warns of what would make a run's figures mislead.
+void announce_data(const RunConfig& config, const Dataset& data);
 
 /// Such as "45 s", "3 min 20 s" or "1 h 05 min".
 std::string as_duration(double seconds);

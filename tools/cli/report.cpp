@@ -1,4 +1,5 @@
 #include "tools/cli/command.hpp"
+#include "tools/io/outputs.hpp"
 #include "tools/report/page.hpp"
 
 namespace deepnet::tools {
@@ -13,19 +14,24 @@ class ReportCommand final : public Command {
     return {{"RUN", &inputs_, "Run folders, sweep folders, or the JSON of verify"},
             {"output", &output_, "The page to write"},
             {"title", &title_, "Its heading"},
+            overwrite_switch(overwrite_),
             json_switch(json_)};
   }
 
   int run(const Flags& /*flags*/) override {
     require<UsageError>(!inputs_.empty(), "report needs at least one RUN");
+    require<UsageError>(!output_.empty(), "output needs a file's name");
+    Outputs outputs = Outputs::with_flag(overwrite_);
+    for (const std::string& input : inputs_) outputs.reads(input);
+    outputs.writes(output_, FileKind::page);
     write_report({inputs_.begin(), inputs_.end()}, title_, output_);
-    fmt::print("{}\n", json_ ? to_text({{"file", output_}}) : "wrote " + output_);
+    print((json_ ? to_text({{"file", output_}}) : "wrote " + output_) + "\n");
     return kDone;
   }
 
   std::vector<std::string> inputs_;
   std::string output_ = "report.html", title_ = "Gradient flow";
-  bool json_ = false;
+  bool overwrite_ = false, json_ = false;
 };
 
 }  // namespace

@@ -42,7 +42,7 @@ class SchemesCommand final : public Command {
       text += fmt::format("{:14} source: {}\n", "", scheme.source);
       list.push_back(row);
     }
-    fmt::print("{}", json_ ? to_text({{"schemes", list}}) + "\n" : text);
+    print(json_ ? to_text({{"schemes", list}}) + "\n" : text);
     return kDone;
   }
 

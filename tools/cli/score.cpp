@@ -1,6 +1,5 @@
 #include "tools/cli/command.hpp"
 #include "tools/config/run_config.hpp"
-#include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
@@ -13,7 +12,8 @@ namespace {
 class ScoreCommand final : public Command {
   About about() const override {
     return {"score", "Score the translations on standard input: BLEU, chrF and exact match",
-            "deepnet translate runs/de-en < test.de | deepnet score --ref test.en"};
+            "deepnet translate runs/de-en < test.de | deepnet score --ref test.en",
+            "; it reads the translations from standard input, as in: deepnet score --ref REF < FILE"};
   }
   Settings settings() override {
     return {{"ref", &reference_files_, "The reference translations, line for line; repeat it for several"},

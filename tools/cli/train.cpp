@@ -1,11 +1,10 @@
 #include "tools/cli/command.hpp"
+#include "tools/cli/interrupts.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/terminal.hpp"
 #include "tools/train/summary.hpp"
-#include "tools/train/tokenizers.hpp"
 #include "tools/train/trainer.hpp"
 
 namespace deepnet::tools {
@@ -51,81 +50,79 @@ class TrainingProgress {
 
 void announce(const Setup& setup) {
   const RunConfig& config = setup.config;
-  fmt::print(stderr, "{}", model_text(describe_model(*setup.model)));
-  fmt::print(stderr, "memory: about {}, {}; {} shards on {} threads\n", in_bytes(setup.memory.bytes),
-             setup.memory.recompute == 0
-                 ? "keeping all activations"
-                 : fmt::format("recomputing with a checkpoint every {} layers", setup.memory.recompute),
-             config.shards, thread_count());
-  fmt::print(stderr, "data: {}{}\n", setup.data->description,
-             setup.data->held_out ? "" : "; no validation files, so a sample of these stands in");
-  const Dataset& data = *setup.data;
-  if (!data.first_pair.empty()) note("the first is: " + data.first_pair);
-  if (data.unknown_share > 0)
-    warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",
-                     100 * data.unknown_share));
-  for (const ValidationSet& set : data.validation) {
-    if (config.text.train_text.empty())
-      warn_if_unspaced(set.references, config.valid_tokenize, "--valid-tokenize");
-  }
-  fmt::print(stderr, "run folder: {}{}\n", config.save_dir,
-             config.resume ? fmt::format(", resumed after update {}", setup.state.step) : "");
+  const std::string activations =
+      setup.memory.recompute == 0
+          ? "keeping all activations"
+          : fmt::format("recomputing with a checkpoint every {} layers", setup.memory.recompute);
+  note(fmt::format("{}memory: about {}, {}; {} shards on {} threads",
+                   model_text(describe_model(*setup.model)), in_bytes(setup.memory.bytes), activations,
+                   config.shards, thread_count()));
+  announce_data(config, *setup.data);
+  note(fmt::format("run folder: {}{}", config.save_dir,
+                   config.resume ? fmt::format(", resumed after update {}", setup.state.step) : ""));
 }
 
 class TrainCommand final : public Command {
   About about() const override {
     return {"train", "Train a model on a toy task or on text, logging every layer",
-            "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep"};
+            "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep",
+            "; every setting is a flag, as in --config FILE or --save-dir RUN", true};
   }
   Settings settings() override {
-    return with_group({{"config", &config_file_, "A TOML file whose keys are these flags; flags override it"},
-                       json_switch(json_)},
-                      "", config_.settings());
+    return with_group(
+        {{"config", &config_.config_file, "A TOML file whose keys are these flags; flags override it"},
+         json_switch(json_)},
+        "", config_.settings());
   }
 
   /// Later sources override earlier ones: the model in --weights, the run being resumed, --config, the flags.
   void gather_config(const Flags& flags) {
+    const std::string toml = config_.config_file.empty() ? "" : read_config(config_.config_file);
     const auto apply_file_and_flags = [&] {
-      if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
+      apply_toml(config_.settings(), toml, config_.config_file);
       flags.apply(config_.settings());
     };
     apply_file_and_flags();
-    const Path recorded = Path(config_.save_dir) / "config.toml";
-    if (config_.resume && std::filesystem::exists(recorded)) {
-      config_.follow_format(apply_toml_file(config_.settings(), recorded));
+    const Path folder = config_.save_dir;
+    if (const std::optional<Path> record =
+            config_.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
+      config_.follow_format(apply_toml_file(config_.settings(), *record));
+    } else if (config_.resume && RunFolder::can_resume(folder)) {
+      apply_toml(config_.settings(), Snapshot(folder / RunFolder::kLast).config.toml(),
+                 "the snapshot's config");
     } else if (!config_.weights.empty()) {
       config_.model = model_in(TensorReader(Path(config_.weights)));
     }
     apply_file_and_flags();
-    config_.engine.validate();
+    config_.resolve();
+    if (!config_.resume) config_.refuse_unused();
   }
 
   int run(const Flags& flags) override {
     config_.engine.validate();
-    const std::unique_ptr<Cluster> cluster = Cluster::join();
+    const std::unique_ptr<Cluster> cluster = flags.join_cluster();
 
     if (cluster && cluster->rank() > 0) {
-      catch_interrupts();  // rank 0 decides when to stop
+      const Interrupts interrupts;  // rank 0 decides when to stop
       with_threads(threads_for(config_.engine.threads, cluster.get()), [&] { follow(*cluster); });
       return kDone;
     }
     gather_config(flags);
     Json summary;
     with_threads(threads_for(config_.engine.threads, cluster.get()), [&] {
-      Setup setup(config_, cluster ? cluster->size() : 1);
+      Setup setup(config_, Host::of(cluster.get()));
       announce(setup);
-      const std::atomic<bool>& stop = catch_interrupts();
+      const Interrupts interrupts;
       Trainer trainer(setup, cluster.get());
       TrainingProgress progress(setup.config);
-      summary = trainer.run(stop, std::ref(progress));
+      summary = trainer.run(Interrupts::flag(), std::ref(progress));
     });
-    fmt::print("{}", json_ ? to_text(summary) + "\n" : summary_text(summary));
-    if (summary["status"] == "interrupted") return interrupted_status();
+    print(json_ ? to_text(summary) + "\n" : summary_text(summary));
+    if (summary["status"] == "interrupted") return Interrupts::status();
     return summary["status"] == "diverged" ? kDivergedOrLawBroken : kDone;
   }
 
   RunConfig config_;
-  std::string config_file_;
   bool json_ = false;
 };
 

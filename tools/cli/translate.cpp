@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "tools/cli/command.hpp"
-#include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
@@ -16,7 +15,8 @@ namespace {
 class TranslateCommand final : public Command {
   About about() const override {
     return {"translate", "Translate standard input line for line, or let a language model continue each line",
-            "echo '3 0 17 5 9 1 12' | deepnet translate runs/deep --beam 5"};
+            "echo '3 0 17 5 9 1 12' | deepnet translate runs/deep --beam 5",
+            "; it reads standard input, as in: deepnet translate RUN < FILE"};
   }
   Settings settings() override {
     return with_group(

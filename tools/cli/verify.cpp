@@ -1,6 +1,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnostics/laws.hpp"
+#include "tools/io/outputs.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/terminal.hpp"
 
@@ -20,6 +21,7 @@ class VerifyCommand final : public Command {
         {"architecture", &study_.architecture, "encoder-decoder, encoder-only or decoder-only"},
         {"expect", &expect_, "Predictions of your own to check, as in update_adam=0,grad_last=-0.5"},
         {"output", &output_, "Also write the JSON to this file, for `deepnet report`"},
+        overwrite_switch(overwrite_),
         json_switch(json_)};
     return with_group(with_group(own, "",
                                  without(model_settings(study_.model),
@@ -39,20 +41,21 @@ class VerifyCommand final : public Command {
       study_.expected[std::string(sides[0])] = *slope;
     }
     study_.validate();
+    Outputs::with_flag(overwrite_).writes(output_, FileKind::laws);
 
     Json result;
     with_threads(static_cast<int>(study_.engine.threads), [&] {
       Progress progress;
       result = study_laws(study_, [&](double done) { progress.show_share("measuring", done); });
     });
-    fmt::print("{}", json_ ? to_text(result) + "\n" : laws_text(result));
     if (!output_.empty()) write_file(output_, to_text(result) + "\n");
+    print(json_ ? to_text(result) + "\n" : laws_text(result));
     return result["holds"] == true ? kDone : kDivergedOrLawBroken;
   }
 
   LawStudy study_;
   std::string schemes_ = join(study_.schemes, ","), depths_ = "6,12,25,50,100", expect_, output_;
-  bool json_ = false;
+  bool overwrite_ = false, json_ = false;
 };
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "tools/cluster/cluster.hpp"
 
-#include <cstdlib>
-#include <thread>
+#include <sched.h>
 
-#include "engine/threads.hpp"
+#include <cstdlib>
+#include <vector>
+
+#include "engine/cgroup.hpp"
 #include "tools/io/text.hpp"
 
 #ifdef DEEPNET_WITH_MPI
@@ -13,26 +15,56 @@
 namespace deepnet::tools {
 namespace {
 
-/// Starting MPI takes a while, so it is left alone unless mpirun or srun started several of us.
-bool launched_with_others() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"},
-                             [](const char* name) {
-                               const char* count = std::getenv(name);
-                               return count != nullptr && parse_integer(count).value_or(1) > 1;
-                             });
+Index number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? parse_integer(text).value_or(0) : 0;
+}
+
+/// This process's rank, if mpirun or srun started several of us. Starting MPI takes a while, so it is not
+/// asked.
+std::optional<Index> launched_rank() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) {
+    return number_in("OMPI_COMM_WORLD_SIZE") > 1 ? std::optional(number_in("OMPI_COMM_WORLD_RANK"))
+                                                 : std::nullopt;
+  }
+  if (number_in("PMI_SIZE") > 1) return number_in("PMI_RANK");
+  // What is typed into the shell of `srun --pty` inherits the step's variables, but runs alone.
+  if (number_in("SLURM_STEP_NUM_TASKS") > 1 && std::getenv("SLURM_PTY_PORT") == nullptr)
+    return number_in("SLURM_PROCID");
+  return std::nullopt;
 }
 
 }  // namespace
 
+bool Cluster::launched_as_follower() { return launched_rank().value_or(0) > 0; }
+
 #ifdef DEEPNET_WITH_MPI
 namespace {
 
-/// MPI counts in int.
+/// MPI counts in int, and a sum needs a buffer of this size.
 template <typename T, typename Call>
 void in_chunks(std::span<T> values, Call call) {
-  constexpr std::size_t kChunk = 1 << 24;
+  constexpr std::size_t kChunk = 1 << 20;
   for (std::size_t at = 0; at < values.size(); at += kChunk)
     call(&values[at], static_cast<int>(std::min(kChunk, values.size() - at)));
+}
+
+/// The cores of this rank's affinity, shared with the ranks that may run on them too, within its share of the
+/// quota.
+int share_of_cores(MPI_Comm machine, int neighbours) {
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  sched_getaffinity(0, sizeof own, &own);
+  std::vector<cpu_set_t> all(neighbours);
+  MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, machine);
+  int sharers = 0;
+  for (cpu_set_t& common : all) {
+    CPU_AND(&common, &common, &own);
+    sharers += CPU_COUNT(&common) > 0 ? 1 : 0;
+  }
+  int cores = CPU_COUNT(&own) / std::max(sharers, 1);
+  if (const std::optional<int> quota = detail::cgroup_cores()) cores = std::min(cores, *quota / neighbours);
+  return std::max(cores, 1);
 }
 
 /// MPI's default error handler ends the whole job, so no call's result needs checking.
@@ -46,6 +78,7 @@ class MpiCluster final : public Cluster {
     MPI_Comm machine = MPI_COMM_NULL;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
     MPI_Comm_size(machine, &neighbours_);
+    cores_ = share_of_cores(machine, neighbours_);
     MPI_Comm_free(&machine);
   }
   MpiCluster(const MpiCluster&) = delete;
@@ -57,10 +90,8 @@ class MpiCluster final : public Cluster {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  int cores() const override {
-    return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours_, 1,
-                      available_cores());
-  }
+  int cores() const override { return cores_; }
+  int neighbours() const override { return neighbours_; }
 
   void sum(std::span<double> values) override {
     // Through one rank, so that all get the same bits and take the same decisions.
@@ -71,7 +102,10 @@ class MpiCluster final : public Cluster {
   }
   void sum_to(int root, std::span<float> values) override {
     in_chunks(values, [&](float* at, int count) {
-      MPI_Reduce(rank_ == root ? MPI_IN_PLACE : at, at, count, MPI_FLOAT, MPI_SUM, root, MPI_COMM_WORLD);
+      // Not MPI_IN_PLACE, with which MPICH 4.0 crashes on any root but 0.
+      if (rank_ == root) own_terms_.assign(at, at + count);
+      MPI_Reduce(rank_ == root ? own_terms_.data() : at, rank_ == root ? at : nullptr, count, MPI_FLOAT,
+                 MPI_SUM, root, MPI_COMM_WORLD);
     });
   }
   void broadcast_bytes(int root, std::span<std::byte> bytes) override {
@@ -86,7 +120,8 @@ class MpiCluster final : public Cluster {
   }
 
  private:
-  int rank_ = 0, size_ = 1, neighbours_ = 1;
+  int rank_ = 0, size_ = 1, neighbours_ = 1, cores_ = 1;
+  std::vector<float> own_terms_;
 };
 
 }  // namespace
@@ -94,19 +129,20 @@ class MpiCluster final : public Cluster {
 bool Cluster::available() { return true; }
 
 std::unique_ptr<Cluster> Cluster::join() {
-  if (!launched_with_others()) return nullptr;
+  if (!launched_rank()) return nullptr;
   auto cluster = std::make_unique<MpiCluster>();
-  require(
-      cluster->size() > 1,
-      "the launcher started several processes, but MPI sees one; with Slurm, use mpirun or srun --mpi=pmix");
+  require(cluster->size() > 1,
+          "the launcher started several processes, but MPI sees one; with Slurm, use mpirun or srun "
+          "--mpi=pmix, or add --no-mpi to run alone");
   return cluster;
 }
 #else
 bool Cluster::available() { return false; }
 
 std::unique_ptr<Cluster> Cluster::join() {
-  require(!launched_with_others(),
-          "this deepnet was built without MPI; install libopenmpi-dev and build it again");
+  require(!launched_rank(),
+          "this deepnet was built without MPI; install libopenmpi-dev and build it again, or add --no-mpi to "
+          "run alone");
   return nullptr;
 }
 #endif

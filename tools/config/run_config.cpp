@@ -97,7 +97,7 @@ void RunConfig::resolve() {
   require_within("batch-size", batch_size, 0, 1'000'000);
   require_within("max-tokens", max_tokens, 0, 10'000'000);
   require_within("update-freq", update_freq, 1, 10'000);
-  require_within("shards", shards, 0, 10'000);
+  require_within("shards", shards, 0, 1'000'000);
 
   require_one_of("optimizer", optimizer, {"adam", "sgd"});
   require_one_of("lr-scheduler", lr_scheduler, {"constant", "inverse_sqrt"});
@@ -124,6 +124,38 @@ void RunConfig::resolve() {
   require_within("save-interval-updates", save_interval, 0);
   require<UsageError>(!(resume && overwrite), "resume and overwrite exclude each other");
   require<UsageError>(!no_snapshots || average_last == 0, "average-last needs snapshots");
+}
+
+void RunConfig::refuse_unused() {
+  RunConfig plain;
+  plain.toy.resolve();
+  const Settings defaults = plain.settings();
+  const auto refuse = [&](const Settings& unused, const char* reason) {
+    for (const Setting& setting : unused) {
+      const bool is_default =
+          setting.text().empty() || setting.text() == find_setting(defaults, setting.name).text();
+      require<UsageError>(is_default, "{} would be ignored: {}", setting.name, reason);
+    }
+  };
+  const auto named = [all = settings()](const char* name) { return Settings{find_setting(all, name)}; };
+  if (text.used()) {
+    refuse(toy.settings(), "it is for toy tasks, and there are training files");
+  } else {
+    refuse(text.settings(), "it is for text, and there are no training files");
+  }
+  if (toy.task == "numbers" || toy.task == "grammar")
+    refuse(without(toy.settings(), {"task"}), "it is for copy, reverse and sort");
+  if (text.corpora() == 1) refuse(named("sampling-temperature"), "there is one corpus");
+  if (!text.train_text.empty()) refuse(named("valid-tokenize"), "a language model has no BLEU");
+}
+
+std::vector<Path> RunConfig::inputs() const {
+  std::vector<Path> paths{config_file, weights, text.sentencepiece_model};
+  for (const auto* files : {&text.train_src, &text.train_tgt, &text.train_tsv, &text.train_text,
+                            &text.valid_src, &text.valid_tgt, &text.valid_tsv, &text.valid_text}) {
+    paths.insert(paths.end(), files->begin(), files->end());
+  }
+  return paths;
 }
 
 void RunConfig::follow_format(Index version) {
@@ -162,8 +194,10 @@ std::string describe_changes(RunConfig before, RunConfig now, Role loosest) {
     const Setting& old = old_settings[i];
     if (old.role > loosest || old.text() == new_settings[i].text()) continue;
     if (old.group == kCustomGroup && now.model.scheme != "custom") continue;
-    if (old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task")
-      continue;  // unused
+    // The other kind of data is not recorded. A sweep of format 1 may have set it, to no effect.
+    const bool unrecorded =
+        old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task";
+    if (unrecorded && loosest != Role::fixed) continue;
     changes.push_back(fmt::format("{} was {} and is now {}", old.name, shown(old), shown(new_settings[i])));
   }
   return join(changes, "; ");

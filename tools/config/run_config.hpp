@@ -51,10 +51,15 @@ struct RunConfig {
   bool resume = false;
   bool overwrite = false;
   bool profile = false;
+  std::string config_file;  ///< where some of this came from, if from a file
 
   Settings settings();
   /// Fills in the defaults that depend on other settings, and throws a UsageError at the first bad one.
   void resolve();
+  /// For a new run: throws a UsageError at a setting that is not at its default and would have no effect.
+  void refuse_unused();
+  /// The files that it names. Some are empty.
+  std::vector<Path> inputs() const;
   /// After a stored config of this version was applied: sets what that version had no key for.
   void follow_format(Index version);
   std::string toml() const;

@@ -23,9 +23,14 @@ void parse_into(bool& value, const std::string& name, const std::string& word) {
   require<UsageError>(word == "true" || word == "false", "{} needs true or false, not '{:.40}'", name, word);
   value = word == "true";
 }
-void parse_into(std::string& value, const std::string& /*name*/, const std::string& word) { value = word; }
-void parse_into(std::vector<std::string>& value, const std::string& /*name*/, const std::string& word) {
-  value.push_back(word);
+void parse_into(std::string& value, const std::string& name, const std::string& word) {
+  const bool at_home = word == "~" || (word.starts_with('~') && word.find('/') != std::string::npos);
+  require<UsageError>(!at_home || name == "title",
+                      "{} is '{}', and only a shell expands ~; write the whole path", name, word);
+  value = word;
+}
+void parse_into(std::vector<std::string>& value, const std::string& name, const std::string& word) {
+  parse_into(value.emplace_back(), name, word);
 }
 template <typename Number>
 void parse_into(std::optional<Number>& value, const std::string& name, const std::string& word) {

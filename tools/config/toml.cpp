@@ -2,6 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include <charconv>
+
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
@@ -33,6 +35,42 @@ void check_nesting(const std::string& text, const std::string& origin) {
   }
 }
 
+/// TOML holds only UTF-8, and a path may hold any bytes. Such a path is written as a URI, with %E9 for a
+/// byte.
+constexpr std::string_view kFileUri = "file://";
+
+std::string recorded_path(const Path& given) {
+  Path path = std::filesystem::absolute(given);
+  // Only the file system knows where link/.. leads.
+  if (std::count(path.begin(), path.end(), "..") > 0)
+    path = std::filesystem::weakly_canonical(path.parent_path()) / path.filename();
+  std::string plain = path.lexically_normal().string();
+  std::string uri(kFileUri);
+  bool valid = true;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const Letter letter = take_letter(rest);
+    valid = valid && letter.code_point;
+    const bool escaped = !letter.code_point || letter.bytes == "%";
+    uri += escaped ? fmt::format("%{:02X}", static_cast<unsigned char>(letter.bytes[0]))
+                   : std::string(letter.bytes);
+  }
+  return valid ? plain : uri;
+}
+
+std::string path_in(const std::string& recorded) {
+  if (!recorded.starts_with(kFileUri)) return recorded;
+  std::string path;
+  for (std::size_t i = kFileUri.size(); i < recorded.size(); ++i) {
+    unsigned byte = static_cast<unsigned char>(recorded[i]);
+    if (recorded[i] == '%' && i + 2 < recorded.size()) {
+      std::from_chars(&recorded[i + 1], &recorded[i + 3], byte, 16);
+      i += 2;
+    }
+    path += static_cast<char>(byte);
+  }
+  return path;
+}
+
 std::string word_of(const toml::node& node, const std::string& key) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* number = node.as_integer()) return std::to_string(number->get());
@@ -51,6 +89,7 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
   } else {
     words.push_back(word_of(node, key));
   }
+  if (setting.role == Role::path) std::ranges::transform(words, words.begin(), path_in);
   setting.assign(words);
 }
 
@@ -62,9 +101,17 @@ Index apply_toml(const Settings& settings, const std::string& text, const std::s
   try {
     table = toml::parse(text);
   } catch (const toml::parse_error& error) {
-    fail("{}, line {}: {}", origin, error.source().begin.line, error.description());
+    const toml::source_position& at = error.source().begin;
+    const std::vector<std::string_view> lines = split(text, '\n');
+    const bool repeated = error.description().find("redefine") != std::string_view::npos;
+    fail("{}, line {}: {}: {:.100}", origin, at.line,
+         repeated
+             ? "this key is already set"
+             : fmt::format("not TOML from character {}; write key = value, with text in quotes", at.column),
+         lines[std::clamp<std::size_t>(at.line, 1, lines.size()) - 1]);
   }
-  const Index version = table["format-version"].value_or(kConfigVersion);
+  const Index version =
+      table.contains("format-version") ? table["format-version"].value_or(Index{0}) : kConfigVersion;
   require_version(version, kConfigVersion, origin);
   table.erase("format-version");
   for (const auto& [key, node] : table) {
@@ -90,8 +137,7 @@ std::string to_toml(const Settings& settings) {
     std::string value = setting.text();
     if (setting.role == Role::local || value.empty()) continue;
     const auto quoted = [&](const std::string& word) {  // JSON's escapes are also TOML's
-      return to_text(setting.role == Role::path ? std::filesystem::absolute(word).lexically_normal().string()
-                                                : word);
+      return to_text(setting.role == Role::path ? recorded_path(word) : word);
     };
     if (setting.is_list()) {
       std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);

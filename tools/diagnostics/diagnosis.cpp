@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "tools/io/text.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -31,10 +33,10 @@ std::string text_of(const Place& place) {
 
 /// The first link of DeepNet's chain: the output moves a long way in the first few updates.
 bool find_explosion(const Evidence& run, Findings& found) {
-  for (Index i = 0; i < std::min<Index>(5, length(run.metrics)); ++i) {
-    const double update = number_at(run.metrics[i], "model_update");
+  for (Index i = 0; i < std::min<Index>(5, length(run.metrics.first)); ++i) {
+    const double update = number_at(run.metrics.first[i], "model_update");
     if (!(update >= kExploded)) continue;
-    found.step = run.metrics[i]["step"].get<Index>();
+    found.step = run.metrics.first[i]["step"].get<Index>();
     found.evidence.push_back(fmt::format(
         "The model update exploded: by update {} the output had moved by {:.2f} RMS.", *found.step, update));
     return true;
@@ -42,21 +44,32 @@ bool find_explosion(const Evidence& run, Findings& found) {
   return false;
 }
 
+/// The first layer whose norm's input has grown, at one of the log's steps.
+std::optional<Index> grown_layer(const LayerLog& log, Index s) {
+  for (Index layer = 0; s > 0 && layer < log.layers; ++layer) {
+    if (log.row("norm_input_rms", s)[layer] >= kGrown * log.row("norm_input_rms", 0)[layer]) return layer;
+  }
+  return std::nullopt;
+}
+
 /// The second: the inputs of the norms grow, and a norm divides the gradient by the size of its input.
 void find_growth(const LayerLog& log, Findings& found) {
   for (Index s = 1; s < length(log.steps); ++s) {
-    for (Index layer = 0; layer < log.layers; ++layer) {
-      const double first = log.row("norm_input_rms", 0)[layer];
-      const double now = log.row("norm_input_rms", s)[layer];
-      if (!(now >= kGrown * first)) continue;
-      found.evidence.push_back(fmt::format("Norm inputs grew: in {}, from {:.3g} to {:.3g} RMS by update {}.",
-                                           text_of(place_of(log, layer)), first, now, log.steps[s]));
-      return;
-    }
+    const std::optional<Index> layer = grown_layer(log, s);
+    if (!layer) continue;
+    found.evidence.push_back(fmt::format("Norm inputs grew: in {}, from {:.3g} to {:.3g} RMS by update {}.",
+                                         text_of(place_of(log, *layer)), log.row("norm_input_rms", 0)[*layer],
+                                         log.row("norm_input_rms", s)[*layer], log.steps[s]));
+    return;
   }
 }
 
 bool has_vanished(double norm, double largest) { return norm < std::min(kVanished * largest, kFrozen); }
+
+bool any_vanished(std::span<const double> norms) {
+  const double largest = *std::max_element(norms.begin(), norms.end());
+  return std::ranges::any_of(norms, [&](double norm) { return has_vanished(norm, largest); });
+}
 
 /// The third. It looks at whole layers, so the key bias, whose gradient is zero by construction, is no alarm.
 bool find_vanishing(const LayerLog& log, Findings& found) {
@@ -66,10 +79,7 @@ bool find_vanishing(const LayerLog& log, Findings& found) {
     const auto vanished = [&](double norm) { return has_vanished(norm, largest); };
     const auto last = std::find_if(norms.rbegin(), norms.rend(), vanished);
     if (last == norms.rend()) continue;
-    const std::span<const double> at_end = log.row("grad_norm", length(log.steps) - 1);
-    const double largest_at_end = *std::max_element(at_end.begin(), at_end.end());
-    if (std::ranges::none_of(at_end, [&](double norm) { return has_vanished(norm, largest_at_end); }))
-      return false;  // it recovered
+    if (!any_vanished(log.row("grad_norm", length(log.steps) - 1))) return false;  // it recovered
 
     const Place place = place_of(log, norms.rend() - last - 1);
     const double smallest = *std::min_element(norms.begin(), norms.end());
@@ -104,11 +114,11 @@ void explain_failure(const Evidence& run, Findings& found) {
   }
 }
 
-double recent_training_loss(const std::vector<Json>& metrics) {
-  const Index count = std::min<Index>(10, length(metrics));
-  double sum = 0;
-  for (Index i = length(metrics) - count; i < length(metrics); ++i) sum += number_at(metrics[i], "nll");
-  return sum / static_cast<double>(count);
+/// A tenth of the rate that diverged, to one digit, and no more than the optimizer usually bears.
+double retry_rate(const Evidence& run) {
+  const double usual = run.config.optimizer == "sgd" ? 0.1 : 5e-4;
+  const double rate = std::min(usual, run.config.schedule().rate(*run.diverged_step) / 10);
+  return parse_real(fmt::format("{:.0e}", rate)).value_or(rate);
 }
 
 std::string judge(const Evidence& run, Findings& found) {
@@ -127,7 +137,7 @@ std::string judge(const Evidence& run, Findings& found) {
   found.evidence.push_back(
       fmt::format("The validation loss is {:.3f}; knowing only how common each token is gives {:.3f}.",
                   run.loss, run.unigram_loss));
-  const double training_loss = recent_training_loss(run.metrics);
+  const double training_loss = run.metrics.recent("nll");
   if (!(std::fmin(run.loss, training_loss) < kLearnedShare * run.unigram_loss)) {
     explain_failure(run, found);
     return "stalled";
@@ -146,15 +156,28 @@ std::string judge(const Evidence& run, Findings& found) {
 
 }  // namespace
 
+LayerLog read_telling_steps(const Path& folder) {
+  bool grown = false;
+  bool vanished = false;
+  return read_layers(folder, [&](const LayerLog& log) {
+    const Index s = length(log.steps) - 1;
+    const bool first_growth = !grown && grown_layer(log, s);
+    const bool first_vanishing = !vanished && any_vanished(log.row("grad_norm", s));
+    grown = grown || first_growth;
+    vanished = vanished || first_vanishing;
+    return s == 0 || first_growth || first_vanishing;
+  });
+}
+
 Json diagnose(const Evidence& evidence) {
   Findings found;
   const std::string verdict = judge(evidence, found);
-  const Index updates = length(evidence.metrics);
+  const Index updates = evidence.metrics.updates;
   if (updates < kFewUpdates && verdict != "trained" && verdict != "diverged") {
     found.evidence.push_back(fmt::format(
         "{} updates are too few to be sure: a healthy run can look like this so early.", updates));
   }
-  return {
+  Json diagnosis{
       {"verdict", verdict},
       {"updates", updates},
       {"evidence", found.evidence},
@@ -162,6 +185,8 @@ Json diagnose(const Evidence& evidence) {
       {"first_bad_step", found.step ? Json(*found.step) : Json()},
       {"first_bad_layer",
        found.layer ? Json{{"stack", name_of(found.layer->stack)}, {"layer", found.layer->layer}} : Json()}};
+  if (evidence.diverged_step) diagnosis["retry_lr"] = retry_rate(evidence);
+  return diagnosis;
 }
 
 }  // namespace deepnet::tools

@@ -8,7 +8,7 @@ namespace deepnet::tools {
 /// What a diagnosis rests on.
 struct Evidence {
   const RunConfig& config;
-  std::vector<Json> metrics;
+  MetricsDigest metrics;
   LayerLog layers;
   std::optional<Index> diverged_step{};
   std::optional<Place> non_finite_layer{};
@@ -17,8 +17,11 @@ struct Evidence {
   std::optional<double> shuffled_loss{};  ///< with each target given another pair's source
 };
 
+/// The steps of layers.csv that a diagnosis looks at: the ends, and the first to show each kind of trouble.
+LayerLog read_telling_steps(const Path& folder);
+
 /// An object with `verdict` (trained, stalled, ignores_source or diverged), `updates`, `first_bad_step`,
-/// `first_bad_layer`, `evidence` and `advice`.
+/// `first_bad_layer`, `evidence` and `advice`; and after a divergence `retry_lr`, a rate to resume at.
 Json diagnose(const Evidence& evidence);
 
 }  // namespace deepnet::tools

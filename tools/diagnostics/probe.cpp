@@ -90,7 +90,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
   if (saving) {
     TensorWriter file;
     add_weights<T>(file, model, gradients.values());
-    file.write(request.gradients_file, {{"format", "pt"}});
+    file.write(request.gradients_file, {{"format", "pt"}, {"deepnet_probe", "gradients"}});
   }
   if (!request.logits_file.empty()) {
     Tape<T> tape;
@@ -98,7 +98,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
     const Scope<T> inference(tape, Recording::off);
     TensorWriter file;
     file.add<T>("logits", model.logits<T>({tape, weights}, batch).value());
-    file.write(request.logits_file, {{"format", "pt"}});
+    file.write(request.logits_file, {{"format", "pt"}, {"deepnet_probe", "logits"}});
   }
   return {totals.loss / static_cast<double>(totals.tokens),
           gradients.norm(),

@@ -14,11 +14,14 @@ namespace {
 
 void write_output(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() && std::fflush(stdout) == 0) return;
-  if (errno == EPIPE) throw OutputClosed();
-  fail("cannot write to standard output: {}", std::generic_category().message(errno));
+  throw OutputFailed(errno);
 }
 
 }  // namespace
+
+OutputFailed::OutputFailed(int error_number)
+    : Error("cannot write to standard output: " + std::generic_category().message(error_number)),
+      closed(error_number == EPIPE) {}
 
 std::string printable(std::string_view text) {
   std::string shown;

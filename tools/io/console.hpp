@@ -14,10 +14,10 @@ std::string printable(std::string_view text);
 /// `word` as one would type it in a shell.
 std::string shell_quoted(std::string_view word);
 
-/// The reader of standard output has gone, as `head` does.
-class OutputClosed : public Error {
- public:
-  OutputClosed() : Error("standard output was closed") {}
+/// Standard output cannot be written.
+struct OutputFailed : Error {
+  explicit OutputFailed(int error_number);
+  bool closed;  ///< its reader has gone, as `head` does
 };
 
 /// Writes printable(text) to standard output.

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "tools/io/console.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -96,7 +98,14 @@ void File::sync() {
   if (fsync(descriptor_) != 0 && errno != EINVAL) failed("write");
 }
 
-bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::try_lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno == EWOULDBLOCK) return false;
+  if (errno != ENOSYS && errno != EOPNOTSUPP && errno != ENOLCK) failed("lock");
+  warn(fmt::format("the file system of {} has no locks, so see to it that only one trainer works there",
+                   path_.string()));
+  return true;
+}
 
 AtomicFile::AtomicFile(const Path& path)
     : path_(real_target(path)),
@@ -140,10 +149,15 @@ void make_folder(const Path& folder) {
   require(!error, "cannot make the folder {}: {}", folder.string(), error.message());
 }
 
-void require_distinct(const Path& output, const Path& input) {
-  std::error_code missing;
-  require<UsageError>(!std::filesystem::equivalent(output, input, missing),
-                      "writing {} would destroy the input", output.string());
+FolderLock::FolderLock(const Path& folder) : folder_(folder) {
+  if (std::filesystem::exists(folder / kFileName)) take();
+}
+
+void FolderLock::take() {
+  if (file_) return;
+  make_folder(folder_);
+  require(file_.emplace(folder_ / kFileName, File::Mode::append).try_lock(),
+          "another trainer is at work in {}", folder_.string());
 }
 
 }  // namespace deepnet::tools

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,7 @@ class File {
   /// Returns when what was written is on the disk.
   void sync();
   /// Takes a lock that ends with the process, however it ends. False if another holds it.
+  /// NFS locks only a file that is open for writing.
   bool try_lock();
 
  private:
@@ -65,7 +67,19 @@ void write_file(const Path& path, std::string_view content);
 
 void make_folder(const Path& folder);
 
-/// Refuses an output that is one of the command's inputs.
-void require_distinct(const Path& output, const Path& input);
+/// Keeps other processes out of a folder, until it is destroyed or this one ends.
+class FolderLock {
+ public:
+  /// Locks at once if the folder has been locked before, and changes nothing on disk.
+  explicit FolderLock(const Path& folder);
+  /// Locks it in any case, making the folder and its lock file if need be.
+  void take();
+
+  static constexpr const char* kFileName = ".lock";
+
+ private:
+  Path folder_;
+  std::optional<File> file_;
+};
 
 }  // namespace deepnet::tools

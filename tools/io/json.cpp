@@ -22,9 +22,13 @@ Json parse_json(std::string_view text, const std::string& origin) {
   }
   try {
     return Json::parse(text);
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    fail("{} is not valid JSON: {:.200}", origin, reason.substr(reason.find(']') + 2));
+  } catch (const Json::parse_error& error) {
+    if (error.byte > text.size()) fail("{} is not valid JSON: it ends too soon", origin);
+    const std::string_view before = text.substr(0, error.byte - 1);
+    fail("{} is not valid JSON: it goes wrong at line {}, byte {}", origin,
+         1 + std::ranges::count(before, '\n'), before.size() - before.rfind('\n'));
+  } catch (const Json::out_of_range&) {
+    fail("{} holds a number that is too large", origin);
   }
 }
 

@@ -7,18 +7,35 @@
 
 namespace deepnet::tools {
 
-std::vector<Json> read_metrics(const Path& folder) {
-  std::vector<Json> rows;
+void read_metrics(const Path& folder, const std::function<void(const Json&)>& visit) {
   LineReader reader(folder / "metrics.jsonl");
   for (std::string_view line; reader.next(line) && reader.line_was_ended();) {
     const std::string where = fmt::format("{}, line {}", reader.name(), reader.count());
-    rows.push_back(parse_json(line, where));
-    require(std::isfinite(number_at(rows.back(), "step")), "{} has no step", where);
+    const Json row = parse_json(line, where);
+    require(std::isfinite(number_at(row, "step")), "{} has no step", where);
+    visit(row);
   }
-  return rows;
 }
 
-LayerLog read_layers(const Path& folder) {
+double MetricsDigest::recent(const char* key) const {
+  double sum = 0;
+  for (const Json& row : last) sum += number_at(row, key);
+  return sum / static_cast<double>(last.size());
+}
+
+MetricsDigest digest_metrics(const Path& folder) {
+  MetricsDigest digest;
+  read_metrics(folder, [&](const Json& row) {
+    if (++digest.updates <= MetricsDigest::kRows) digest.first.push_back(row);
+    if (length(digest.last) == MetricsDigest::kRows) digest.last.erase(digest.last.begin());
+    digest.last.push_back(row);
+    digest.tokens += number_at(row, "tokens");
+    digest.seconds += number_at(row, "seconds");
+  });
+  return digest;
+}
+
+LayerLog read_layers(const Path& folder, const std::function<bool(const LayerLog&)>& keep) {
   constexpr Index kKeys = 3;  // step, stack, layer
   LineReader reader(folder / "layers.csv");
   LayerLog log;
@@ -31,27 +48,37 @@ LayerLog read_layers(const Path& folder) {
   for (Index i = kKeys; i < length(names); ++i) columns.push_back(&log.columns[std::string(names[i])]);
   require(columns.size() == log.columns.size(), "{} has a column twice", reader.name());
 
-  Index rows_in_step = 0;
+  Index step = 0;
+  std::vector<std::vector<double>> pending(columns.size());  // the rows of `step`
+  bool last_is_kept = true;
+  const auto finish_step = [&] {
+    if (log.steps.empty()) log.layers = length(pending.front());
+    if (length(pending.front()) != log.layers) return false;
+    if (!last_is_kept) log.steps.pop_back();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      columns[i]->resize(length(log.steps) * log.layers);
+      columns[i]->insert(columns[i]->end(), pending[i].begin(), pending[i].end());
+      pending[i].clear();
+    }
+    log.steps.push_back(step);
+    last_is_kept = keep(log);
+    return true;
+  };
   while (reader.next(line) && reader.line_was_ended()) {
     const std::vector<std::string_view> fields = split(line, ',');
-    const std::optional<Index> step = parse_integer(fields[0]);
-    require(step && length(fields) == kKeys + length(columns), "{}, line {}: not a row of the layer log",
+    const std::optional<Index> own_step = parse_integer(fields[0]);
+    require(own_step && length(fields) == kKeys + length(columns), "{}, line {}: not a row of the layer log",
             reader.name(), reader.count());
-    if (log.steps.empty() || *step != log.steps.back()) {
-      require(rows_in_step == log.layers, "{}, line {}: the step before it lacks layers", reader.name(),
-              reader.count());
-      log.steps.push_back(*step);
-      rows_in_step = 0;
+    if (*own_step != step && !pending.front().empty()) {
+      const bool whole = finish_step();
+      require(whole, "{}, line {}: the step before it lacks layers", reader.name(), reader.count());
     }
-    ++rows_in_step;
-    if (log.steps.size() == 1) {
-      log.layers = rows_in_step;
-      log.encoder_layers += fields[1] == "encoder" ? 1 : 0;
-    }
+    step = *own_step;
+    if (log.steps.empty() && fields[1] == "encoder") ++log.encoder_layers;
     for (Index i = 0; i < length(columns); ++i)
-      columns[i]->push_back(parse_real(fields[kKeys + i]).value_or(std::nan("")));
+      pending[i].push_back(parse_real(fields[kKeys + i]).value_or(std::nan("")));
   }
-  if (rows_in_step != log.layers) log.steps.pop_back();
+  if (!pending.front().empty()) finish_step();
   return log;
 }
 

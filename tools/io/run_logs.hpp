@@ -2,14 +2,28 @@
 
 // Reads a run folder's logs. They may still be growing, so an unfinished last row is ignored.
 
+#include <functional>
 #include <vector>
 
 #include "tools/io/json.hpp"
 
 namespace deepnet::tools {
 
-/// The rows of metrics.jsonl.
-std::vector<Json> read_metrics(const Path& folder);
+/// Visits the rows of metrics.jsonl, which may be too many to hold.
+void read_metrics(const Path& folder, const std::function<void(const Json&)>& visit);
+
+/// The two ends of metrics.jsonl, and its totals.
+struct MetricsDigest {
+  static constexpr Index kRows = 10;
+  std::vector<Json> first, last;  ///< up to kRows each
+  Index updates = 0;
+  double tokens = 0;
+  double seconds = 0;
+
+  /// The mean of a figure over `last`.
+  double recent(const char* key) const;
+};
+MetricsDigest digest_metrics(const Path& folder);
 
 /// layers.csv as a step-by-layer table for each column. An empty field is read as NaN.
 struct LayerLog {
@@ -22,7 +36,12 @@ struct LayerLog {
     return std::span(columns.at(column)).subspan(step_number * layers, layers);
   }
 };
-LayerLog read_layers(const Path& folder);
+/// Holds the last step, and those for which `keep` is true when they are the last in the log so far.
+LayerLog read_layers(const Path& folder, const std::function<bool(const LayerLog&)>& keep);
+/// Holds the first and the last step.
+inline LayerLog read_layer_ends(const Path& folder) {
+  return read_layers(folder, [](const LayerLog& log) { return log.steps.size() == 1; });
+}
 
 /// Cuts a log off after its last whole row whose step is at most `step`. Each row starts with its step.
 void truncate_log(const Path& log, Index step);

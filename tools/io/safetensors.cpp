@@ -54,11 +54,15 @@ TensorReader::TensorReader(const Path& path) : file_(path, File::Mode::read) {
   std::string header(header_bytes, ' ');
   file_.read_at(8, header.data(), length(header));
   try {
-    read_header(header, data_start);
-  } catch (const std::exception& error) {
+    reading_fields("its header", [&] { read_header(header, data_start); });
+  } catch (const Error& error) {
     fail("{} is damaged: {}", name(), error.what());
   }
   if (has(TensorWriter::kChecksum)) verify_checksum();
+  // safetensors' save_model stores a tied matrix once, and writes {dropped name: kept name} in the metadata.
+  for (const auto& [dropped, kept] : metadata_) {
+    if (has(kept)) entries_.emplace(dropped, entry(kept));
+  }
 }
 
 void TensorReader::read_header(const std::string& header, Index data_start) {

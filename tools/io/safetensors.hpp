@@ -21,6 +21,8 @@ class TensorReader {
     Shape shape;
     Index offset = 0;  ///< in the file
     Index bytes = 0;
+
+    bool is_floating() const { return dtype.starts_with('F') || dtype == "BF16"; }
   };
 
   /// Reads and checks the header, and the checksum if the file has one.

@@ -3,6 +3,8 @@
 #include <bit>
 #include <chrono>
 
+#include "tools/io/file_kind.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -45,6 +47,34 @@ Index bytes_until(const File& file, Index last_step) {
   return kept;
 }
 
+constexpr std::string_view kFilePrefix = "events.out.tfevents.deepnet";
+
+std::string record_of(Index step, const std::string& content) {
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  const std::string event = '\x09' + raw(now.count()) + '\x10' + varint(step) + content;
+  return with_checksum(raw<std::uint64_t>(event.size())) + with_checksum(event);
+}
+
+Path start_file(const Path& folder, Index last_step) {
+  const std::vector<Path> earlier = EventWriter::files_in(folder);
+  // TensorBoard reads files in the order of their names.
+  const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::chrono::system_clock::now().time_since_epoch());
+  Path path = folder / fmt::format("{}.{:017}", kFilePrefix, now.count());
+  AtomicFile file(path);
+  file.write(record_of(0, field(3, "brain.Event:2")));
+  // SessionLog.START: a reader drops what it has from this step on.
+  file.write(record_of(0, field(7, "\x08\x01" + field(3, "deepnet"))));
+  if (!earlier.empty()) {
+    File old(earlier.back(), File::Mode::read);
+    for (Index left = bytes_until(old, last_step); left > 0; left -= 1 << 20)
+      file.write(old.read_up_to(std::min<Index>(left, 1 << 20)));
+  }
+  file.commit();
+  for (const Path& old : earlier) std::filesystem::remove(old);
+  return path;
+}
+
 }  // namespace
 
 std::uint32_t crc32c(std::string_view bytes) {
@@ -57,22 +87,24 @@ std::uint32_t crc32c(std::string_view bytes) {
 }
 
 EventWriter::EventWriter(const Path& folder, Index last_step)
-    : file_(folder / kFileName, File::Mode::append) {
-  std::filesystem::resize_file(file_.path(), bytes_until(File(file_.path(), File::Mode::read), last_step));
-  if (file_.size() == 0) write_event(0, field(3, "brain.Event:2"));
+    : file_(start_file(folder, last_step), File::Mode::append) {}
+
+std::vector<Path> EventWriter::files_in(const Path& folder) {
+  std::vector<Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const Path& path = entry.path();
+    const bool named_so = path.filename().string().starts_with(kFilePrefix) && path.extension() != ".partial";
+    if (named_so && kind_of(path) == FileKind::events) files.push_back(path);
+  }
+  std::sort(files.begin(), files.end());
+  return files;
 }
 
 void EventWriter::write(Index step, const Scalars& scalars) {
   std::string summary;
   for (const auto& [tag, value] : scalars)
     summary += field(1, field(1, tag) + '\x15' + raw(static_cast<float>(value)));
-  write_event(step, field(5, summary));
-}
-
-void EventWriter::write_event(Index step, const std::string& content) {
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  const std::string event = '\x09' + raw(now.count()) + '\x10' + varint(step) + content;
-  file_.write(with_checksum(raw<std::uint64_t>(event.size())) + with_checksum(event));
+  file_.write(record_of(step, field(5, summary)));
 }
 
 }  // namespace deepnet::tools

@@ -14,14 +14,15 @@ class EventWriter {
  public:
   using Scalars = std::vector<std::pair<std::string, double>>;
 
-  /// Goes on with the folder's event file, dropping what it holds past `last_step`.
+  /// Starts a new event file, which takes over the last one's events up to `last_step`. A running TensorBoard
+  /// keeps its place in a file, so it could not follow one that was cut back.
   EventWriter(const Path& folder, Index last_step);
   void write(Index step, const Scalars& scalars);
 
-  static constexpr const char* kFileName = "events.out.tfevents.deepnet";
+  /// Our event files in a folder, oldest first.
+  static std::vector<Path> files_in(const Path& folder);
 
  private:
-  void write_event(Index step, const std::string& content);
   File file_;
 };
 

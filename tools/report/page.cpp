@@ -33,15 +33,21 @@ void append_code(std::string& text, double value) {
         static_cast<char>('?' + (code >> shift & 63) - ((code >> shift & 63) == 29 ? 44 : 0));  // '0' for '\'
 }
 
-Json gather_layers(const LayerLog& log, Index budget) {
+Json gather_layers(const Path& folder, Index budget) {
+  // Once to count the steps, and once to hold those that are drawn.
+  Index logged = 0;
+  const Index layers = read_layers(folder, [&](const LayerLog& /*log*/) { return ++logged == 1; }).layers;
   const std::vector<Index> kept =
-      thinned(length(log.steps), std::clamp<Index>(budget / 3 / std::max<Index>(log.layers, 1), 6, 400));
+      thinned(logged, std::clamp<Index>(budget / 3 / std::max<Index>(layers, 1), 6, 400));
+  Index position = 0;
+  const LayerLog log = read_layers(
+      folder, [&](const LayerLog& /*log*/) { return std::ranges::binary_search(kept, position++); });
   Json json{{"count", log.layers},
             {"encoder", log.encoder_layers},
-            {"logged", log.steps.size()},
+            {"logged", std::max(logged, position)},
             {"steps", Json::array()}};
   std::map<std::string, std::string> coded;
-  for (const Index s : kept) {
+  for (Index s = 0; s < length(log.steps); ++s) {
     json["steps"].push_back(log.steps[s]);
     for (const char* column : {"grad_norm", "norm_input_rms", "output_rms", "branch_ratio"}) {
       if (!log.columns.contains(column)) continue;
@@ -57,28 +63,38 @@ Json gather_layers(const LayerLog& log, Index budget) {
   return json;
 }
 
-Json gather_curves(const std::vector<Json>& metrics) {
+Json gather_curves(const Path& folder) {
+  using Point = std::pair<Index, double>;
+  std::map<std::string, std::vector<Point>> points;
+  read_metrics(folder, [&](const Json& row) {
+    for (const char* name : {"loss", "valid_loss", "model_update"}) {
+      if (row.contains(name)) points[name].emplace_back(row["step"], number_at(row, name));
+    }
+  });
   Json curves{{"loss", Json::array()}, {"valid_loss", Json::array()}, {"model_update", Json::array()}};
   const auto rounded = [](double value) {
     return std::isfinite(value) ? Json::parse(fmt::format("{:.4e}", value)) : Json();
   };
+  // Each point of the loss is the mean since the one before.
+  const std::vector<Point>& losses = points["loss"];
   Index done = 0;
-  for (const Index last :
-       thinned(length(metrics), kMostCurvePoints)) {  // each point is the mean since the one before
+  for (const Index last : thinned(length(losses), kMostCurvePoints)) {
     double sum = 0;
-    for (Index i = done; i <= last; ++i) sum += number_at(metrics[i], "loss");
-    curves["loss"].push_back({metrics[last]["step"], rounded(sum / static_cast<double>(last + 1 - done))});
+    for (Index i = done; i <= last; ++i) sum += losses[i].second;
+    curves["loss"].push_back({losses[last].first, rounded(sum / static_cast<double>(last + 1 - done))});
     done = last + 1;
   }
   for (const char* name : {"valid_loss", "model_update"}) {
-    std::vector<const Json*> rows;
-    for (const Json& row : metrics) {
-      if (row.contains(name)) rows.push_back(&row);
-    }
-    for (const Index i : thinned(length(rows), kMostCurvePoints))
-      curves[name].push_back({rows[i]->at("step"), rounded(number_at(*rows[i], name))});
+    const std::vector<Point>& own = points[name];
+    for (const Index i : thinned(length(own), kMostCurvePoints))
+      curves[name].push_back({own[i].first, rounded(own[i].second)});
   }
   return curves;
+}
+
+Index version_of(const Json& object) {
+  const Json version = object.value("format_version", Json());
+  return version.is_number_integer() ? version.get<Index>() : 0;
 }
 
 Json gather_run(const Path& folder, Index budget) {
@@ -86,12 +102,12 @@ Json gather_run(const Path& folder, Index budget) {
   if (!named.has_filename()) named = named.parent_path();
   Json run{{"name", named.filename().string()},
            {"parent", named.parent_path().filename().string()},
-           {"curves", gather_curves(read_metrics(folder))},
-           {"layers", gather_layers(read_layers(folder), budget)}};
+           {"curves", gather_curves(folder)},
+           {"layers", gather_layers(folder, budget)}};
   if (std::filesystem::exists(folder / "summary.json")) {
     run["summary"] = read_json(folder / "summary.json");
     require(run["summary"].is_object(), "{} is not a run's summary", (folder / "summary.json").string());
-    require_version(run["summary"].value("format_version", 0), 1, (folder / "summary.json").string());
+    require_version(version_of(run["summary"]), 1, (folder / "summary.json").string());
     run["summary"].erase("save_dir");  // pages get passed around
   }
   return run;
@@ -117,7 +133,7 @@ Json gather_report(const std::vector<Path>& inputs) {
     const bool is_study = json.is_object() && json["kind"] == "verify" && json["laws"].is_array();
     require(is_study || (json.is_object() && json["kind"] == "sweep" && json["settings"].is_array()),
             "{} is not the output of verify or of sweep", input.string());
-    require_version(json.value("format_version", 0), 1, input.string());
+    require_version(version_of(json), 1, input.string());
     json.erase("save_dir");
     json.erase("cells");
     data[is_study ? "studies" : "sweeps"].push_back(json);
@@ -126,12 +142,6 @@ Json gather_report(const std::vector<Path>& inputs) {
 }
 
 void write_report(const std::vector<Path>& inputs, const std::string& title, const Path& output) {
-  for (const Path& input : inputs) {
-    require_distinct(output, input);
-    if (!std::filesystem::is_directory(input) || output.extension() == ".html") continue;
-    for (const auto& entry : std::filesystem::directory_iterator(input))
-      require_distinct(output, entry.path());
-  }
   Json data = gather_report(inputs);
   data["title"] = title;
   // With no '<' in it, the data cannot end its element. The scripts put it on the page only as text.

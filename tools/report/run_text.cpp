@@ -1,3 +1,4 @@
+#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 #include "tools/report/terminal.hpp"
@@ -53,6 +54,20 @@ std::string diagnosis_text(const Json& diagnosis) {
   return text;
 }
 
+/// Where unhealthy weights went, and how to go on from the healthy ones.
+std::string set_aside_text(const Json& summary) {
+  const Path folder = summary["save_dir"].get<std::string>();
+  const Json& last = summary["last_snapshot_update"];
+  std::string text = fmt::format(
+      "The final weights are unhealthy, so they were set aside. See them with: deepnet probe {}\n",
+      shell_quoted((folder / "diverged.safetensors").string()));
+  text += last.is_null() ? "This run saved no healthy last.safetensors, so --resume starts it again.\n"
+                         : fmt::format("last.safetensors still holds update {}.\n", last.get<Index>());
+  if (summary["status"] != "diverged") return text;
+  return text + fmt::format("Go on at a lower rate with: deepnet train --resume --save-dir {} --lr {:g}\n",
+                            shell_quoted(folder.string()), number_at(summary["diagnosis"], "retry_lr"));
+}
+
 std::string profile_text(const Json& profile) {
   std::multimap<double, std::string, std::greater<>> by_time;
   double total = 0;
@@ -91,7 +106,7 @@ std::string summary_text(const Json& summary) {
       fmt::format("{} after {} updates in {:.1f} s; the run is in {}\n", summary["status"].get<std::string>(),
                   summary["updates"].get<Index>(), number_at(summary, "seconds"), folder);
   if (summary["status"] == "interrupted")
-    text += fmt::format("go on with: deepnet train --resume --save-dir {}\n", folder);
+    text += fmt::format("go on with: deepnet train --resume --save-dir {}\n", shell_quoted(folder));
   if (summary["stopped_early"] == true) text += "stopped early: validation had ceased to improve\n";
   if (summary.contains("valid"))
     text += validation_text(summary["valid"]["held_out"] == true ? "validation" : "on training data",
@@ -109,6 +124,7 @@ std::string summary_text(const Json& summary) {
                         samples[i]["output"].get<std::string>());
   }
   if (summary.contains("diagnosis")) text += diagnosis_text(summary["diagnosis"]);
+  if (summary["weights_set_aside"] == true) text += set_aside_text(summary);
   if (summary.contains("profile")) text += profile_text(summary["profile"]);
   return text;
 }

@@ -24,27 +24,21 @@ Learner::Learner(const RunConfig& config, Transformer built, Weights<float> init
       totals_(config.shards * config.update_freq),
       profiles_(config.profile ? totals_.size() : 0) {}
 
-StepResult Learner::step(const Batch& batch, Index number, bool measured) {
+LossTotals Learner::differentiate(const Batch& batch, Index number, bool measured, bool profiled) {
   Range pairs{0, batch.size()};
   if (cluster_ != nullptr) pairs = share_of(batch, pairs, cluster_->rank(), cluster_->size());
   const Index shards = std::min(length(totals_), pairs.size());
   if (measured) recorder_.begin(shards);
-  charge(nullptr);
-  if (++steps_ == 2 &&
-      !profiles_.empty()) {  // the first step is mostly page faults, so the profile starts again
-    std::fill(profiles_.begin(), profiles_.end(), Profile());
-    outside_shards_ = {};
-  }
   const auto run_shard = [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
     tape.use(products_);
-    if (!profiles_.empty()) tape.trace(&profiles_[shard]);
+    tape.trace(profiled ? &profiles_[shard] : nullptr);
     const Pass<float> pass{
         tape,      weights, &sink, measured ? &recorder_.observer(shard) : nullptr, dropout_key_.fold(number),
         recompute_};
     totals_[shard] = {};
     tape.backward(
         model.loss(pass, batch, {smoothing_, share_of(batch, pairs, shard, shards), &totals_[shard]}));
-    if (!profiles_.empty()) profiles_[shard].pause();
+    if (profiled) profiles_[shard].pause();
   };
   if (shards > 0) {
     gradients.sum_over(shards, run_shard);
@@ -54,7 +48,27 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
 
   LossTotals totals;
   for (Index shard = 0; shard < shards; ++shard) totals += totals_[shard];
-  if (cluster_ != nullptr) sum_over_ranks(totals);
+  if (cluster_ == nullptr) return totals;
+  if (profiled) charge("network");
+  sum_over_ranks(totals);
+  return totals;
+}
+
+StepResult Learner::trial(const Batch& batch, Index number) {
+  StepResult result{differentiate(batch, number, /*measured=*/false, /*profiled=*/false), 0,
+                    gradients.norm()};
+  result.finite = std::isfinite(result.totals.loss) && std::isfinite(result.grad_norm);
+  return result;
+}
+
+StepResult Learner::step(const Batch& batch, Index number, bool measured) {
+  charge(nullptr);
+  // The first step is mostly page faults, so the profile starts again.
+  if (++steps_ == 2 && !profiles_.empty()) {
+    std::fill(profiles_.begin(), profiles_.end(), Profile());
+    outside_shards_ = {};
+  }
+  const LossTotals totals = differentiate(batch, number, measured, !profiles_.empty());
 
   charge("optimizer");
   StepResult result{totals, schedule_.rate(number), gradients.norm()};
@@ -72,7 +86,6 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
 }
 
 void Learner::sum_over_ranks(LossTotals& totals) {
-  charge("network");
   std::array sums{totals.loss, totals.nll, static_cast<double>(totals.correct),
                   static_cast<double>(totals.tokens)};
   cluster_->sum(sums);

@@ -30,6 +30,8 @@ class Learner {
 
   /// Forward, backward and the update. With `measured`, also brings figures() up to date.
   StepResult step(const Batch& batch, Index number, bool measured);
+  /// The loss and the gradient that step() would meet, with no update.
+  StepResult trial(const Batch& batch, Index number);
   const Recorder<float>& figures() const { return recorder_; }
 
   /// After the last step: frees memory for the decoder's cache in the final validation.
@@ -46,6 +48,7 @@ class Learner {
   Optimizer<float> optimizer;
 
  private:
+  LossTotals differentiate(const Batch& batch, Index number, bool measured, bool profiled);
   void sum_over_ranks(LossTotals& totals);
 
   Cluster* cluster_;

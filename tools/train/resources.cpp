@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "engine/cgroup.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -95,7 +96,7 @@ class Estimate {
 
 std::optional<double> labelled_number(const char* path, std::string_view label) {
   std::ifstream file(path);
-  for (std::string word; !label.empty() && file >> word && word != label;) {
+  for (std::string word; file >> word && word != label;) {
   }
   double number = 0;
   return file >> number ? std::optional(number) : std::nullopt;
@@ -105,7 +106,7 @@ std::optional<double> labelled_number(const char* path, std::string_view label) 
 
 MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute) {
   const Estimate estimate(model, workload);
-  const double available = available_memory();
+  const double available = available_memory() / static_cast<double>(workload.neighbours);
   Index leanest = 1;
   for (Index span = 2; span <= 256; ++span) {
     if (estimate.total(span) < estimate.total(leanest)) leanest = span;
@@ -134,11 +135,8 @@ Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index core
 double available_memory() {
   const double physical =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  double bytes = labelled_number("/proc/meminfo", "MemAvailable:").value_or(physical / 1024) * 1024;
-  for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    bytes = std::min(bytes, labelled_number(limit, "").value_or(bytes));
-  }
-  return bytes;
+  const double bytes = labelled_number("/proc/meminfo", "MemAvailable:").value_or(physical / 1024) * 1024;
+  return std::min(bytes, detail::cgroup_memory().value_or(bytes));
 }
 
 double peak_memory() {

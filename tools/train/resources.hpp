@@ -13,6 +13,7 @@ struct Workload {
   Index threads = 1;
   Index number_bytes = sizeof(float);
   Index parameter_copies = 1;  ///< weights, gradients, moments
+  Index neighbours = 1;        ///< processes like this one, itself included, that share the machine's memory
 };
 
 struct MemoryPlan {

@@ -3,35 +3,89 @@
 #include <optional>
 #include <vector>
 
-#include "tools/io/files.hpp"
+#include "tools/config/run_config.hpp"
+#include "tools/io/outputs.hpp"
 
 namespace deepnet::tools {
 
-/// A run's folder, held by one trainer at a time.
+/// A run's folder, held by one trainer at a time. Killed at any point, it can be put back as it was when
+/// last.safetensors was saved, and it gives up no earlier run's snapshot until it has a healthy one of its
+/// own.
 class RunFolder {
  public:
-  /// Makes the folder if need be, and locks it.
-  explicit RunFolder(Path path);
+  static constexpr const char* kLast = "last.safetensors";
+  static constexpr const char* kBest = "best.safetensors";
+  static constexpr const char* kAverage = "average.safetensors";
+  static constexpr const char* kDiverged = "diverged.safetensors";
+  static constexpr const char* kSummary = "summary.json";
 
-  static bool holds_run(const Path& path);
+  /// Refuses the config's save-dir if a file of someone else's has one of our names. Changes nothing on disk.
+  explicit RunFolder(const RunConfig& config);
+  /// Makes the folder if need be, and locks it.
+  void claim() { lock_.take(); }
+
   /// runs/NAME, or runs/NAME-2 and so on if that is taken.
   static Path unused(const std::string& name);
+  /// The config that a run recorded in this folder, if one did.
+  static std::optional<Path> recorded_config(const Path& folder);
+  /// Whether the run there has yet to save last.safetensors. If so, any snapshots may be an earlier run's.
+  static bool awaits_snapshot(const Path& folder);
+  static bool can_resume(const Path& folder) {
+    return !awaits_snapshot(folder) && std::filesystem::exists(folder / kLast);
+  }
+  /// Whether its snapshots are an earlier run's, which the run in the logs has yet to replace.
+  static bool is_replacing(const Path& folder);
 
   const Path& path() const { return path_; }
   Path operator/(const std::string& name) const { return path_ / name; }
-  /// Where the weights of the validation at `step` are kept for averaging.
-  Path kept_weights(Index step) const { return path_ / fmt::format("update-{}.safetensors", step); }
-  /// The steps that have such a file, in order.
-  std::vector<Index> kept_steps() const;
+  /// Logs, a summary or a snapshot; and those or a config.
+  bool holds_results() const;
+  bool holds_run() const;
+  /// A diverged one does not count.
+  bool holds_snapshot() const;
 
-  /// Removes what a run writes, and nothing else.
-  void clear() const;
-  /// Removes what was logged or kept after `step`.
-  void rewind(Index step) const;
+  /// Records a new run's config, and removes an earlier run's logs and summary. Its snapshots stay until
+  /// saved_last().
+  void start_afresh(const std::string& toml) const;
+  /// Removes a run that no other will replace. If it has snapshots, they and its config stay.
+  void discard() const;
+  /// Removes what was logged or kept after `step`, and brings back the best snapshot of that time.
+  void rewind(Index step, std::optional<Index> best_step) const;
+  void record_config(const std::string& toml) const;
+  /// For a run that has ended and keeps no snapshots.
+  void finish_without_snapshot() const;
+
+  /// To be called when last.safetensors has been saved: removes the snapshots that it outdates.
+  void saved_last(Index average_last) const;
+  /// Before a new best replaces the one of update `step`, which last.safetensors still counts on.
+  void set_best_aside(Index step) const;
+
+  /// Where the weights of the validation at `step` are kept for averaging.
+  Path kept_weights(Index step) const { return numbered("update", step); }
+  /// The newest `count` of them.
+  std::vector<Path> newest_kept(Index count) const;
+  /// Removes the others, except those up to `saved_step`, which last.safetensors counts on.
+  void prune_kept(Index count, Index saved_step) const;
 
  private:
+  Path numbered(const char* name, Index step) const {
+    return path_ / fmt::format("{}-{}.safetensors", name, step);
+  }
+  /// The steps that have such a file, in order.
+  std::vector<Index> steps_of(const char* name) const;
+  std::vector<Path> snapshots() const;
+  void clear_logs() const;
+
   Path path_;
-  File lock_;
+  FolderLock lock_;
+  Outputs outputs_{Outputs::Overwrite::never};
 };
+
+/// Runs and sweeps record their settings as NAME.toml or, where the user has a file of that name, as
+/// NAME.recorded.toml. These find the record that is there, check that a new one has a place, and give that
+/// place.
+std::optional<Path> find_record(const Path& usual, FileKind kind);
+void check_place_for_record(const Path& usual, FileKind kind);
+Path place_for_record(const Path& usual, FileKind kind, const std::string& toml, const Outputs& outputs);
 
 }  // namespace deepnet::tools

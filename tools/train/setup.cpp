@@ -1,76 +1,157 @@
 #include "tools/train/setup.hpp"
 
 #include "tools/config/toml.hpp"
+#include "tools/io/run_logs.hpp"
 
 namespace deepnet::tools {
+namespace {
 
-Setup::Setup(RunConfig wanted, Index ranks) : config(std::move(wanted)) {
+/// The data, in the vocabulary of weights that are `known`.
+std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& known) {
+  const bool keeps_pieces = known.config.text.used() && config.text.used();
+  const std::string& given = config.text.sentencepiece_model;
+  // A run's own model may have been moved since; the snapshot has a copy.
+  const bool moved_away =
+      config.resume && given == known.config.text.sentencepiece_model && !std::filesystem::exists(given);
+  if (keeps_pieces && !given.empty() && !moved_away) {
+    require(Vocabulary::of_pieces(Path(given)).stored() == known.vocabulary.stored(),
+            "{} was trained with another vocabulary than the sentencepiece-model {}", known.file.name(),
+            given);
+  }
+  require<UsageError>(
+      known.vocabulary.languages().empty() || !config.text.directions.empty() || !keeps_pieces,
+      "{} tags each source with its target language, so name the data's with --directions",
+      known.file.name());
+  std::unique_ptr<Dataset> data = load_dataset(config, keeps_pieces ? &known.vocabulary : nullptr);
+  require(known.vocabulary.stored() == data->vocabulary.stored(),
+          "{} was trained with another vocabulary than this data's", known.file.name());
+  return data;
+}
+
+}  // namespace
+
+std::unique_ptr<Dataset> load_data(const RunConfig& config) {
+  std::unique_ptr<Dataset> data;
+  if (!config.weights.empty()) {
+    TensorReader file{Path(config.weights)};
+    if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
+  }
+  if (!data) data = load_dataset(config);
+  const Index most = config.text.vocab_size;
+  require<UsageError>(!config.text.used() || config.resume || most == TextConfig().vocab_size ||
+                          data->vocabulary.size() <= most,
+                      "vocab-size would be ignored: it is {}, and the vocabulary that was given has {} ids",
+                      most, data->vocabulary.size());
+  return data;
+}
+
+void require_same_data(const std::string& fingerprint, const Dataset& data, const std::string& run) {
+  const bool same_training = fingerprint.substr(0, 16) == data.fingerprint.substr(0, 16);
+  require(fingerprint == data.fingerprint, "cannot resume {}: its {} data has changed", run,
+          same_training ? "validation" : "training");
+}
+
+void require_same_start(const RunConfig& before, const RunConfig& now, const std::string& run) {
+  std::error_code missing;
+  const bool moved = !before.weights.empty() && !std::filesystem::exists(before.weights);
+  require(now.weights.empty() || moved || std::filesystem::equivalent(before.weights, now.weights, missing),
+          "cannot resume {}: it did not start from the weights {}", run, now.weights);
+}
+
+Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config(std::move(wanted)) {
   config.resolve();
   require<UsageError>(!config.resume || !config.save_dir.empty(), "resume needs the save-dir of the run");
-  if (!config.save_dir.empty() && std::filesystem::exists(config.save_dir)) open_folder();
+  const bool named = !config.save_dir.empty();
+  if (named) {
+    folder.emplace(config);
+    check_folder();
+  }
   if (config.resume) open_snapshot();
 
-  // Weights mean nothing under another vocabulary, so one that comes with them is kept.
-  std::optional<Snapshot> donor;
-  if (!resumed && !config.weights.empty()) {
-    TensorReader file{Path(config.weights)};
-    if (Snapshot::describes(file)) donor.emplace(std::move(file));
+  if (loaded != nullptr) {
+    data = loaded->reseeded(config);
+  } else {
+    data = resumed ? load_data_for(config, *resumed) : load_data(config);
   }
-  const std::optional<Snapshot>& known = resumed ? resumed : donor;
-  data = load_dataset(config, known && known->config.text.used() ? &known->vocabulary : nullptr);
-  require(!known || known->vocabulary.stored() == data->vocabulary.stored(),
-          "{} was trained with another vocabulary than this data's", known ? known->file.name() : "");
   if (resumed) {
-    const bool same_training = state.data_fingerprint.substr(0, 16) == data->fingerprint.substr(0, 16);
-    require(state.data_fingerprint == data->fingerprint, "cannot resume {}: its {} data has changed",
-            config.save_dir, same_training ? "validation" : "training");
+    require_same_data(state.data_fingerprint, *data, config.save_dir);
+    require(resumed->vocabulary.stored() == data->vocabulary.stored(),
+            "cannot resume {}: its vocabulary has changed", config.save_dir);
   }
   state.data_fingerprint = data->fingerprint;
 
   config.model.vocab_size = data->vocabulary.size();
   model.emplace(config.model);
   if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
-  const BatchSize& whole = data->batch_size;
-  const BatchSize share{(whole.pairs + ranks - 1) / ranks, whole.source_tokens / ranks,
-                        whole.target_tokens / ranks};
-  // From the machine's cores, so that --threads alone does not change the bits.
-  const Index cores = ranks > 1 ? thread_count() : std::max(available_cores(), thread_count());
-  if (config.shards == 0) config.shards = choose_shards(config.model, share, cores);
-  memory = plan_memory(
-      *model, {share, config.shards, thread_count(), sizeof(float), config.optimizer == "adam" ? 4 : 2},
-      config.engine.recompute_span());
+  plan_resources(host);
 
-  if (config.save_dir.empty()) {
-    config.save_dir = RunFolder::unused(fmt::format(
-        "{}-{}+{}", config.model.scheme, config.model.encoder_layers, config.model.decoder_layers));
-  }
-  if (!folder) open_folder();
+  // What the run will store, it must be able to read.
+  RunConfig stored;
+  apply_toml(stored.settings(), config.toml(), "the run's config");
+  stored.resolve();
+
+  if (named) return;
+  config.save_dir = RunFolder::unused(
+      fmt::format("{}-{}+{}", config.model.scheme, config.model.encoder_layers, config.model.decoder_layers));
+  folder.emplace(config);
 }
 
-void Setup::open_folder() {
-  folder.emplace(config.save_dir);
-  require(config.resume || config.overwrite || !RunFolder::holds_run(config.save_dir),
+void Setup::plan_resources(const Host& host) {
+  const BatchSize& whole = data->batch_size;
+  const BatchSize share{(whole.pairs + host.ranks - 1) / host.ranks, whole.source_tokens / host.ranks,
+                        whole.target_tokens / host.ranks};
+  // From the machine's cores, so that --threads does not change the bits.
+  if (config.shards == 0) config.shards = choose_shards(config.model, share, host.cores);
+  const Workload workload{
+      share,          config.shards, thread_count(), sizeof(float), config.optimizer == "adam" ? 4 : 2,
+      host.neighbours};
+  memory = plan_memory(*model, workload, config.engine.recompute_span());
+}
+
+void Setup::claim_folder() {
+  folder->claim();
+  check_folder();  // another run may have come while the data was read
+}
+
+void Setup::check_folder() const {
+  require(config.resume || config.overwrite || !folder->holds_run(),
           "{} already holds a run; add --resume to go on with it, or --overwrite to replace it",
           config.save_dir);
 }
 
 void Setup::open_snapshot() {
-  const Path folder_path = config.save_dir;
-  require(std::filesystem::exists(folder_path / "config.toml") ||
-              std::filesystem::exists(folder_path / "last.safetensors"),
-          "there is no run to resume in {}", config.save_dir);
   RunConfig before;
-  if (std::filesystem::exists(folder_path / "last.safetensors")) {
-    before = resumed.emplace(folder_path / "last.safetensors").config;
+  if (RunFolder::can_resume(folder->path())) {
+    before = resumed.emplace(*folder / RunFolder::kLast).config;
     state = resumed->state();
-  } else {  // killed before its first snapshot, so the same config gives the same run from the start
-    require(!std::filesystem::exists(folder_path / "summary.json"),
-            "cannot resume {}: its last.safetensors is missing", config.save_dir);
-    before.follow_format(apply_toml_file(before.settings(), folder_path / "config.toml"));
+  } else {
+    before = config_of_unsaved_run();
   }
   const std::string changes = describe_changes(before, config);
   require(changes.empty(), "cannot resume {}: {}", config.save_dir, changes);
+  require_same_start(before, config, config.save_dir);
   if (config.shards == 0) config.shards = before.shards;
+}
+
+/// A run that never saved a snapshot starts again, and the same config gives the same run. One that did is
+/// refused.
+RunConfig Setup::config_of_unsaved_run() const {
+  const std::optional<Path> record = RunFolder::recorded_config(folder->path());
+  require(record || folder->holds_run(), "there is no run to resume in {}", config.save_dir);
+  RunConfig before;
+  const Index version = record ? apply_toml_file(before.settings(), *record) : 0;
+  before.follow_format(version);
+  bool unsaved = record && (RunFolder::awaits_snapshot(folder->path()) || !folder->holds_results());
+  if (version == 1 && !folder->holds_snapshot() && !std::filesystem::exists(*folder / RunFolder::kSummary)) {
+    // Format 1 left no mark, so go by whether a save was ever due.
+    const Index updates =
+        std::filesystem::exists(*folder / "metrics.jsonl") ? digest_metrics(folder->path()).updates : 0;
+    unsaved = before.save_interval == 0 || updates <= before.save_interval;
+  }
+  require(unsaved,
+          "cannot resume {}: its last.safetensors is missing; put it back, or start again with --overwrite",
+          config.save_dir);
+  return before;
 }
 
 Weights<float> Setup::starting_weights() const {

@@ -1,17 +1,20 @@
 #pragma once
 
+#include "tools/cluster/cluster.hpp"
 #include "tools/train/resources.hpp"
 #include "tools/train/run_folder.hpp"
 #include "tools/train/snapshot.hpp"
 
 namespace deepnet::tools {
 
-/// A run made ready: its config resolved, its data read, its memory planned and its folder locked. Whatever
-/// can be refused is refused here, before anything stored is changed.
+/// A run made ready: its config resolved, its data read, its memory planned and its folder checked. Whatever
+/// can be refused is refused here, and nothing on disk changes.
 struct Setup {
-  /// Each of `ranks` processes will take a share of every batch.
-  explicit Setup(RunConfig wanted, Index ranks = 1);
+  /// `loaded`, if given, is what load_data() gave for a config with the same data.
+  explicit Setup(RunConfig wanted, const Host& host = {}, const Dataset* loaded = nullptr);
 
+  /// Makes and locks the folder.
+  void claim_folder();
   /// From the snapshot, from the file that --weights names, or at random.
   Weights<float> starting_weights() const;
 
@@ -24,8 +27,18 @@ struct Setup {
   MemoryPlan memory;
 
  private:
-  void open_folder();
+  void check_folder() const;
   void open_snapshot();
+  RunConfig config_of_unsaved_run() const;
+  void plan_resources(const Host& host);
 };
+
+/// The data of a new run. Weights mean nothing under another vocabulary, so one that comes with them is kept.
+std::unique_ptr<Dataset> load_data(const RunConfig& config);
+
+/// Refuses to go on with `run` on data other than that of its `fingerprint`.
+void require_same_data(const std::string& fingerprint, const Dataset& data, const std::string& run);
+/// Refuses to go on with `run` if --weights has come to name another file.
+void require_same_start(const RunConfig& before, const RunConfig& now, const std::string& run);
 
 }  // namespace deepnet::tools

@@ -3,8 +3,10 @@
 #include <charconv>
 
 #include "tools/config/toml.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/text.hpp"
+#include "tools/train/run_folder.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -120,14 +122,16 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
 TrainingState Snapshot::state() const {
   require(file.metadata().contains("state"), "{} holds weights but no training state", file.name());
   const Json json = parse_json(field(file, "state"), file.name());
-  TrainingState state{json.at("step"),
-                      {json.at("epoch"), json.at("batch")},
-                      std::nullopt,
-                      json.at("best_step"),
-                      json.at("stale_validations"),
-                      json.at("data_fingerprint"),
-                      std::vector<float>(file.entry(kInitialOutput).shape.size())};
-  if (!json.at("best_merit").is_null()) state.best_merit = json.at("best_merit").get<double>();
+  TrainingState state = reading_fields(file.name(), [&] {
+    return TrainingState{json.at("step"),
+                         {json.at("epoch"), json.at("batch")},
+                         std::nullopt,
+                         json.at("best_step"),
+                         json.at("stale_validations"),
+                         json.at("data_fingerprint"),
+                         std::vector<float>(file.entry(kInitialOutput).shape.size())};
+  });
+  if (const double merit = number_at(json, "best_merit"); !std::isnan(merit)) state.best_merit = merit;
   file.read<float>(kInitialOutput, {state.initial_output.data(), {length(state.initial_output)}});
   return state;
 }
@@ -152,16 +156,32 @@ ModelConfig model_in(const TensorReader& file) {
 Path find_snapshot(const Path& run, const std::string& which) {
   if (!which.empty()) require_one_of("snapshot", which, {"last", "best", "average"});
   require(std::filesystem::exists(run), "there is no run or snapshot at {}", run.string());
-  if (!std::filesystem::is_directory(run)) return run;
-  std::string name = which.empty() ? "last" : which;
-  if (which.empty() && std::filesystem::exists(run / "summary.json")) {
-    const Json chosen = read_json(run / "summary.json").value("snapshot", Json());
-    if (chosen.is_string() && std::filesystem::exists(run / (chosen.get<std::string>() + ".safetensors")))
-      name = chosen;
+  if (!std::filesystem::is_directory(run)) {
+    require<UsageError>(which.empty() || run.stem() == which,
+                        "snapshot chooses within a run folder, and {} is a file", run.string());
+    return run;
   }
-  Path path = run / (name + ".safetensors");
-  require(std::filesystem::exists(path), "{} has no {}.safetensors", run.string(), name);
-  return path;
+  std::vector<std::string> names{which};
+  if (which.empty()) {
+    names = {"last", "best"};
+    const Json summary = kind_of(run / RunFolder::kSummary) == FileKind::summary
+                             ? read_json(run / RunFolder::kSummary)
+                             : Json::object();
+    if (const Json chosen = summary.value("snapshot", Json()); chosen.is_string())
+      names.insert(names.begin(), chosen);
+  }
+  for (const std::string& name : names) {
+    Path path = run / (name + ".safetensors");
+    if (!std::filesystem::exists(path)) continue;
+    if (RunFolder::is_replacing(run))
+      warn(fmt::format("{} is of the run that was overwritten; the new one has saved no healthy snapshot",
+                       path.string()));
+    return path;
+  }
+  fail("{} has no {}.safetensors{}", run.string(), which.empty() ? "last" : which,
+       std::filesystem::exists(run / RunFolder::kDiverged)
+           ? ": it diverged before it had saved a healthy snapshot"
+           : "");
 }
 
 }  // namespace deepnet::tools

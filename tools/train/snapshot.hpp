@@ -46,7 +46,7 @@ class Snapshot {
 ModelConfig model_in(const TensorReader& file);
 
 /// The file that RUN means: itself, or in a run folder the snapshot `which` (last, best or average). If
-/// `which` is empty, the one that validated best.
+/// `which` is empty, the one that validated best; failing that last, and then best.
 Path find_snapshot(const Path& run, const std::string& which = "");
 
 }  // namespace deepnet::tools

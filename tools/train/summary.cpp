@@ -79,30 +79,15 @@ void choose_snapshot(const Setup& setup, Learner& learner, double merit_of_last,
     summary["snapshot"] = name;
   };
   if (setup.state.best_merit && setup.state.best_step != setup.state.step &&
-      std::filesystem::exists(folder / "best.safetensors")) {
-    average_into(candidate, {folder / "best.safetensors"});
+      std::filesystem::exists(folder / RunFolder::kBest)) {
+    average_into(candidate, {folder / RunFolder::kBest});
     consider("best");
   }
-  std::vector<Path> kept;
-  for (const Index step : folder.kept_steps()) kept.push_back(folder.kept_weights(step));
-  if (config.average_last == 0 || kept.empty()) return;
+  const std::vector<Path> kept = folder.newest_kept(config.average_last);
+  if (kept.empty()) return;
   average_into(candidate, kept);
-  save_snapshot(folder / "average.safetensors", {config, setup.data->vocabulary, learner.model, candidate});
+  save_snapshot(folder / RunFolder::kAverage, {config, setup.data->vocabulary, learner.model, candidate});
   consider("average");
-}
-
-void add_training_figures(const std::vector<Json>& metrics, Json& summary) {
-  constexpr Index kRecent = 10;
-  double tokens = 0;
-  double seconds = 0;
-  double loss = 0;
-  for (Index i = 0; i < length(metrics); ++i) {
-    tokens += number_at(metrics[i], "tokens");
-    seconds += number_at(metrics[i], "seconds");
-    if (i >= length(metrics) - kRecent) loss += number_at(metrics[i], "loss");
-  }
-  summary["loss"] = loss / static_cast<double>(std::min(kRecent, length(metrics)));
-  summary["tokens_per_second"] = tokens / seconds;
 }
 
 }  // namespace
@@ -139,14 +124,18 @@ Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
                {"blank_pairs", data.blank_pairs},
                {"long_pairs", data.long_pairs},
                {"unknown_share", data.unknown_share},
-               {"snapshot", config.no_snapshots ? Json() : Json("last")}};
+               {"data_fingerprint", data.fingerprint},
+               {"last_snapshot_update", ending.last_step ? Json(*ending.last_step) : Json()},
+               {"weights_set_aside", ending.set_aside},
+               {"snapshot", ending.last_step ? Json("last") : Json()}};
   if (setup.state.best_merit) summary["best_step"] = setup.state.best_step;
   for (const Profile profile = learner.profile(); const Profile::Row& row : profile.rows()) {
     summary["profile"][std::string(row.op)] = {{"forward", row.seconds[0]}, {"backward", row.seconds[1]}};
   }
-  Evidence evidence{config, read_metrics(config.save_dir), read_layers(config.save_dir), ending.diverged_step,
-                    ending.first_bad_layer};
-  add_training_figures(evidence.metrics, summary);
+  Evidence evidence{config, digest_metrics(config.save_dir), read_telling_steps(config.save_dir),
+                    ending.diverged_step, ending.first_bad_layer};
+  summary["loss"] = evidence.metrics.recent("loss");
+  summary["tokens_per_second"] = evidence.metrics.tokens / evidence.metrics.seconds;
 
   if (!ending.interrupted && !ending.diverged_step) {
     const Evaluation last = evaluate(config, data, learner.model, learner.weights, true);
@@ -163,7 +152,7 @@ Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
           mean_loss(learner.model, learner.weights, shuffled, config.engine.chosen_products()) / directions;
     }
     if (!std::isfinite(evidence.loss)) evidence.diverged_step = setup.state.step;  // in its very last update
-    if (!config.no_snapshots && !evidence.diverged_step)
+    if (!config.no_snapshots && !evidence.diverged_step && !RunFolder::is_replacing(config.save_dir))
       choose_snapshot(setup, learner, last.merit(config.valid_metric), summary);
   }
 

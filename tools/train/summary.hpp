@@ -14,6 +14,8 @@ struct Ending {
   bool stopped_early = false;
   std::optional<Index> diverged_step;
   std::optional<Place> first_bad_layer;
+  std::optional<Index> last_step;  ///< the update that last.safetensors holds, if this run has one
+  bool set_aside = false;          ///< the final weights were unhealthy, and went to diverged.safetensors
   double seconds = 0;
 };
 

@@ -1,115 +1,34 @@
 #include "tools/train/sweep.hpp"
 
-#include <mutex>
-#include <numeric>
+#include <set>
 
 #include "tools/config/toml.hpp"
 #include "tools/diagnostics/laws.hpp"
-#include "tools/io/text.hpp"
+#include "tools/io/console.hpp"
+#include "tools/train/setup.hpp"
 #include "tools/train/sweep_table.hpp"
-#include "tools/train/trainer.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-double cost_of(const Cell& cell) {
-  const RunConfig& config = cell.config;
-  return static_cast<double>((config.model.encoder_layers + config.model.decoder_layers) *
-                             (config.max_update + 1));
+constexpr const char* kSweepConfigName = "sweep.toml";
+
+Index depth_of(const RunConfig& config) {
+  return std::max(config.model.encoder_layers, config.model.decoder_layers);
 }
 
-/// So that the workers end together.
-void sort_largest_first(const std::vector<Cell>& cells, std::vector<Index>& order) {
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return cost_of(cells[a]) > cost_of(cells[b]); });
+Cell cell_like(const Sweep& sweep, const RunConfig& config) {
+  return sweep.cell(config.model.scheme, depth_of(config), config.lr, config.warmup_updates,
+                    config.engine.seed);
 }
 
-/// The summary of a cell that has run to its end, or null.
-Json finished_summary(const Cell& cell) {
-  const Path folder = cell.config.save_dir;
-  if (!cell.config.resume || !std::filesystem::exists(folder / "summary.json")) return {};
-  Json summary = read_json(folder / "summary.json");
-  if (summary["status"] == "interrupted") return {};
-  RunConfig before;
-  before.follow_format(apply_toml_file(before.settings(), folder / "config.toml"));
-  const std::string changes = describe_changes(before, cell.config, Role::adjustable);
-  require(changes.empty(), "cannot resume the sweep at {}: {}", cell.config.save_dir, changes);
-  return summary;
-}
-
-Json train_cell(const Cell& cell, const std::atomic<bool>& stop) {
-  RunConfig config = cell.config;
-  config.resume = config.resume && std::filesystem::exists(Path(config.save_dir) / "last.safetensors");
-  config.overwrite = !config.resume;
-  Setup setup(config);
-  const Json summary = Trainer(setup).run(stop);
-  return summary["status"] == "interrupted" ? Json() : summary;
-}
-
-/// As many cells at once as there are threads, if that many of the largest fit in memory.
-Index cells_at_once(const Cell& largest) {
-  const auto parameters = static_cast<double>(Transformer(largest.config.model).layout()->parameter_count());
-  return std::clamp<Index>(static_cast<Index>(available_memory() / (parameters * 32 + 0x1p28)), 1,
-                           thread_count());
-}
-
-/// Deals the cells out to the ranks, the largest first, and returns all ranks' summaries.
-std::vector<Json> run_share(const std::vector<Cell>& cells, const std::atomic<bool>& stop,
-                            const CellCallback& on_cell, Cluster& cluster) {
-  std::vector<Index> order(cells.size());
-  std::iota(order.begin(), order.end(), 0);
-  sort_largest_first(cells, order);
-  std::vector<Cell> own;
-  for (Index turn = cluster.rank(); turn < length(cells); turn += cluster.size())
-    own.push_back(cells[order[turn]]);
-  const std::string own_summaries = to_text(run_cells(own, stop, on_cell));
-
-  std::vector<Json> summaries(cells.size());
-  for (int rank = 0; rank < cluster.size(); ++rank) {
-    std::string text = own_summaries;
-    cluster.broadcast(rank, text);
-    const Json theirs = parse_json(text, "a rank's results");
-    for (Index i = 0; i < length(theirs); ++i) summaries[order[rank + i * cluster.size()]] = theirs[i];
-  }
-  return summaries;
+RunFolder folder_of_cell(const Sweep& sweep, const Path& path) {
+  RunConfig config = sweep.base;
+  config.save_dir = path;
+  return RunFolder(config);
 }
 
 }  // namespace
-
-std::vector<Json> run_cells(const std::vector<Cell>& cells, const std::atomic<bool>& stop,
-                            const CellCallback& on_cell) {
-  std::vector<Json> summaries;
-  std::vector<Index> waiting;
-  double total = 0;
-  for (const Cell& cell : cells) {
-    if (!summaries.emplace_back(finished_summary(cell)).is_null()) continue;
-    waiting.push_back(length(summaries) - 1);
-    total += cost_of(cell);
-  }
-  if (waiting.empty()) return summaries;
-  sort_largest_first(cells, waiting);
-
-  const Index workers = std::min(cells_at_once(cells[waiting.front()]), length(waiting));
-  const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
-  std::mutex reporting;
-  double done = 0;
-  std::atomic<Index> next{0};
-  parallel_for(workers, [&](Index /*worker*/) {
-    try {
-      for (Index turn = next++; turn < length(waiting) && !stop; turn = next++) {
-        const Index i = waiting[turn];
-        with_threads(threads_each, [&] { summaries[i] = train_cell(cells[i], stop); });
-        const std::lock_guard lock(reporting);
-        done += cost_of(cells[i]);
-        if (on_cell && !summaries[i].is_null()) on_cell(cells[i], summaries[i], done / total);
-      }
-    } catch (...) {
-      next = length(waiting);  // a bad file or a full disk would fail the other cells too
-      throw;
-    }
-  });
-  return summaries;
-}
 
 Settings Sweep::settings() {
   const Settings grid{{"schemes", &schemes, "Schemes, with commas between them, or all"},
@@ -124,41 +43,43 @@ Settings Sweep::settings() {
                                               "warmup-updates", "no-snapshots", "profile"}));
 }
 
+std::optional<Path> Sweep::recorded_config(const Path& folder) {
+  return find_record(folder / kSweepConfigName, FileKind::sweep_config);
+}
+
+Cell Sweep::cell(const std::string& scheme, Index depth, double rate, Index warmup, Index seed) const {
+  Cell cell{fmt::format("{}-{}-lr{}-warmup{}-seed{}", scheme, depth, rate, warmup, seed), base};
+  RunConfig& config = cell.config;
+  config.model = under_scheme(base.model, scheme);
+  set_depth(config.model, architecture, depth);
+  config.lr = rate;
+  config.warmup_updates = warmup;
+  config.engine.seed = seed;
+  config.no_snapshots = !keep_snapshots;
+  if (config.shards == 0) config.shards = 1;
+  config.save_dir = Path(base.save_dir) / "cells" / cell.name;
+  config.resolve();
+  return cell;
+}
+
 std::vector<Cell> Sweep::cells() const {
   constexpr Index kMostCells = 100'000;
   require_within("seeds", seeds, 1, 1000);
-  const std::vector<std::string> names = scheme_list(schemes);
-  check_scheme_settings(base.model, names);
-  std::vector<Cell> grid;
-  RunConfig config = base;
-  config.no_snapshots = !keep_snapshots;
-  if (config.shards == 0) config.shards = 1;
-  const auto add_seeds = [&](Index depth) {
-    for (Index seed = base.engine.seed; seed - base.engine.seed < seeds; ++seed) {
-      const std::string name = fmt::format("{}-{}-lr{}-warmup{}-seed{}", config.model.scheme, depth,
-                                           config.lr, config.warmup_updates, seed);
-      require<UsageError>(length(grid) < kMostCells, "a sweep has at most {} cells", kMostCells);
-      RunConfig& own = grid.emplace_back(Cell{name, config}).config;
-      own.engine.seed = seed;
-      own.save_dir = Path(base.save_dir) / "cells" / name;
-      own.resolve();
-    }
-  };
+  require_within("seed", base.engine.seed, 0, std::numeric_limits<Index>::max() - seeds + 1);
   std::vector<double> rates;
   for (const std::string& text : split_list("lrs", lrs)) {
     Setting{"lrs", &rates.emplace_back(), ""}.assign({text});
     require<UsageError>(std::count(rates.begin(), rates.end(), rates.back()) == 1, "lrs lists {} twice",
                         text);
   }
-  for (const std::string& scheme : names) {
-    config.model = under_scheme(base.model, scheme);
+  std::vector<Cell> grid;
+  for (const std::string& scheme : scheme_list(schemes)) {
     for (const Index depth : integer_list("depths", depths)) {
-      set_depth(config.model, architecture, depth);
       for (const double rate : rates) {
         for (const Index warmup : integer_list("warmups", warmups)) {
-          config.lr = rate;
-          config.warmup_updates = warmup;
-          add_seeds(depth);
+          require<UsageError>(length(grid) + seeds <= kMostCells, "a sweep has at most {} cells", kMostCells);
+          for (Index i = 0; i < seeds; ++i)
+            grid.push_back(cell(scheme, depth, rate, warmup, base.engine.seed + i));
         }
       }
     }
@@ -166,33 +87,104 @@ std::vector<Cell> Sweep::cells() const {
   return grid;
 }
 
-Json Sweep::run(const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster* cluster) {
-  if (cluster != nullptr && cluster->rank() > 0) {
-    cluster->broadcast(0, base.save_dir);
-    const std::vector<Cell> grid = cells();
-    return tabulate(grid, run_share(grid, stop, on_cell, *cluster));
-  }
+SweepSetup::SweepSetup(Sweep sweep, Cluster* cluster) : sweep_(std::move(sweep)), cluster_(cluster) {
+  RunConfig& base = sweep_.base;
   require<UsageError>(!base.resume || !base.save_dir.empty(), "resume needs the save-dir of the sweep");
   if (base.save_dir.empty()) base.save_dir = RunFolder::unused("sweep");
-  const std::vector<Cell> grid = cells();
-  const bool exists = std::filesystem::exists(Path(base.save_dir) / "sweep.toml");
+  if (cluster_ != nullptr) cluster_->broadcast(0, base.save_dir);
+  cells_ = sweep_.cells();
+  if (leads()) check_folder();
+  if (base.resume) add_finished_cells();
+
+  std::vector<std::string> schemes;
+  for (const Cell& cell : cells_) {
+    if (schemes.empty() || schemes.back() != cell.config.model.scheme)
+      schemes.push_back(cell.config.model.scheme);
+  }
+  check_scheme_settings(base.model, schemes);
+  if (!base.resume) base.refuse_unused();
+  data_ = load_data(first_config());
+  if (leads()) check_cells(cells_, *data_, cluster_);
+}
+
+void SweepSetup::check_folder() {
+  const RunConfig& base = sweep_.base;
+  const Path folder = base.save_dir;
+  lock_.emplace(folder);
+  const bool exists = Sweep::recorded_config(folder).has_value();
   require(exists || !base.resume, "there is no sweep to resume in {}", base.save_dir);
   require(!exists || base.resume || base.overwrite,
           "{} already holds a sweep; add --resume to go on with it, or --overwrite to replace it",
           base.save_dir);
-  const RunFolder folder(base.save_dir);
-  for (const Cell& cell : grid) {
-    finished_summary(cell);  // refuses a changed setting before anything is written
-    if (base.overwrite && std::filesystem::exists(cell.config.save_dir))
-      RunFolder(cell.config.save_dir).clear();
-  }
-  write_file(folder / "sweep.toml", to_toml(settings()));
+  for (const Path& input : base.inputs()) outputs_.reads(input);
+  outputs_.writes(folder / "sweep.csv", FileKind::sweep_table);
+  outputs_.writes(folder / "sweep.json", FileKind::sweep_results);
+  check_place_for_record(folder / kSweepConfigName, FileKind::sweep_config);
+  if (!base.overwrite) return;
+  for (const Path& path : cell_folders()) folder_of_cell(sweep_, path);
+}
 
-  if (cluster != nullptr)
-    cluster->broadcast(0, base.save_dir);  // which also tells the others that the folder is ready
-  Json result = tabulate(
-      grid, cluster != nullptr ? run_share(grid, stop, on_cell, *cluster) : run_cells(grid, stop, on_cell));
-  result["save_dir"] = base.save_dir;
+std::vector<Path> SweepSetup::cell_folders() const {
+  const Path parent = Path(sweep_.base.save_dir) / "cells";
+  std::vector<Path> folders;
+  if (!std::filesystem::is_directory(parent)) return folders;
+  for (const auto& entry : std::filesystem::directory_iterator(parent)) {
+    if (RunFolder::recorded_config(entry.path())) folders.push_back(entry.path());
+  }
+  return folders;
+}
+
+/// Cells that have finished stay in the table, even if the grid no longer has them.
+void SweepSetup::add_finished_cells() {
+  const std::optional<Path> record = Sweep::recorded_config(sweep_.base.save_dir);
+  if (!record) return;
+  Sweep recorded;
+  recorded.base.follow_format(apply_toml_file(recorded.settings(), *record));
+
+  std::map<std::string, std::size_t> scheme_order;
+  std::set<std::string> in_grid;
+  for (const Cell& cell : cells_) {
+    scheme_order.try_emplace(cell.config.model.scheme, scheme_order.size());
+    in_grid.insert(cell.name);
+  }
+  for (const Path& folder : cell_folders()) {
+    if (in_grid.contains(folder.filename()) || finished_summary(folder).is_null()) continue;
+    const RunConfig before = finished_config(folder);
+    const Cell expected = cell_like(recorded, before);
+    if (expected.name != folder.filename() ||
+        !describe_changes(before, expected.config, Role::adjustable).empty()) {
+      warn(fmt::format("{} is not of this sweep, and is left out of its table", folder.string()));
+      continue;
+    }
+    cells_.push_back(cell_like(sweep_, before));
+  }
+  if (cells_.size() == in_grid.size()) return;
+
+  const auto place = [&](const Cell& cell) {
+    const RunConfig& config = cell.config;
+    const auto known = scheme_order.find(config.model.scheme);
+    return std::tuple(known != scheme_order.end() ? known->second : scheme_order.size(), config.model.scheme,
+                      depth_of(config), config.lr, config.warmup_updates, config.engine.seed);
+  };
+  std::sort(cells_.begin(), cells_.end(), [&](const Cell& a, const Cell& b) { return place(a) < place(b); });
+}
+
+Json SweepSetup::run(const std::atomic<bool>& stop, const CellCallback& on_cell) {
+  const Path folder = sweep_.base.save_dir;
+  if (leads()) {
+    lock_->take();
+    if (sweep_.base.overwrite) {  // every cell, since a later --resume may widen the grid to any of them
+      for (const Path& path : cell_folders()) folder_of_cell(sweep_, path).discard();
+      for (const char* name : {"sweep.csv", "sweep.json"}) std::filesystem::remove(folder / name);
+    }
+    const std::string toml = to_toml(sweep_.settings());
+    write_file(place_for_record(folder / kSweepConfigName, FileKind::sweep_config, toml, outputs_), toml);
+  }
+  if (cluster_ != nullptr) cluster_->wait_for_all();
+
+  Json result = tabulate(cells_, run_cells(cells_, *data_, stop, on_cell, cluster_));
+  if (!leads()) return result;
+  result["save_dir"] = sweep_.base.save_dir;
   write_file(folder / "sweep.csv", sweep_csv(result));
   write_file(folder / "sweep.json", to_text(result, 1) + "\n");
   return result;

@@ -1,27 +1,9 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-
-#include "tools/cluster/cluster.hpp"
-#include "tools/config/run_config.hpp"
-#include "tools/io/json.hpp"
+#include "tools/io/outputs.hpp"
+#include "tools/train/cells.hpp"
 
 namespace deepnet::tools {
-
-/// One run of several.
-struct Cell {
-  std::string name;
-  RunConfig config;
-};
-
-/// Told of each cell that ends, and of the share of all work done; one call at a time.
-using CellCallback = std::function<void(const Cell&, const Json& summary, double done)>;
-
-/// Trains cells side by side, a thread each, and returns their summaries. A cell that had already finished in
-/// its save-dir is not trained again. One that `stop` cut short or kept from starting has a null summary.
-std::vector<Json> run_cells(const std::vector<Cell>& cells, const std::atomic<bool>& stop,
-                            const CellCallback& on_cell);
 
 /// A grid of runs on the same data.
 struct Sweep {
@@ -35,11 +17,37 @@ struct Sweep {
   bool keep_snapshots = false;
 
   Settings settings();
-  /// Checks every cell before any has run.
   std::vector<Cell> cells() const;
-  /// Writes sweep.toml, the cells' folders, sweep.csv and sweep.json in base.save_dir, and returns the last.
+  /// The cell of these settings, in the sweep's folder.
+  Cell cell(const std::string& scheme, Index depth, double rate, Index warmup, Index seed) const;
+
+  /// The settings that a sweep recorded in this folder, if one did.
+  static std::optional<Path> recorded_config(const Path& folder);
+};
+
+/// A sweep made ready: its data read once, and every cell checked. Nothing on disk changes before run().
+class SweepSetup {
+ public:
   /// In a `cluster` the ranks share out the cells, and rank 0 writes the tables.
-  Json run(const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster* cluster);
+  SweepSetup(Sweep sweep, Cluster* cluster);
+  const Dataset& data() const { return *data_; }
+  const RunConfig& first_config() const { return cells_.front().config; }
+
+  /// Writes sweep.toml, the cells' folders, sweep.csv and sweep.json, and returns the last.
+  Json run(const std::atomic<bool>& stop, const CellCallback& on_cell);
+
+ private:
+  bool leads() const { return cluster_ == nullptr || cluster_->rank() == 0; }
+  void check_folder();
+  void add_finished_cells();
+  std::vector<Path> cell_folders() const;
+
+  Sweep sweep_;
+  Cluster* cluster_;
+  Outputs outputs_{Outputs::Overwrite::never};
+  std::optional<FolderLock> lock_;
+  std::vector<Cell> cells_;
+  std::unique_ptr<Dataset> data_;
 };
 
 }  // namespace deepnet::tools

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/train/sweep.hpp"
+#include "tools/train/cells.hpp"
 
 namespace deepnet::tools {
 

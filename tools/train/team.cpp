@@ -5,11 +5,12 @@
 namespace deepnet::tools {
 namespace {
 
-/// A message is an order; a step adds its number, whether it is measured, and each sentence after its length.
-enum Order : Token { kStep, kTakeMoments, kGiveMoments, kEnd };
+/// A message is an order; a step or a trial adds its number, whether it is measured, and each sentence after
+/// its length.
+enum Order : Token { kStep, kTrial, kTakeMoments, kGiveMoments, kEnd };
 
-void pack_step(const Batch& batch, Index number, bool measured, std::vector<Token>& message) {
-  message.assign({kStep, static_cast<Token>(number), measured ? 1 : 0});
+void pack_step(Order order, const Batch& batch, Index number, bool measured, std::vector<Token>& message) {
+  message.assign({order, static_cast<Token>(number), measured ? 1 : 0});
   for (Index i = 0; i < batch.size(); ++i) {
     for (const std::span<const Token> sentence : {batch.source[i], batch.target[i]}) {
       message.push_back(static_cast<Token>(sentence.size()));
@@ -56,10 +57,18 @@ Team::Team(Cluster* cluster, const RunConfig& config, Learner& learner)
 
 StepResult Team::step(const Batch& batch, Index number, bool measured) {
   if (cluster_ != nullptr) {
-    pack_step(batch, number, measured, message_);
+    pack_step(kStep, batch, number, measured, message_);
     cluster_->broadcast(0, message_);
   }
   return learner_.step(batch, number, measured);
+}
+
+StepResult Team::trial(const Batch& batch, Index number) {
+  if (cluster_ != nullptr) {
+    pack_step(kTrial, batch, number, false, message_);
+    cluster_->broadcast(0, message_);
+  }
+  return learner_.trial(batch, number);
 }
 
 void Team::load_moments(Callback<std::span<Weights<float>>> fill) {
@@ -107,6 +116,9 @@ void follow(Cluster& cluster) {
     if (message[0] == kStep) {
       unpack_batch(std::span(message).subspan(3), batch);
       learner.step(batch, message[1], message[2] != 0);
+    } else if (message[0] == kTrial) {
+      unpack_batch(std::span(message).subspan(3), batch);
+      learner.trial(batch, message[1]);
     } else {
       move_moments(cluster, learner.optimizer.moments(), static_cast<Order>(message[0]));
     }

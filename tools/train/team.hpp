@@ -13,6 +13,7 @@ class Team {
   Team(Cluster* cluster, const RunConfig& config, Learner& learner);
 
   StepResult step(const Batch& batch, Index number, bool measured);
+  StepResult trial(const Batch& batch, Index number);
   /// Gives each rank its part of the moments, which `fill` writes whole.
   void load_moments(Callback<std::span<Weights<float>>> fill);
   /// Lends `use` the whole moments.

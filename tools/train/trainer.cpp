@@ -1,12 +1,15 @@
 #include "tools/train/trainer.hpp"
 
 #include "tools/io/run_logs.hpp"
-#include "tools/train/summary.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 bool is_multiple(Index step, Index interval) { return interval > 0 && step % interval == 0; }
+
+std::optional<Index> best_step_of(const TrainingState& state) {
+  return state.best_merit ? std::optional(state.best_step) : std::nullopt;
+}
 
 }  // namespace
 
@@ -19,18 +22,28 @@ Trainer::Trainer(Setup& setup, Cluster* cluster)
       learner_(config_, *setup.model, setup.starting_weights(), setup.memory.recompute, cluster),
       team_(cluster, config_, learner_),
       model_update_(data_.validation.front().pairs, config_.engine.chosen_products()) {
-  if (setup.resumed) {
+  const bool resuming = setup.resumed.has_value();
+  if (resuming) {
     team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
     setup.resumed.reset();
-    folder_.rewind(state_.step);
+    last_step_ = state_.step;
   } else {
-    folder_.clear();
     state_.initial_output = model_update_.output(learner_.model, learner_.weights);
   }
-  write_file(folder_ / "config.toml", config_.toml());
+
+  // All is loaded, so the disk may change.
+  setup.claim_folder();
+  if (resuming) {
+    folder_.rewind(state_.step, best_step_of(state_));
+    folder_.record_config(config_.toml());
+  } else {
+    folder_.start_afresh(config_.toml());
+  }
   log_.emplace(folder_.path(), config_, data_, state_.step);
-  const std::vector<Json> earlier = read_metrics(folder_.path());
-  if (!earlier.empty()) earlier_seconds_ = earlier.back().value("elapsed", 0.0);
+  if (const MetricsDigest earlier = digest_metrics(folder_.path()); earlier.updates > 0) {
+    earlier_seconds_ = number_at(earlier.last.back(), "elapsed");
+    first_loss_ = number_at(earlier.first.front(), "nll");
+  }
 }
 
 bool Trainer::is_finished() const {
@@ -48,6 +61,7 @@ Json Trainer::run(const std::atomic<bool>& stop, const std::function<void(const 
   while (!is_finished() && !ending.diverged_step && !stop) {
     StepRecord record = train_step();
     learner_.charge(nullptr);
+    const std::optional<Index> earlier_best = best_step_of(state_);
     if (!record.result.finite) {
       ending.diverged_step = record.step;
       ending.first_bad_layer = first_non_finite(learner_.figures().layers());
@@ -57,9 +71,11 @@ Json Trainer::run(const std::atomic<bool>& stop, const std::function<void(const 
     record.elapsed = earlier_seconds_ + clock_.seconds();
     log_->write_step(record);
     if (on_step) on_step(record);
-    if (record.result.finite && is_multiple(record.step, config_.save_interval)) save();
+    if (config_.no_snapshots || !record.result.finite) continue;
+    if (record.validation != nullptr) keep_validated_weights(earlier_best);
+    if (is_multiple(record.step, config_.save_interval) && health() == Health::good) save_last();
   }
-  save();
+  save_at_end(ending);
   team_.dismiss();
   learner_.release_moments();
   ending.interrupted = !ending.diverged_step && !is_finished();
@@ -67,23 +83,28 @@ Json Trainer::run(const std::atomic<bool>& stop, const std::function<void(const 
   ending.seconds = earlier_seconds_ + clock_.seconds();
 
   Json summary = summarise(setup_, learner_, ending);
-  write_file(folder_ / "summary.json", to_text(summary, 2) + "\n");
+  write_file(folder_ / RunFolder::kSummary, to_text(summary, 2) + "\n");
   return summary;
+}
+
+DataPosition Trainer::read_batch(DataPosition position) {
+  batch_.clear();
+  for (Index i = 0; i < config_.update_freq; ++i) data_.next(position, batch_);
+  return position;
 }
 
 StepRecord Trainer::train_step() {
   const Stopwatch watch;
   learner_.charge("data");
   const Index step = state_.step + 1;
-  DataPosition position = state_.position;
-  batch_.clear();
-  for (Index i = 0; i < config_.update_freq; ++i) data_.next(position, batch_);
+  const DataPosition position = read_batch(state_.position);
 
   const bool logged = is_logged(step);
   StepRecord record{step, team_.step(batch_, step, logged), state_.position.epoch};
   if (!record.result.finite && !logged) team_.step(batch_, step, true);  // again, to see where it went wrong
   if (logged || !record.result.finite) log_->write_layers(step, learner_);
   if (record.result.finite) {
+    if (step == 1) first_loss_ = record.result.nll();
     state_.step = step;
     state_.position = position;
     // It takes a forward pass of its own, too much to pay at each of the first updates.
@@ -104,22 +125,64 @@ void Trainer::validate(StepRecord& record) {
     state_.best_merit = merit;
     state_.best_step = state_.step;
     state_.stale_validations = 0;
-    if (!config_.no_snapshots) save_snapshot(folder_ / "best.safetensors", stored(learner_.weights));
   }
-  if (config_.average_last == 0) return;
-  save_snapshot(folder_.kept_weights(state_.step), stored(learner_.weights));
-  const std::vector<Index> kept = folder_.kept_steps();
-  for (Index i = 0; i < length(kept) - config_.average_last; ++i)
-    std::filesystem::remove(folder_.kept_weights(kept[i]));
 }
 
-void Trainer::save() {
-  if (config_.no_snapshots || saved_step_ == state_.step) return;
+Trainer::Health Trainer::health() {
+  read_batch(state_.position);
+  const StepResult next = team_.trial(batch_, state_.step + 1);
+  if (!next.finite) return Health::not_finite;
+  // A few updates before a NaN, the loss is already huge, and no lower rate brings such weights back.
+  const double limit = 2 * std::max(std::log(static_cast<double>(config_.model.vocab_size)), first_loss_);
+  if (next.nll() <= limit) return Health::good;
+  const double held_out = evaluate(config_, data_, learner_.model, learner_.weights, false).metric("loss");
+  return held_out <= limit ? Health::good : Health::exploded;  // one small batch may just be hard
+}
+
+void Trainer::keep_validated_weights(std::optional<Index> earlier_best) {
+  const bool is_best = best_step_of(state_) == state_.step;
+  const bool is_kept = config_.average_last > 0 && std::isfinite(validation_.metric("loss"));
+  if (!is_best && !is_kept) return;
+  if (RunFolder::is_replacing(folder_.path())) {  // two runs' snapshots never mix
+    if (health() != Health::good) return;
+    save_last();
+  }
+  if (is_best) {
+    if (earlier_best && last_step_ && *earlier_best <= *last_step_) folder_.set_best_aside(*earlier_best);
+    save_snapshot(folder_ / RunFolder::kBest, stored(learner_.weights));
+  }
+  if (is_kept) {
+    save_snapshot(folder_.kept_weights(state_.step), stored(learner_.weights));
+    folder_.prune_kept(config_.average_last, last_step_.value_or(-1));
+  }
+}
+
+void Trainer::save_at_end(Ending& ending) {
+  if (config_.no_snapshots) return folder_.finish_without_snapshot();
+  if (saved_step_ != state_.step) {
+    const Health now = ending.diverged_step ? Health::not_finite : health();
+    ending.set_aside = now == Health::not_finite || (now == Health::exploded && folder_.holds_snapshot());
+    if (ending.set_aside) {
+      save_with_state(RunFolder::kDiverged);
+    } else {
+      save_last();
+    }
+  }
+  ending.last_step = last_step_;
+}
+
+void Trainer::save_last() {
+  if (saved_step_ == state_.step) return;
+  save_with_state(RunFolder::kLast);
+  folder_.saved_last(config_.average_last);
+  last_step_ = saved_step_ = state_.step;
+}
+
+void Trainer::save_with_state(const char* name) {
   log_->sync();  // first, so that no snapshot is ahead of its logs
   team_.with_moments([&](std::span<const Weights<float>> moments) {
-    save_snapshot(folder_ / "last.safetensors", stored(learner_.weights), &state_, moments);
+    save_snapshot(folder_ / name, stored(learner_.weights), &state_, moments);
   });
-  saved_step_ = state_.step;
 }
 
 }  // namespace deepnet::tools

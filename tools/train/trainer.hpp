@@ -7,6 +7,7 @@
 #include "tools/io/json.hpp"
 #include "tools/train/run_log.hpp"
 #include "tools/train/setup.hpp"
+#include "tools/train/summary.hpp"
 #include "tools/train/team.hpp"
 
 namespace deepnet::tools {
@@ -23,8 +24,21 @@ class Trainer {
   bool is_finished() const;
   bool is_logged(Index step) const;
   StepRecord train_step();
+  /// Fills batch_ from `position`, and returns the position after it.
+  DataPosition read_batch(DataPosition position);
   void validate(StepRecord& record);
-  void save();
+
+  enum class Health {
+    good,
+    exploded,  ///< finite, but far worse than guessing
+    not_finite,
+  };
+  /// Of the weights as they are now. Only the next update's loss and gradient can tell.
+  Health health();
+  void keep_validated_weights(std::optional<Index> earlier_best);
+  void save_at_end(Ending& ending);
+  void save_last();
+  void save_with_state(const char* name);
   StoredModel stored(const Weights<float>& weights) const {
     return {config_, data_.vocabulary, learner_.model, weights};
   }
@@ -42,7 +56,9 @@ class Trainer {
   std::optional<RunLog> log_;
   Batch batch_;
   Evaluation validation_;
-  Index saved_step_ = -1;
+  double first_loss_ = HUGE_VAL;    // of the whole run
+  std::optional<Index> last_step_;  // of this run's last.safetensors
+  Index saved_step_ = -1;           // the same, if this process wrote it
 };
 
 }  // namespace deepnet::tools

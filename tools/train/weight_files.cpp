@@ -3,6 +3,8 @@
 #include <set>
 
 #include "engine/threads.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -13,6 +15,30 @@ std::vector<std::string> tied_names(const ModelConfig& config) {
   if (config.decoder_layers == 0) return {"encoder.output_projection.weight"};
   if (config.encoder_layers == 0) return {"decoder.output_projection.weight"};
   return {"decoder.embed_tokens.weight", "decoder.output_projection.weight"};
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr Index kMost = 40;
+  const std::string first = join(std::span(names).first(std::min(length(names), kMost)), ", ");
+  return length(names) > kMost ? fmt::format("{} and {} more", first, length(names) - kMost) : first;
+}
+
+/// A parameter that the model would leave out changes the logits, so it is refused. Other numbers get a
+/// warning.
+void check_unused(const TensorReader& file, const std::set<std::string>& used, const std::string& scheme) {
+  std::vector<std::string> parameters;
+  std::vector<std::string> others;
+  for (const auto& [name, entry] : file.entries()) {
+    const bool training_state = name.starts_with("state.") && file.has(TensorWriter::kChecksum);
+    if (used.contains(name) || !entry.is_floating() || training_state) continue;
+    const bool in_a_layer = name.starts_with("encoder.layer") || name.starts_with("decoder.layer");
+    (in_a_layer || name.ends_with("weight") || name.ends_with("bias") ? parameters : others).push_back(name);
+  }
+  if (!others.empty())
+    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), listed(others)));
+  require(parameters.empty(),
+          "{} has parameters that this {} model lacks; is it of another scheme, depth or design? They are {}",
+          file.name(), scheme, listed(parameters));
 }
 
 }  // namespace
@@ -26,26 +52,23 @@ void add_weights(TensorWriter& file, const Transformer& model, const Weights<T>&
 
 void check_weights(const TensorReader& file, const Transformer& model) {
   const std::string& scheme = model.config().scheme;
-  std::set<std::string_view> expected;
+  std::set<std::string> used;
   for (const TensorInfo& tensor : model.layout()->tensors()) {
     require(file.has(tensor.name), "{} has no tensor called {}, which this {} model needs", file.name(),
             tensor.name, scheme);
     const Shape& shape = file.entry(tensor.name).shape;
     require(shape == tensor.shape, "{}: {} is {}, but the model's is {}", file.name(), tensor.name, shape,
             tensor.shape);
-    expected.insert(tensor.name);
-  }
-  for (const auto& [name, entry] : file.entries()) {
-    const bool structural = name.starts_with("encoder.layer") || name.starts_with("decoder.layer");
-    require(!structural || expected.contains(name),
-            "{} has a tensor called {}, which this {} model lacks; is it of another scheme or depth?",
-            file.name(), name, scheme);
+    file.read<float>(tensor.name, {nullptr, {0}});  // refuses a dtype that cannot be read
+    used.insert(tensor.name);
   }
   const std::string& first = model.layout()->tensors().front().name;
   for (const std::string& name : tied_names(model.config())) {
     require(!file.has(name) || file.bytes(name) == file.bytes(first),
             "{}: {} and {} differ, so they cannot be tied", file.name(), name, first);
+    used.insert(name);
   }
+  check_unused(file, used, scheme);
 }
 
 template <Real T>
@@ -70,6 +93,13 @@ void read_sizes(const TensorReader& file, ModelConfig& config) {
   const Shape& table = file.entry(stack + ".embed_tokens.weight").shape;
   config.vocab_size = table.rows();
   config.dim = table.cols();
+
+  ModelConfig tied = config;
+  tied.tie_embeddings = true;
+  const auto is_the_table = [&](const std::string& name) {
+    return file.has(name) && file.entry(name).offset == file.entry(stack + ".embed_tokens.weight").offset;
+  };
+  if (std::ranges::all_of(tied_names(tied), is_the_table)) config.tie_embeddings = true;
 }
 
 template void add_weights(TensorWriter&, const Transformer&, const Weights<float>&);

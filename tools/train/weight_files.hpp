@@ -11,13 +11,15 @@ namespace deepnet::tools {
 template <Real T>
 void add_weights(TensorWriter& file, const Transformer& model, const Weights<T>& weights);
 
-/// Refuses a file that lacks a tensor, has one of another shape, or has layers or norms that the model lacks.
+/// Refuses a file that lacks a tensor, has one of another shape, or has parameters that the model lacks.
+/// Warns of any other floating-point tensor.
 void check_weights(const TensorReader& file, const Transformer& model);
 
 template <Real T>
 Weights<T> load_weights(const TensorReader& file, const Transformer& model);
 
-/// Sets the depths, the widths and the vocabulary's size from the shapes of the file's tensors.
+/// Sets the depths, the widths and the vocabulary's size from the shapes of the file's tensors, and ties the
+/// embeddings if the file stores them once.
 void read_sizes(const TensorReader& file, ModelConfig& config);
 
 }  // namespace deepnet::tools

@@ -1,0 +1,15 @@
+#pragma once
+
+// The limits that a container, Slurm or systemd puts on this process: the least from its own cgroup up to the
+// root.
+
+#include <filesystem>
+#include <optional>
+
+namespace deepnet::detail {
+
+/// `root` holds proc/ and sys/.
+std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
+std::optional<double> cgroup_memory(const std::filesystem::path& root = "/");
+
+}  // namespace deepnet::detail

@@ -1,0 +1,59 @@
+// What was released keeps working: its flags, and what it stored.
+
+#include "tests/cli/program.hpp"
+
+namespace deepnet::test {
+namespace {
+
+void copy_fixture(const Terminal& deepnet, const std::string& name) {
+  std::filesystem::copy(fixture(name), deepnet / "", std::filesystem::copy_options::recursive);
+}
+
+}  // namespace
+
+TEST_CASE("every released flag is still there, and takes what it took") {
+  const Terminal deepnet;
+  Index flags = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(DEEPNET_RELEASES)) {
+    if (entry.path().parent_path().filename() != "flags") continue;
+    const std::string command = entry.path().stem();
+    const std::string help = deepnet(command + " --help").out;
+    std::ifstream list(entry.path());
+    for (std::string flag; std::getline(list, flag); ++flags) {
+      CAPTURE(command, flag);
+      const bool now_a_list = flag.ends_with(" TEXT") && has(help, flag.substr(0, flag.size() - 4) + "FILE");
+      CHECK((has(help, flag + " ") || has(help, flag + "=") || has(help, flag + "\n") || now_a_list));
+    }
+  }
+  CHECK(flags >= 272);
+}
+
+// The figures are those of unbroken runs of the release that wrote the fixtures.
+TEST_CASE("runs and sweeps of format 1 resume under the rules that they were read by") {
+  const Terminal deepnet;
+  copy_fixture(deepnet, "v1/quoted");
+  const std::string resume = "train --resume --json --train-tsv train.tsv ";
+  CHECK(deepnet(resume + "--save-dir run --valid-tsv valid.tsv --max-update 6").status == 0);
+  const Json valid = deepnet("train --resume --json --save-dir run --max-update 8").json()["valid"];
+  CHECK((near(valid["loss"], 4.324162, 1e-4) && near(valid["chrf"], 17.366226, 1e-4)));
+  CHECK(deepnet(resume + "--save-dir sampled --max-update 3").status == 0);
+
+  deepnet.write("swapped.tsv", deepnet.read("train.tsv") + "\n\ntwo men\tleer\n");
+  CHECK(deepnet("sweep --resume --save-dir sweep --train-tsv swapped.tsv").refused(1, "data has changed"));
+  const Json cells =
+      deepnet("sweep --resume --json --save-dir sweep --train-tsv train.tsv --lrs 0.1").json()["cells"];
+  CHECK((near(cells[0]["valid_loss"], 5.222419, 1e-4) && near(cells[1]["valid_loss"], 5.139613, 1e-4)));
+  CHECK(deepnet("report run sampled sweep").status == 0);
+  CHECK(deepnet("train --save-dir run --overwrite --max-update 1" + kSmall).status == 0);
+}
+
+TEST_CASE("runs and sweeps of format 2 resume") {
+  const Terminal deepnet;
+  copy_fixture(deepnet, "v2");
+  const std::string data = " --resume --json --train-tsv pairs.csv --valid-tsv pairs.csv ";
+  CHECK(near(deepnet("train" + data + "--save-dir run --max-update 8").json()["valid"]["loss"], 3.818637,
+             1e-4));
+  CHECK(deepnet("sweep" + data + "--save-dir sweep --lrs 0.1").json()["cells"].size() == 2);
+}
+
+}  // namespace deepnet::test

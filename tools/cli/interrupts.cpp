@@ -1,0 +1,39 @@
+#include "tools/cli/interrupts.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+std::atomic<bool> interrupted{false};
+std::atomic<int> caught_signal{0};
+
+void note_signal(int signal) {
+  caught_signal = signal;
+  interrupted = true;
+}
+
+}  // namespace
+
+Interrupts::Interrupts() {
+  for (std::size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals[i], nullptr, &before_[i]);
+    if (kSignals[i] == SIGHUP && before_[i].sa_handler == SIG_IGN) continue;
+    struct sigaction action {};
+    action.sa_handler = note_signal;
+    action.sa_flags = SA_RESTART;
+    if (kSignals[i] == SIGINT)
+      action.sa_flags |= SA_RESETHAND;  // not the others: schedulers and shells repeat them
+    sigaction(kSignals[i], &action, nullptr);
+  }
+}
+
+Interrupts::~Interrupts() {
+  if (interrupted)
+    return;  // the process is on its way out, and a repeated signal should not cut its last words
+  for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
+}
+
+const std::atomic<bool>& Interrupts::flag() { return interrupted; }
+
+int Interrupts::status() { return 128 + caught_signal; }
+
+}  // namespace deepnet::tools

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tools/io/files.hpp"
+
+namespace deepnet::tools {
+
+/// The kinds of file that deepnet writes.
+enum class FileKind {
+  nothing,  ///< absent or empty, or a device or a pipe: writing to it loses nothing
+  foreign,  ///< none of ours
+  snapshot,
+  exported_weights,
+  gradients,
+  logits,
+  vocabulary,
+  page,
+  laws,
+  run_config,
+  metrics,
+  layer_log,
+  summary,
+  events,
+  sweep_config,
+  sweep_table,
+  sweep_results,
+};
+
+/// What a file is, by its content and never by its name.
+FileKind kind_of(const Path& path);
+
+}  // namespace deepnet::tools
