@@ -1,22 +1,17 @@
 #include "models/search.hpp"
 
 #include <atomic>
-#include <numeric>
 
 #include "engine/threads.hpp"
 #include "models/beam.hpp"
 #include "models/network.hpp"
+#include "models/search_plan.hpp"
 #include "ops/elementary.hpp"
 
 namespace deepnet {
 namespace {
 
 using detail::Beam;
-
-Index output_limit(const SearchOptions& options, Index source_length) {
-  return std::max<Index>(1, std::llround(options.max_length_ratio * static_cast<double>(source_length)) +
-                                options.max_length_extra);
-}
 
 /// Runs the decoder one token at a time until every beam has ended.
 template <Real T>
@@ -77,25 +72,6 @@ void label(const detail::Network& network, const Pass<T>& pass, const Sentences&
   }
 }
 
-/// Cuts the sources, sorted by length, into batches that fill the tiles, the threads and not the memory.
-std::vector<Range> plan_batches(const ModelConfig& config, const Sentences& sources,
-                                const std::vector<Index>& order, const SearchOptions& options) {
-  constexpr Index kRows = 192;
-  constexpr Index kCachedNumbers = Index{1} << 25;
-  const Index numbers_a_token = 2 * config.dim * std::max<Index>(config.decoder_layers, 1);
-  // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
-  const Index cores = available_cores();
-  const Index fair = (sources.size() + cores - 1) / cores;
-  std::vector<Range> batches;
-  for (Index first = 0; first < sources.size(); first = batches.back().last) {
-    const Index longest = length(sources[order[first]]);
-    const Index tokens = longest + options.beam * output_limit(options, longest);
-    const Index size = std::min({fair, kRows / options.beam, kCachedNumbers / numbers_a_token / tokens});
-    batches.push_back({first, std::min(first + std::max<Index>(size, 1), sources.size())});
-  }
-  return batches;
-}
-
 }  // namespace
 
 template <Real T>
@@ -107,11 +83,9 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
   require<UsageError>(options.outputs >= 0 && options.outputs <= options.beam,
                       "a beam of {} cannot give {} outputs", options.beam, options.outputs);
   const detail::Network& network = model.detail();
-  std::vector<Index> order(sources.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return sources[a].size() > sources[b].size(); });
-  const std::vector<Range> batches = plan_batches(model.config(), sources, order, options);
+  const detail::SearchPlan plan = detail::plan_search(model, sources, options);
+  const std::vector<Index>& order = plan.order;
+  const std::vector<Range>& batches = plan.batches;
 
   std::vector<std::vector<Hypothesis>> results(sources.size());
   std::atomic<Index> next{0};
@@ -126,7 +100,7 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
         const std::span<const Token> source = sources[order[i]];
         members.add(source);
         beams.emplace_back(options, network.encoder ? std::span<const Token>() : source,
-                           network.decoder ? output_limit(options, length(source)) : length(source),
+                           network.decoder ? detail::output_limit(options, length(source)) : length(source),
                            options.key.fold(order[i]));
       }
       const Scope<T> scope(tape, Recording::off);

@@ -223,4 +223,18 @@ TEST_CASE("escape codes in a corpus or a name do not reach the terminal") {
   }
 }
 
+#ifndef DEEPNET_SANITIZED
+TEST_CASE(
+    "the memory estimate is near the peak for a deep and narrow model, where bookkeeping outweighs the "
+    "numbers") {
+  const Terminal deepnet;
+  const Json summary = deepnet(
+                           "train --encoder-layers 500 --decoder-layers 500 --dim 8 --ffn-dim 16 "
+                           "--max-update 2 --threads 2 --json")
+                           .json();
+  CHECK(near(summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>(), 1,
+             0.15));
+}
+#endif
+
 }  // namespace deepnet::test

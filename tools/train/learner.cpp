@@ -11,7 +11,7 @@ Learner::Learner(const RunConfig& config, Transformer built, Weights<float> init
                  Cluster* cluster)
     : model(std::move(built)),
       weights(std::move(initial)),
-      gradients(model.layout()),
+      gradients(std::in_place, model.layout()),
       optimizer(model.layout(), config.optimizer_config(), cluster != nullptr ? cluster->rank() : 0,
                 cluster != nullptr ? cluster->size() : 1),
       cluster_(cluster),
@@ -41,9 +41,9 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, bool measure
     if (profiled) profiles_[shard].pause();
   };
   if (shards > 0) {
-    gradients.sum_over(shards, run_shard);
+    gradients->sum_over(shards, run_shard);
   } else {  // more ranks than pairs: this one adds zeros
-    gradients.clear();
+    gradients->clear();
   }
 
   LossTotals totals;
@@ -56,7 +56,7 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, bool measure
 
 StepResult Learner::trial(const Batch& batch, Index number) {
   StepResult result{differentiate(batch, number, /*measured=*/false, /*profiled=*/false), 0,
-                    gradients.norm()};
+                    gradients->norm()};
   result.finite = std::isfinite(result.totals.loss) && std::isfinite(result.grad_norm);
   return result;
 }
@@ -71,9 +71,9 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
   const LossTotals totals = differentiate(batch, number, measured, !profiles_.empty());
 
   charge("optimizer");
-  StepResult result{totals, schedule_.rate(number), gradients.norm()};
+  StepResult result{totals, schedule_.rate(number), gradients->norm()};
   result.finite = std::isfinite(result.totals.loss) &&
-                  optimizer.update(weights, gradients, number, result.rate, measured);
+                  optimizer.update(weights, *gradients, number, result.rate, measured);
 
   for (int rank = 0; cluster_ != nullptr && rank < cluster_->size(); ++rank) {
     charge("network");
@@ -81,7 +81,7 @@ StepResult Learner::step(const Batch& batch, Index number, bool measured) {
   }
 
   charge("logging");
-  if (measured) recorder_.finish(gradients, result.finite ? &optimizer : nullptr, weights, cluster_);
+  if (measured) recorder_.finish(*gradients, result.finite ? &optimizer : nullptr, weights, cluster_);
   return result;
 }
 
@@ -91,12 +91,13 @@ void Learner::sum_over_ranks(LossTotals& totals) {
   cluster_->sum(sums);
   totals = {sums[0], sums[1], std::llround(sums[2]), std::llround(sums[3])};
   for (int rank = 0; rank < cluster_->size(); ++rank)
-    cluster_->sum_to(rank, part_of(gradients.values(), rank, cluster_->size()));
-  gradients.measure_part(cluster_->rank(), cluster_->size(),
-                         [&](std::span<double> squares) { cluster_->sum(squares); });
+    cluster_->sum_to(rank, part_of(gradients->values(), rank, cluster_->size()));
+  gradients->measure_part(cluster_->rank(), cluster_->size(),
+                          [&](std::span<double> squares) { cluster_->sum(squares); });
 }
 
-void Learner::release_moments() {
+void Learner::end_training() {
+  gradients.reset();
   optimizer = Optimizer<float>(model.layout(), {.kind = OptimizerConfig::Kind::sgd});
 }
 

@@ -34,8 +34,9 @@ class Learner {
   StepResult trial(const Batch& batch, Index number);
   const Recorder<float>& figures() const { return recorder_; }
 
-  /// After the last step: frees memory for the decoder's cache in the final validation.
-  void release_moments();
+  /// After the last step: frees the gradients, their tapes and the moments, for the decoder's cache in the
+  /// final validation.
+  void end_training();
 
   /// The mean time of a step, by op, as one thread would see it. Empty unless the config asks for it.
   Profile profile() const;
@@ -44,7 +45,7 @@ class Learner {
 
   const Transformer model;
   Weights<float> weights;
-  Gradients<float> gradients;
+  std::optional<Gradients<float>> gradients;  ///< until end_training()
   Optimizer<float> optimizer;
 
  private:

@@ -2,7 +2,7 @@
 
 // Decides, before anything large is allocated, how a step is divided and whether it fits in memory.
 
-#include "models/transformer.hpp"
+#include "models/search.hpp"
 #include "tools/data/dataset.hpp"
 
 namespace deepnet::tools {
@@ -14,6 +14,10 @@ struct Workload {
   Index number_bytes = sizeof(float);
   Index parameter_copies = 1;  ///< weights, gradients, moments
   Index neighbours = 1;        ///< processes like this one, itself included, that share the machine's memory
+  double resident_bytes =
+      0;  ///< what the process holds already, with its data and the model's layout; 0 to guess
+  double decoding_bytes = 0;            ///< of a validation, from decoding_memory()
+  bool decodes_while_training = false;  ///< and not only after the gradients and moments are freed
 };
 
 struct MemoryPlan {
@@ -24,11 +28,17 @@ struct MemoryPlan {
 /// With no `recompute` given, chooses it. If memory is short, throws an Error that gives what is needed.
 MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute);
 
+/// What translating the sources of `pairs` takes, besides the weights.
+double decoding_memory(const Transformer& model, const Batch& pairs, const SearchOptions& options,
+                       Index threads);
+
 /// Shards for one batch: a multiple of the cores, each small enough to work within the caches.
 Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index cores);
 
 /// What the system, and the container if there is one, can still give.
 double available_memory();
+/// The memory that this process holds now.
+double resident_memory();
 /// The most memory that this process has held.
 double peak_memory();
 

@@ -136,7 +136,7 @@ void RunLog::write_tensors(Index step, const Learner& learner) {
     // The key bias adds the same to all of a query's scores, which the softmax ignores.
     fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, name,
                    name.ends_with("k_proj.bias") && !keys_normed);
-    append_fields(text_, {learner.gradients.norm(i), std::sqrt(learner.figures().weight_squares()[i]),
+    append_fields(text_, {learner.gradients->norm(i), std::sqrt(learner.figures().weight_squares()[i]),
                           std::sqrt(learner.figures().change_squares()[i])});
   }
   flush(*tensors_);

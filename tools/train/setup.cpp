@@ -2,6 +2,7 @@
 
 #include "tools/config/toml.hpp"
 #include "tools/io/run_logs.hpp"
+#include "tools/train/translator.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -83,7 +84,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   config.model.vocab_size = data->vocabulary.size();
   model.emplace(config.model);
   if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
-  plan_resources(host);
+  plan_resources(host, loaded == nullptr ? resident_memory() : 0);  // a sweep's process holds other cells too
 
   // What the run will store, it must be able to read.
   RunConfig stored;
@@ -96,15 +97,25 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   folder.emplace(config);
 }
 
-void Setup::plan_resources(const Host& host) {
+void Setup::plan_resources(const Host& host, double resident_bytes) {
   const BatchSize& whole = data->batch_size;
   const BatchSize share{(whole.pairs + host.ranks - 1) / host.ranks, whole.source_tokens / host.ranks,
                         whole.target_tokens / host.ranks};
   // From the machine's cores, so that --threads does not change the bits.
   if (config.shards == 0) config.shards = choose_shards(config.model, share, host.cores);
-  const Workload workload{
-      share,          config.shards, thread_count(), sizeof(float), config.optimizer == "adam" ? 4 : 2,
-      host.neighbours};
+  Workload workload{.batch = share,
+                    .shards = config.shards,
+                    .threads = thread_count(),
+                    .parameter_copies = config.optimizer == "adam" ? 4 : 2,
+                    .neighbours = host.neighbours,
+                    .resident_bytes = resident_bytes,
+                    .decodes_while_training = config.valid_metric != "loss"};
+  for (const ValidationSet& set : data->validation) {
+    if (!config.text.train_text.empty()) break;
+    const double bytes =
+        decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
+    workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
+  }
   memory = plan_memory(*model, workload, config.engine.recompute_span());
 }
 

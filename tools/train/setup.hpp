@@ -30,7 +30,7 @@ struct Setup {
   void check_folder() const;
   void open_snapshot();
   RunConfig config_of_unsaved_run() const;
-  void plan_resources(const Host& host);
+  void plan_resources(const Host& host, double resident_bytes);
 };
 
 /// The data of a new run. Weights mean nothing under another vocabulary, so one that comes with them is kept.

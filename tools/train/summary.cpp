@@ -66,10 +66,10 @@ Json samples_of(const Dataset& data, const Evaluation& evaluation) {
 }
 
 /// Validates the best and the averaged weights too, and names in the summary whichever does best.
-void choose_snapshot(const Setup& setup, Learner& learner, double merit_of_last, Json& summary) {
+void choose_snapshot(const Setup& setup, const Learner& learner, double merit_of_last, Json& summary) {
   const RunConfig& config = setup.config;
   const RunFolder& folder = *setup.folder;
-  Weights<float>& candidate = learner.gradients.values();
+  Weights<float> candidate(learner.model.layout());
   double best = merit_of_last;
   const auto consider = [&](const char* name) {
     const Evaluation evaluation = evaluate(config, *setup.data, learner.model, candidate, true);
@@ -109,7 +109,7 @@ Json describe_model(const Transformer& model) {
   return json;
 }
 
-Json summarise(const Setup& setup, Learner& learner, const Ending& ending) {
+Json summarise(const Setup& setup, const Learner& learner, const Ending& ending) {
   const RunConfig& config = setup.config;
   const Dataset& data = *setup.data;
   Json summary{{"format_version", kSummaryVersion},

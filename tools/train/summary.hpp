@@ -20,8 +20,8 @@ struct Ending {
 };
 
 /// Judges a run that has ended: validates it, averages its kept weights, picks the snapshot to use, and
-/// diagnoses it. The learner's gradients serve as working memory.
-Json summarise(const Setup& setup, Learner& learner, const Ending& ending);
+/// diagnoses it.
+Json summarise(const Setup& setup, const Learner& learner, const Ending& ending);
 
 /// The scheme, the sizes, the constants and the parameter count.
 Json describe_model(const Transformer& model);

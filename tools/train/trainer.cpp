@@ -77,7 +77,7 @@ Json Trainer::run(const std::atomic<bool>& stop, const std::function<void(const 
   }
   save_at_end(ending);
   team_.dismiss();
-  learner_.release_moments();
+  learner_.end_training();
   ending.interrupted = !ending.diverged_step && !is_finished();
   ending.stopped_early = config_.patience > 0 && state_.stale_validations >= config_.patience;
   ending.seconds = earlier_seconds_ + clock_.seconds();

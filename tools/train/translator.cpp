@@ -4,19 +4,9 @@
 
 namespace deepnet::tools {
 
-Translator::Translator(const StoredModel& stored, const std::string& language) : stored_(stored) {
-  const std::vector<std::string>& known = stored.vocabulary.languages();
-  require<UsageError>(!language.empty() || known.size() <= 1,
-                      "this model translates into {}; choose one with --to", join(known, ", "));
-  if (!language.empty() || !known.empty())
-    tag_ = {stored.vocabulary.tag(language.empty() ? known.front() : language)};
-}
-
-SearchOptions Translator::default_options() const {
-  const RunConfig& config = stored_.config;
-  SearchOptions options{.banned = stored_.vocabulary.control_bytes(),
-                        .products = config.engine.chosen_products()};
-  if (is_language_model()) {
+SearchOptions default_search(const RunConfig& config, const Vocabulary& vocabulary) {
+  SearchOptions options{.banned = vocabulary.control_bytes(), .products = config.engine.chosen_products()};
+  if (!config.text.train_text.empty()) {
     options.max_length_ratio = 0;
     options.max_length_extra = config.max_positions;
   } else if (!config.text.used()) {
@@ -24,6 +14,14 @@ SearchOptions Translator::default_options() const {
     options.max_length_extra = 4;
   }
   return options;
+}
+
+Translator::Translator(const StoredModel& stored, const std::string& language) : stored_(stored) {
+  const std::vector<std::string>& known = stored.vocabulary.languages();
+  require<UsageError>(!language.empty() || known.size() <= 1,
+                      "this model translates into {}; choose one with --to", join(known, ", "));
+  if (!language.empty() || !known.empty())
+    tag_ = {stored.vocabulary.tag(language.empty() ? known.front() : language)};
 }
 
 std::vector<Translator::Result> Translator::translate(std::span<const std::string> lines,

@@ -10,6 +10,9 @@ struct Translation {
   double score = 0;
 };
 
+/// A greedy search, with the limits on an output's length that suit a run's data.
+SearchOptions default_search(const RunConfig& config, const Vocabulary& vocabulary);
+
 /// Turns lines of text into lines of text, for `translate` and for validation alike.
 class Translator {
  public:
@@ -19,8 +22,7 @@ class Translator {
   /// `language` chooses the direction of a multilingual model. What `stored` refers to must outlast this.
   Translator(const StoredModel& stored, const std::string& language);
 
-  /// A greedy search, with the limits on an output's length that suit the run's data.
-  SearchOptions default_options() const;
+  SearchOptions default_options() const { return default_search(stored_.config, stored_.vocabulary); }
 
   struct Result {
     std::vector<Translation> outputs;  ///< best first; one empty text for a blank line

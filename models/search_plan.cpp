@@ -1,0 +1,38 @@
+#include "models/search_plan.hpp"
+
+#include <numeric>
+
+#include "engine/threads.hpp"
+
+namespace deepnet::detail {
+
+Index output_limit(const SearchOptions& options, Index source_length) {
+  return std::max<Index>(1, std::llround(options.max_length_ratio * static_cast<double>(source_length)) +
+                                options.max_length_extra);
+}
+
+SearchPlan plan_search(const Transformer& model, const Sentences& sources, const SearchOptions& options) {
+  constexpr Index kRows = 192;
+  // A greedy search's cache stays within what training took for Adam's moments, so it does not set a run's
+  // peak.
+  const Index like_the_moments = std::max(2 * model.layout()->parameter_count(), Index{1} << 21);
+  const Index most_numbers = std::min(like_the_moments * std::min(options.beam, kRows), Index{1} << 25);
+  const Index numbers_a_token = cached_numbers(model.config());
+  // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
+  const Index cores = available_cores();
+  const Index fair = (sources.size() + cores - 1) / cores;
+  std::vector<Index> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return sources[a].size() > sources[b].size(); });
+  std::vector<Range> batches;
+  for (Index first = 0; first < sources.size(); first = batches.back().last) {
+    const Index longest = length(sources[order[first]]);
+    const Index tokens = longest + options.beam * output_limit(options, longest);
+    const Index size = std::min({fair, kRows / options.beam, most_numbers / numbers_a_token / tokens});
+    batches.push_back({first, std::min(first + std::max<Index>(size, 1), sources.size())});
+  }
+  return {order, batches};
+}
+
+}  // namespace deepnet::detail
