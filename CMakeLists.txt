@@ -27,12 +27,12 @@ if(DEEPNET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
-find_package(TBB REQUIRED)
-pkg_check_modules(deepnet_openblas REQUIRED IMPORTED_TARGET GLOBAL openblas)
-pkg_check_modules(deepnet_muparser REQUIRED IMPORTED_TARGET GLOBAL muparser)
-pkg_check_modules(deepnet_hwy REQUIRED IMPORTED_TARGET GLOBAL libhwy)
+include(tools/package/need.cmake)
+deepnet_need_module(deepnet_hwy libhwy 1.0)
+deepnet_need_module(deepnet_openblas openblas 0.3.20)
+deepnet_need_module(deepnet_muparser muparser 2.3)
+deepnet_need_package(fmt 9.0)
+deepnet_need_package(TBB 2021.5)
 
 # Each folder is a target, and may use only those above it in this list.
 add_subdirectory(engine)

@@ -1,4 +1,4 @@
-find_package(Catch2 REQUIRED)
+deepnet_need_package(Catch2 2.13)
 
 # A program for each folder, named in ctest by it.
 function(add_suite name library)

@@ -1,19 +1,19 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(BZip2 REQUIRED)
-find_package(LibLZMA REQUIRED)
+deepnet_need_package(CLI11 2.1)
+deepnet_need_package(nlohmann_json 3.10)
+deepnet_need_package(tomlplusplus 3.0)
+deepnet_need_package(ZLIB 1.2.11)
+deepnet_need_package(BZip2 1.0)
+deepnet_need_module(lzma liblzma 5.2)
+deepnet_need_module(zstd libzstd 1.4)
+deepnet_need_module(sentencepiece sentencepiece 0.1.96)
+deepnet_need_module(utf8proc libutf8proc 2.5)
 find_package(Iconv REQUIRED)
-pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET GLOBAL sentencepiece)
-pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 # Files and reports know nothing of the model.
 file(GLOB sources CONFIGURE_DEPENDS io/*.cpp report/*.cpp)
 add_library(deepnet_report STATIC ${sources})
 target_link_libraries(deepnet_report PUBLIC deepnet_engine nlohmann_json::nlohmann_json
-                      PRIVATE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
+                      PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
 
 # The report's style and scripts become string constants, so that the program is one file.
 set(assets style.css page.js axes.js lines.js heat.js runs.js studies.js)
