@@ -113,8 +113,7 @@ TEST_CASE("a killed run that resumes to an earlier end has the folder of an unbr
   std::filesystem::rename(deepnet / "moved", deepnet / "run/last.safetensors");
 
   REQUIRE(deepnet("train --resume --save-dir run --max-update 31").status == 0);
-  for (const auto& [name, hash] : deepnet.disk("run"))
-    CHECK((name.ends_with(".partial") || deepnet.exists("whole/" + name)));
+  for (const auto& [name, hash] : deepnet.disk("run")) CHECK(deepnet.exists("whole/" + name));
   for (const auto& [name, hash] : deepnet.disk("whole")) {
     CAPTURE(name);
     if (name.ends_with(".safetensors"))
@@ -157,14 +156,17 @@ TEST_CASE("each start has a new event file, which holds the run's events once") 
   const Terminal deepnet;
   const auto event_files = [&] {
     auto files = deepnet.disk("run");
-    std::erase_if(files, [](const auto& file) { return !has(file.first, "tfevents"); });
+    std::erase_if(files, [&](const auto& file) {
+      return !has(file.first, "tfevents") || deepnet.read("run/" + file.first).empty();
+    });
     return files;
   };
   REQUIRE(deepnet("train --tensorboard --max-update 2 --save-dir run" + kSmall).status == 0);
   const std::string first = event_files().begin()->first;
   const std::string events = deepnet.read("run/" + first);
   REQUIRE(deepnet("train --resume --max-update 3 --save-dir run").status == 0);
-  CHECK((event_files().size() == 1 && event_files().begin()->first > first));
+  CHECK(
+      (event_files().size() == 1 && event_files().begin()->first > first && deepnet.exists("run/" + first)));
   CHECK(has(deepnet.read("run/" + event_files().begin()->first), events));
 }
 

@@ -48,7 +48,9 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, 
     gradients = load_file(tmp_path / "g")
     assert gradients.keys() == model.weights.keys()
     for name, weight in model.weights.items():  # the floor is for the key biases, whose gradient is zero
-        assert (gradients[name] - weight.grad).norm() <= tolerance * max(weight.grad.norm(), 1e-3), name
+        # A key bias's gradient is rounding noise around zero, so it is held against the key weight's.
+        scale = weights[name.replace("k_proj.bias", "k_proj.weight")].grad.norm()
+        assert (gradients[name] - weight.grad).norm() <= tolerance * scale, name
     for row in result["layers"]:
         own = [
             w.grad.flatten() for n, w in model.weights.items() if n.startswith("{stack}.layers.{layer}.".format(**row))

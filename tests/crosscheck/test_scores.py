@@ -25,7 +25,9 @@ def test_scores_match_sacrebleu(tmp_path, seed, tokenize):
     ]
 
     def version():
-        return ["".join(w if rng.random() > seed / 80 else rng.choice([*PIECES, "", ""]) for w in line) for line in lines]
+        return [
+            "".join(w if rng.random() > seed / 80 else rng.choice([*PIECES, "", ""]) for w in line) for line in lines
+        ]
 
     hypotheses, references = version(), [version() for _ in range(1 + seed % 3)]
     flags = []

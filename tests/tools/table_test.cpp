@@ -32,6 +32,10 @@ TEST_CASE("columns are chosen by number, or by the names in a header") {
   CHECK(rows_of("a.CSV.gz", "\"en\",de\r\nGo.,Geh.\r\nHi.,\r\n", with_columns("2,en")) == expected);
   CHECK_REFUSED("no columns called 'fr'; it is: en⇥de", rows_of("a", "en\tde\n", with_columns("en,fr")));
   CHECK_REFUSED("2 columns called 'en'", rows_of("a", "en\tde\ten\n", with_columns("en,de")));
+  CHECK(rows_of("a.csv", "a, \"b, c\"\n", with_columns("1,2")) == Rows{{"a", "b, c"}});
+  CHECK_REFUSED("more than the first row", rows_of("a.csv", "a,b\nc, d,e\n", with_columns("1,2")));
+  CHECK_REFUSED("more than the first row", rows_of("a", "en\tde\n1\tGo.\tGeh.\n", with_columns("en,de")));
+  CHECK_REFUSED("add --unquote", rows_of("a", "a\tb\n\"two\nlines\"\tc\n"));
   CHECK_REFUSED("line 2: found 2 fields, too few", rows_of("a", "a\tb\tc\nd\te\n", with_columns("1,3")));
 }
 

@@ -67,9 +67,12 @@ void check_values(const Settings& settings, std::span<const std::string> words) 
                           "{} is a switch: give it alone, or with =true or =false, not '{}'", flag, value);
     } else if (value.empty()) {
       require<UsageError>(i + 1 < words.size() && flag == words[i], "{} needs a value", flag);
-      require<UsageError>(!words[i + 1].starts_with("--") && words[i + 1] != "-h",
+      const std::string& next = words[i + 1];
+      const bool looks_like_a_flag = next == "-h" || (next.starts_with("--") && next.size() > 2 &&
+                                                      std::islower(static_cast<unsigned char>(next[2])) != 0);
+      require<UsageError>(!looks_like_a_flag,
                           "{0} needs a value, but {1} follows it; if that is the value, write {0}={1}", flag,
-                          words[i + 1]);
+                          next);
     }
   }
 }

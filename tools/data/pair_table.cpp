@@ -55,8 +55,7 @@ class PairTable {
       } else if (wanted_.empty()) {
         visit_only_pair(visit);
       } else {
-        if (length(fields) <= std::max(columns_[0], columns_[1])) refuse_row("too few for --columns");
-        visit(fields[columns_[0]], fields[columns_[1]]);
+        visit_columns(visit);
       }
     }
     if (watched_rows_ > 0 && all_quoted_) {
@@ -79,6 +78,7 @@ class PairTable {
 
   void start_with(const Fields& first) {
     first_row_ = rows_.text();
+    first_width_ = length(first);
     for (const std::string& column : wanted_) {
       if (const std::optional<Index> number = parse_integer(column)) {
         columns_.push_back(*number - 1);
@@ -95,6 +95,16 @@ class PairTable {
       }
       columns_.push_back(std::ranges::find_if(first, is_it) - first.begin());
     }
+  }
+
+  void visit_columns(const PairVisitor& visit) const {
+    const Fields& fields = rows_.fields();
+    if (length(fields) <= std::max(columns_[0], columns_[1])) refuse_row("too few for --columns");
+    // A separator within the text would shift the columns. Only a TSV with no header may be ragged.
+    const auto surplus = std::span(fields).subspan(std::min(first_width_, length(fields)));
+    if ((!header_.empty() || rows_.separator() != '\t') && !std::ranges::all_of(surplus, is_blank))
+      refuse_row("more than the first row has");
+    visit(fields[columns_[0]], fields[columns_[1]]);
   }
 
   /// With no columns chosen, blank fields past two are taken for tabs that line the text up.
@@ -120,7 +130,14 @@ class PairTable {
   std::string other_format() const {
     if (first_row_.starts_with('{'))
       return "; for JSON Lines, docs/formats.md has a jq command that makes a table";
-    if (first_row_.find('\t') != std::string::npos) return "";
+    const auto opens_a_quote = [](std::string_view field) {
+      return field.starts_with('"') && !is_in_quotes(field);
+    };
+    if (first_row_.find('\t') != std::string::npos) {
+      const bool cut = rows_.quoting() == Quoting::where_certain &&
+                       std::ranges::any_of(split(rows_.text(), '\t'), opens_a_quote);
+      return cut ? "; if quoted fields hold tabs or line ends, add --unquote" : "";
+    }
     if (rows_.separator() != ';' && first_row_.find(';') != std::string::npos)
       return "; for semicolons, add --separator semicolon";
     if (rows_.separator() != ',' && first_row_.find(',') != std::string::npos)
@@ -148,6 +165,7 @@ class PairTable {
   std::vector<Index> columns_;
   Fields header_;
   std::string first_row_;
+  Index first_width_ = 0;
   Index watched_rows_ = 0;
   bool all_quoted_ = true;
 };

@@ -43,8 +43,12 @@ bool RowReader::next() {
 
 void RowReader::split_quoted(std::string_view rest) {
   while (true) {
-    const bool quoted = rest.starts_with('"');
-    if (quoted) fields_.push_back(take_quoted(rest));
+    const std::size_t start = rest.find_first_not_of(' ');  // people type a space after a comma
+    const bool quoted = start != std::string_view::npos && rest[start] == '"';
+    if (quoted) {
+      rest.remove_prefix(start);
+      fields_.push_back(take_quoted(rest));
+    }
     const std::string_view plain = rest.substr(0, rest.find(separator()));
     if (!quoted) fields_.emplace_back(plain);
     if (quoted && !is_blank(plain))

@@ -55,8 +55,25 @@ std::string record_of(Index step, const std::string& content) {
   return with_checksum(raw<std::uint64_t>(event.size())) + with_checksum(event);
 }
 
+/// Ours that hold events, oldest first.
+std::vector<Path> event_files(const Path& folder) {
+  std::vector<Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const Path& path = entry.path();
+    const bool named_so = path.filename().string().starts_with(kFilePrefix) && path.extension() != ".partial";
+    if (named_so && kind_of(path) == FileKind::events) files.push_back(path);
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+/// A running TensorBoard would wait for ever on a file that was removed, but moves on from an empty one.
+void empty_out(const std::vector<Path>& files) {
+  for (const Path& file : files) std::filesystem::resize_file(file, 0);
+}
+
 Path start_file(const Path& folder, Index last_step) {
-  const std::vector<Path> earlier = EventWriter::files_in(folder);
+  const std::vector<Path> earlier = event_files(folder);
   // TensorBoard reads files in the order of their names.
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
       std::chrono::system_clock::now().time_since_epoch());
@@ -71,7 +88,7 @@ Path start_file(const Path& folder, Index last_step) {
       file.write(old.read_up_to(std::min<Index>(left, 1 << 20)));
   }
   file.commit();
-  for (const Path& old : earlier) std::filesystem::remove(old);
+  empty_out(earlier);
   return path;
 }
 
@@ -89,16 +106,7 @@ std::uint32_t crc32c(std::string_view bytes) {
 EventWriter::EventWriter(const Path& folder, Index last_step)
     : file_(start_file(folder, last_step), File::Mode::append) {}
 
-std::vector<Path> EventWriter::files_in(const Path& folder) {
-  std::vector<Path> files;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const Path& path = entry.path();
-    const bool named_so = path.filename().string().starts_with(kFilePrefix) && path.extension() != ".partial";
-    if (named_so && kind_of(path) == FileKind::events) files.push_back(path);
-  }
-  std::sort(files.begin(), files.end());
-  return files;
-}
+void EventWriter::clear(const Path& folder) { empty_out(event_files(folder)); }
 
 void EventWriter::write(Index step, const Scalars& scalars) {
   std::string summary;

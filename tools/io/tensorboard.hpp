@@ -19,8 +19,8 @@ class EventWriter {
   EventWriter(const Path& folder, Index last_step);
   void write(Index step, const Scalars& scalars);
 
-  /// Our event files in a folder, oldest first.
-  static std::vector<Path> files_in(const Path& folder);
+  /// Drops all the events in a folder.
+  static void clear(const Path& folder);
 
  private:
   File file_;

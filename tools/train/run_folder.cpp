@@ -119,7 +119,7 @@ void RunFolder::discard() const {
 void RunFolder::clear_logs() const {
   write_file(path_ / kAwaitingName, holds_snapshot() ? "The snapshots here are an earlier run's.\n" : "");
   for (const char* name : kLogNames) fs::remove(path_ / name);
-  for (const Path& events : EventWriter::files_in(path_)) fs::remove(events);
+  EventWriter::clear(path_);
 }
 
 void RunFolder::rewind(Index step, std::optional<Index> best_step) const {
@@ -127,6 +127,10 @@ void RunFolder::rewind(Index step, std::optional<Index> best_step) const {
   for (const char* name : kLogNames) truncate_log(path_ / name, step);
   for (const Index kept : steps_of("update")) {
     if (kept > step) fs::remove(kept_weights(kept));
+  }
+  for (const auto& entry : fs::directory_iterator(path_)) {  // a save that the kill cut short
+    const bool partial = entry.path().string().ends_with(".safetensors.partial") && entry.is_regular_file();
+    if (partial && outputs_.objection(entry.path(), FileKind::snapshot).empty()) fs::remove(entry.path());
   }
   if (!best_step) {
     fs::remove(path_ / kBest);
