@@ -47,9 +47,9 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, 
     assert result["loss"] == pytest.approx(loss, rel=tolerance)
     gradients = load_file(tmp_path / "g")
     assert gradients.keys() == model.weights.keys()
-    for name, weight in model.weights.items():  # the floor is for the key biases, whose gradient is zero
+    for name, weight in model.weights.items():
         # A key bias's gradient is rounding noise around zero, so it is held against the key weight's.
-        scale = weights[name.replace("k_proj.bias", "k_proj.weight")].grad.norm()
+        scale = model.weights[name.replace("k_proj.bias", "k_proj.weight")].grad.norm()
         assert (gradients[name] - weight.grad).norm() <= tolerance * scale, name
     for row in result["layers"]:
         own = [
