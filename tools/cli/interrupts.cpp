@@ -11,14 +11,26 @@ void note_signal(int signal) {
   interrupted = true;
 }
 
+// UCX, which some builds of MPI load, takes SIGHUP for itself before main(). So see what nohup left before
+// that.
+bool hangup_ignored = false;
+
+void note_inherited_hangup() {
+  struct sigaction inherited {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  hangup_ignored = inherited.sa_handler == SIG_IGN;
+}
+[[gnu::section(".preinit_array"), gnu::used]] void (*before_libraries)() = note_inherited_hangup;
+
 }  // namespace
+
+void restore_hangup() { std::signal(SIGHUP, hangup_ignored ? SIG_IGN : SIG_DFL); }
 
 Interrupts::Interrupts() {
   for (std::size_t i = 0; i < kSignals.size(); ++i) {
     sigaction(kSignals[i], nullptr, &before_[i]);
-    if (kSignals[i] == SIGHUP && before_[i].sa_handler == SIG_IGN) continue;
     struct sigaction action {};
-    action.sa_handler = note_signal;
+    action.sa_handler = kSignals[i] == SIGHUP && hangup_ignored ? SIG_IGN : note_signal;
     action.sa_flags = SA_RESTART;
     if (kSignals[i] == SIGINT)
       action.sa_flags |= SA_RESETHAND;  // not the others: schedulers and shells repeat them

@@ -6,6 +6,9 @@
 
 namespace deepnet::tools {
 
+/// Makes SIGHUP do what it did when the process started, whatever a library has set since.
+void restore_hangup();
+
 /// While one lives, Ctrl-C, SIGTERM and SIGHUP set a flag instead of ending the process, so that work can be
 /// saved. A second Ctrl-C does end it, and SIGHUP stays ignored under nohup.
 class Interrupts {

@@ -146,6 +146,7 @@ int report(const std::string& message, int status) {
 
 /// Makes every failed write an error that can be handled, and keeps our files off the standard descriptors.
 void prepare_process() {
+  restore_hangup();
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
