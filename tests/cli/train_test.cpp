@@ -170,7 +170,7 @@ TEST_CASE("one stack alone learns a toy task, and a decoder models text") {
 
 TEST_CASE("no flag is ignored") {
   const Terminal deepnet;
-  deepnet.write("a", "a\tb\n");
+  deepnet.write("a", "abc\tb\n");
   deepnet.write("b", "c\td\n");
   for (const std::string name : {"a", "b"}) {
     REQUIRE(deepnet(fmt::format("train --train-tsv {0} --max-update 0 --save-dir run-{0} {1}", name, kSmall))
@@ -184,12 +184,14 @@ TEST_CASE("no flag is ignored") {
   CHECK(deepnet.refuses("train --resume --save-dir run-a --sentencepiece-model b.model", 1,
                         "another vocabulary"));
   CHECK(deepnet.refuses("train --resume --save-dir run-a --weights b.weights", 1, "did not start from"));
-  CHECK(deepnet.refuses("train --resume --save-dir run-a --symbols 5", 1, "symbols was 20"));
-  for (const char* command :
-       {"train --train-tsv a --symbols 5", "train --vocab-size 100", "train --task numbers --max-length 3",
-        "train --train-tsv a --sampling-temperature 2", "sweep --columns 1,2", "probe run-a --task copy",
-        "probe --weights a.weights --vocab-size 99", "audit --weights a.weights --seed 2"}) {
-    CHECK(deepnet.refuses(command, 2, "would be ignored"));
+  CHECK(deepnet.refuses(from_a + "--vocab-size 8", 2, "vocab-size is 8"));
+  CHECK(deepnet.refuses("probe run-a --task copy", 2, "would be ignored"));
+  CHECK(deepnet.refuses("probe --weights a.weights --vocab-size 99", 2, "would be ignored"));
+  for (const std::string flags :
+       {"--train-tsv a --symbols 5", "--vocab-size 100", "--task numbers --max-length 3",
+        "--train-tsv a --sampling-temperature 2", "--resume --save-dir run-a --symbols 5"}) {
+    const Outcome outcome = deepnet(fmt::format("train --max-update 0 {} {}", kSmall, flags));
+    CHECK((outcome.status == 0 && has(outcome.err, "has no effect")));
   }
   CHECK(deepnet.refuses("translate a.weights --snapshot best", 2, "is a file"));
 }

@@ -53,7 +53,8 @@ class AuditCommand final : public Command {
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
     flags.apply(settings());
     if (!file) config_.model.vocab_size = vocab_size_;
-    if (file) flags.refuse({"seed"}, "it draws fresh weights, and --weights gives others");
+    if (file && flags.has("seed"))
+      warn("seed has no effect: it draws fresh weights, and --weights gives others");
     if (vocab_size_ != config_.model.vocab_size)
       flags.refuse({"vocab-size"}, "the weights have another number of token ids");
     const Transformer model(config_.model);

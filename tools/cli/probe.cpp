@@ -68,7 +68,7 @@ class ProbeCommand final : public Command {
     config.toy = toy_;
     config.batch_size = batch_size_.value_or(8);
     config.resolve();
-    config.refuse_unused();
+    config.warn_of_unused();
     const std::unique_ptr<Dataset> data = load_dataset(config);
     if (weights_.empty() && !vocab_size_) model_.vocab_size = data->vocabulary.size();
     DataPosition start;

@@ -95,7 +95,7 @@ class TrainCommand final : public Command {
     }
     apply_file_and_flags();
     config_.resolve();
-    if (!config_.resume) config_.refuse_unused();
+    config_.warn_of_unused();
   }
 
   int run(const Flags& flags) override {

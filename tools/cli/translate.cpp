@@ -100,6 +100,8 @@ class TranslateCommand final : public Command {
   int run(const Flags& flags) override {
     require<UsageError>(!run_.empty(), "translate needs a RUN: a run folder or a snapshot");
     engine_.validate();
+    if (flags.has("seed") && temperature_ == 0)
+      warn("seed has no effect: only --temperature draws at random");
     if (!flags.has("beam")) beam_ = nbest_;
     require_within("nbest", nbest_, 1, flags.has("beam") ? std::max<Index>(beam_, 1) : 1000);
     require_within("beam", beam_, 1, 1000);

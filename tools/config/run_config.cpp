@@ -1,6 +1,7 @@
 #include "tools/config/run_config.hpp"
 
 #include "tools/config/toml.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -126,27 +127,28 @@ void RunConfig::resolve() {
   require<UsageError>(!no_snapshots || average_last == 0, "average-last needs snapshots");
 }
 
-void RunConfig::refuse_unused() {
+void RunConfig::warn_of_unused() {
   RunConfig plain;
   plain.toy.resolve();
   const Settings defaults = plain.settings();
-  const auto refuse = [&](const Settings& unused, const char* reason) {
+  const auto mention = [&](const Settings& unused, const char* reason) {
     for (const Setting& setting : unused) {
       const bool is_default =
           setting.text().empty() || setting.text() == find_setting(defaults, setting.name).text();
-      require<UsageError>(is_default, "{} would be ignored: {}", setting.name, reason);
+      if (!is_default) warn(fmt::format("{} has no effect: {}", setting.name, reason));
     }
   };
   const auto named = [all = settings()](const char* name) { return Settings{find_setting(all, name)}; };
   if (text.used()) {
-    refuse(toy.settings(), "it is for toy tasks, and there are training files");
+    mention(toy.settings(), "it is for toy tasks, and there are training files");
   } else {
-    refuse(text.settings(), "it is for text, and there are no training files");
+    mention(text.settings(), "it is for text, and there are no training files");
   }
   if (toy.task == "numbers" || toy.task == "grammar")
-    refuse(without(toy.settings(), {"task"}), "it is for copy, reverse and sort");
-  if (text.corpora() == 1) refuse(named("sampling-temperature"), "there is one corpus");
-  if (!text.train_text.empty()) refuse(named("valid-tokenize"), "a language model has no BLEU");
+    mention(without(toy.settings(), {"task"}), "it is for copy, reverse and sort");
+  if (text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
+  if (no_snapshots) mention(named("save-interval-updates"), "no snapshots are kept");
+  if (!text.train_text.empty()) mention(named("valid-tokenize"), "a language model has no BLEU");
 }
 
 std::vector<Path> RunConfig::inputs() const {
@@ -194,10 +196,8 @@ std::string describe_changes(RunConfig before, RunConfig now, Role loosest) {
     const Setting& old = old_settings[i];
     if (old.role > loosest || old.text() == new_settings[i].text()) continue;
     if (old.group == kCustomGroup && now.model.scheme != "custom") continue;
-    // The other kind of data is not recorded. A sweep of format 1 may have set it, to no effect.
-    const bool unrecorded =
-        old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task";
-    if (unrecorded && loosest != Role::fixed) continue;
+    const bool unused = old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task";
+    if (unused) continue;
     changes.push_back(fmt::format("{} was {} and is now {}", old.name, shown(old), shown(new_settings[i])));
   }
   return join(changes, "; ");

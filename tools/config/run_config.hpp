@@ -56,8 +56,9 @@ struct RunConfig {
   Settings settings();
   /// Fills in the defaults that depend on other settings, and throws a UsageError at the first bad one.
   void resolve();
-  /// For a new run: throws a UsageError at a setting that is not at its default and would have no effect.
-  void refuse_unused();
+  /// Names each setting that is not at its default and has no effect. It is no error, since one script may
+  /// serve several tasks.
+  void warn_of_unused();
   /// The files that it names. Some are empty.
   std::vector<Path> inputs() const;
   /// After a stored config of this version was applied: sets what that version had no key for.

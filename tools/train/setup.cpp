@@ -1,6 +1,7 @@
 #include "tools/train/setup.hpp"
 
 #include "tools/config/toml.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/train/translator.hpp"
 
@@ -37,12 +38,14 @@ std::unique_ptr<Dataset> load_data(const RunConfig& config) {
     TensorReader file{Path(config.weights)};
     if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
   }
+  const bool vocabulary_given = data || !config.text.sentencepiece_model.empty();
   if (!data) data = load_dataset(config);
   const Index most = config.text.vocab_size;
-  require<UsageError>(!config.text.used() || config.resume || most == TextConfig().vocab_size ||
-                          data->vocabulary.size() <= most,
-                      "vocab-size would be ignored: it is {}, and the vocabulary that was given has {} ids",
-                      most, data->vocabulary.size());
+  if (!config.text.used() || !vocabulary_given || most == TextConfig().vocab_size) return data;
+  require<UsageError>(config.resume || data->vocabulary.size() <= most,
+                      "vocab-size is {}, but the vocabulary that was given has {} ids", most,
+                      data->vocabulary.size());
+  warn("vocab-size has no effect: the vocabulary is given");
   return data;
 }
 

@@ -66,7 +66,8 @@ Json samples_of(const Dataset& data, const Evaluation& evaluation) {
 }
 
 /// Validates the best and the averaged weights too, and names in the summary whichever does best.
-void choose_snapshot(const Setup& setup, const Learner& learner, double merit_of_last, Json& summary) {
+void choose_snapshot(const Setup& setup, const Learner& learner, const Ending& ending, double merit_of_last,
+                     Json& summary) {
   const RunConfig& config = setup.config;
   const RunFolder& folder = *setup.folder;
   Weights<float> candidate(learner.model.layout());
@@ -84,7 +85,7 @@ void choose_snapshot(const Setup& setup, const Learner& learner, double merit_of
     consider("best");
   }
   const std::vector<Path> kept = folder.newest_kept(config.average_last);
-  if (kept.empty()) return;
+  if (kept.empty() || ending.set_aside) return;
   average_into(candidate, kept);
   save_snapshot(folder / RunFolder::kAverage, {config, setup.data->vocabulary, learner.model, candidate});
   consider("average");
@@ -153,7 +154,7 @@ Json summarise(const Setup& setup, const Learner& learner, const Ending& ending)
     }
     if (!std::isfinite(evidence.loss)) evidence.diverged_step = setup.state.step;  // in its very last update
     if (!config.no_snapshots && !evidence.diverged_step && !RunFolder::is_replacing(config.save_dir))
-      choose_snapshot(setup, learner, last.merit(config.valid_metric), summary);
+      choose_snapshot(setup, learner, ending, last.merit(config.valid_metric), summary);
   }
 
   summary["status"] = "interrupted";

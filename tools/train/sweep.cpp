@@ -102,7 +102,7 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster* cluster) : sweep_(std::move(sweep))
       schemes.push_back(cell.config.model.scheme);
   }
   check_scheme_settings(base.model, schemes);
-  if (!base.resume) base.refuse_unused();
+  if (leads()) cells_.front().config.warn_of_unused();
   data_ = load_data(first_config());
   if (leads()) check_cells(cells_, *data_, cluster_);
 }
