@@ -32,15 +32,15 @@ Interrupts::Interrupts() {
     struct sigaction action {};
     action.sa_handler = kSignals[i] == SIGHUP && hangup_ignored ? SIG_IGN : note_signal;
     action.sa_flags = SA_RESTART;
-    if (kSignals[i] == SIGINT)
-      action.sa_flags |= SA_RESETHAND;  // not the others: schedulers and shells repeat them
+    // Only a second Ctrl-C ends the process, since schedulers and shells repeat the other two.
+    if (kSignals[i] == SIGINT) action.sa_flags |= SA_RESETHAND;
     sigaction(kSignals[i], &action, nullptr);
   }
 }
 
 Interrupts::~Interrupts() {
-  if (interrupted)
-    return;  // the process is on its way out, and a repeated signal should not cut its last words
+  // After a signal the handlers stay, so that a repeated one cannot cut the summary short.
+  if (interrupted) return;
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
 }
 

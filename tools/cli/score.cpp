@@ -45,7 +45,7 @@ class ScoreCommand final : public Command {
 
   int run(const Flags& /*flags*/) override {
     require<UsageError>(!reference_files_.empty(), "score needs --ref FILE");
-    require_one_of("tokenize", tokenize_, {"13a", "zh", "char", "none"});
+    require_one_of("tokenize", tokenize_, kTokenizers);
     References references;
     for (const std::string& file : reference_files_) references.push_back(read_lines(LineReader(Path(file))));
     std::vector<std::string> hypotheses = read_lines(LineReader(File::standard_input()));

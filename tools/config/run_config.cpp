@@ -113,7 +113,7 @@ void RunConfig::resolve() {
   require_within("max-minutes", max_minutes, 0.0, kHuge);
   require_within("valid-interval", valid_interval, 0);
   require_one_of("valid-metric", valid_metric, {"loss", "bleu", "chrf", "exact_match"});
-  require_one_of("valid-tokenize", valid_tokenize, {"13a", "zh", "char", "none"});
+  require_one_of("valid-tokenize", valid_tokenize, kTokenizers);
   require_within("patience", patience, 0);
   require_within("average-last", average_last, 0, 1000);
   require<UsageError>(valid_interval > 0 || patience + average_last == 0,

@@ -6,6 +6,7 @@
 
 namespace deepnet::tools {
 
+inline const std::vector<std::string> kTokenizers{"13a", "zh", "char", "none"};
 inline constexpr const char* kTokenizeHelp =
     "For BLEU: 13a; zh for Chinese; char for other text without spaces; none if it is tokenised";
 

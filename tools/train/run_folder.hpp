@@ -38,8 +38,9 @@ class RunFolder {
 
   const Path& path() const { return path_; }
   Path operator/(const std::string& name) const { return path_ / name; }
-  /// Logs, a summary or a snapshot; and those or a config.
+  /// Whether it has logs, a summary or a snapshot.
   bool holds_results() const;
+  /// Whether it has results, or a recorded config that is not this run's input.
   bool holds_run() const;
   /// A diverged one does not count.
   bool holds_snapshot() const;

@@ -113,11 +113,12 @@ void Setup::plan_resources(const Host& host, double resident_bytes) {
                     .neighbours = host.neighbours,
                     .resident_bytes = resident_bytes,
                     .decodes_while_training = config.valid_metric != "loss"};
-  for (const ValidationSet& set : data->validation) {
-    if (!config.text.train_text.empty()) break;
-    const double bytes =
-        decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
-    workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
+  if (config.text.train_text.empty()) {  // a language model is validated by its loss alone
+    for (const ValidationSet& set : data->validation) {
+      const double bytes =
+          decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
+      workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
+    }
   }
   memory = plan_memory(*model, workload, config.engine.recompute_span());
 }
