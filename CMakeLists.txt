@@ -34,7 +34,8 @@ deepnet_need_module(deepnet_muparser muparser 2.3)
 deepnet_need_package(fmt 9.0)
 deepnet_need_package(TBB 2021.5)
 
-# Each folder is a target, and may use only those above it in this list.
+# Each folder is a target. docs/architecture.md gives the order in which they may use each other.
+include(tools/package/folder.cmake)
 add_subdirectory(engine)
 add_subdirectory(ops)
 add_subdirectory(models)

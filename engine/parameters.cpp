@@ -76,9 +76,7 @@ Var<T> Weights<T>::on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink)
   if (!parameter) return {};
   require(parameter.id < length(layout_->blocks()), "this parameter belongs to another model");
   const Layout::Block& block = layout_->blocks()[parameter.id];
-  const T* sums = sink != nullptr ? sink->buffer() : nullptr;
-  const Var<T> w = tape.borrow("parameter", {pages_.as<T>() + block.offset, block.shape},
-                               sums != nullptr ? sums + block.offset : nullptr);
+  const Var<T> w = tape.borrow("parameter", {pages_.as<T>() + block.offset, block.shape});
   if (sink != nullptr) tape.record(w, [=](View<const T> dw) { sink->add(parameter, dw); });
   return w;
 }

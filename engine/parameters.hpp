@@ -66,8 +66,8 @@ class GradientSink {
  public:
   virtual ~GradientSink() = default;
   virtual void add(Parameter parameter, View<const T> gradient) = 0;
-  /// The flat buffer that add() writes to, if there is one. Only a hint for prefetching.
-  virtual const T* buffer() const { return nullptr; }
+
+  [[deprecated("never called")]] virtual const T* buffer() const { return nullptr; }
 };
 
 /// One number for each of a layout's parameters, in one flat buffer. It starts at zero.

@@ -24,9 +24,9 @@ Var<T> Tape<T>::make(const char* op, const Shape& shape, std::initializer_list<V
 }
 
 template <Real T>
-Var<T> Tape<T>::borrow(const char* op, View<T> value, const T* final_gradient) {
+Var<T> Tape<T>::borrow(const char* op, View<T> value) {
   if (tracer_ != nullptr) tracer_->enter(op, false);
-  nodes_.push_back({.op = op, .value = value, .serial = ++serials_, .final_gradient = final_gradient});
+  nodes_.push_back({.op = op, .value = value, .serial = ++serials_});
   if (tracer_ != nullptr) tracer_->made(serials_, op, value.shape());
   return {this, length(nodes_) - 1, serials_};
 }
@@ -79,8 +79,8 @@ void Tape<T>::run_closures(Index first_node) {
 
 template <Real T>
 void Tape<T>::retire_grad(Node& node) {
-  if (node.keeps_grad && node.call == nullptr)
-    return;  // a variable sends nothing back, so it adds up in place
+  // A variable sends nothing back, so it adds up in place.
+  if (node.keeps_grad && node.call == nullptr) return;
   node.used_in_pass = passes_;
   if (node.keeps_grad && node.kept_grad == nullptr) {
     std::swap(node.kept_grad, node.grad);

@@ -60,8 +60,8 @@ class Var {
   }
   /// Like grad(), but leaves the first write to the caller, which saves zeroing.
   GradientSlot<T> grad_slot() const { return tape().grad_slot(node()); }
-  /// For a parameter, the memory that its gradient will be added to, as a hint for prefetching; else null.
-  const T* final_gradient() const { return node().final_gradient; }
+
+  [[deprecated("always null")]] const T* final_gradient() const { return nullptr; }
 
  private:
   friend class Tape<T>;
@@ -102,7 +102,10 @@ class Tape {
   /// The uninitialised result of `op` (a string literal), for the op to fill and then record().
   Var<T> make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs = {});
   /// Puts memory that outlives the tape on it, without copying.
-  Var<T> borrow(const char* op, View<T> value, const T* final_gradient = nullptr);
+  Var<T> borrow(const char* op, View<T> value);
+  [[deprecated("leave out the third argument")]] Var<T> borrow(const char* op, View<T> value, const T*) {
+    return borrow(op, value);
+  }
 
   /// Backward will call `gradient(dy)`, which adds to the grad() of y's inputs.
   template <std::invocable<View<const T>> Gradient>
@@ -166,7 +169,6 @@ class Tape {
     Index serial = 0;
     T* grad = nullptr;       // from the pool: a recomputed block's gradients outlive its values
     T* kept_grad = nullptr;  // the sum of earlier passes' `grad`, which a later one must not send back again
-    const T* final_gradient = nullptr;
     bool keeps_grad = false;
     std::uint32_t used_in_pass = 0;  // the last backward that took `grad` away
     void* closure = nullptr;         // in the arena

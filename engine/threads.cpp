@@ -5,6 +5,7 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <atomic>
 #include <optional>
 
 #include "engine/cgroup.hpp"
@@ -80,6 +81,18 @@ void parallel_for(Index count, Callback<Index> body) {
       const FloatMode same_as_caller(callers_mode);
       for (Index i = range.begin(); i < range.end(); ++i) body(i);
     });
+  });
+}
+
+void detail::work_queue(Index count, Index workers, Callback<Index, Index> body) {
+  std::atomic<Index> next{0};
+  parallel_for(std::min(count, workers), [&](Index worker) {
+    try {
+      for (Index item = next++; item < count; item = next++) body(item, worker);
+    } catch (...) {
+      next = count;
+      throw;
+    }
   });
 }
 

@@ -1,5 +1,11 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(deepnet_ops STATIC ${sources})
-target_link_libraries(deepnet_ops PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
+deepnet_folder(ops/kernels OBJECT PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
 # It includes itself once for each instruction set.
 set_source_files_properties(kernels/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+deepnet_folder(ops/elementary OBJECT PUBLIC deepnet_ops_kernels)
+deepnet_folder(ops/fused OBJECT PUBLIC deepnet_ops_kernels)
+deepnet_folder(ops/optim OBJECT PUBLIC deepnet_ops_kernels)
+
+deepnet_folder(ops STATIC PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
+foreach(folder kernels elementary fused optim)
+  target_sources(deepnet_ops PRIVATE $<TARGET_OBJECTS:deepnet_ops_${folder}>)
+endforeach()

@@ -34,12 +34,12 @@ void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatt
   const auto ks = kernels::matrix(k.matrix.value());
   const auto vs = kernels::matrix(v.matrix.value());
   for (Index s = 0; s + 1 < length(pattern.queries); ++s) {
-    HeadBlocks at{pattern.queries[s],
-                  pattern.queries[s + 1] - pattern.queries[s],
-                  pattern.keys[s],
-                  pattern.keys[s + 1] - pattern.keys[s],
-                  0,
-                  pattern.head_size};
+    HeadBlocks at{.first_query = pattern.queries[s],
+                  .queries = pattern.queries[s + 1] - pattern.queries[s],
+                  .first_key = pattern.keys[s],
+                  .keys = pattern.keys[s + 1] - pattern.keys[s],
+                  .column = 0,
+                  .size = pattern.head_size};
     if (at.queries == 0) continue;
     require(pattern.causal ? at.keys == at.queries : at.keys > 0,
             "attention: sentence {} has {} queries but {} keys", s, at.queries, at.keys);
@@ -77,6 +77,8 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
   AttentionPattern kept = pattern;
   kept.queries = tape.keep(pattern.queries);
   kept.keys = tape.keep(pattern.keys);
+  // With P = softmax(q kᵀ / √size), which is computed again and not stored:
+  //   dv += Pᵀ dy,   dP = dy vᵀ,   dS = P ∘ (dP − Σ P ∘ dP) / √size,   dq += dS k,   dk += dSᵀ q
   tape.record(y, [=](View<const T> upstream) {
     const auto dy = kernels::matrix(upstream);
     const auto dq = kernels::matrix(q.matrix.grad());

@@ -1,4 +1,5 @@
 #include "ops/fused.hpp"
+#include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
 
 namespace deepnet {
@@ -18,14 +19,15 @@ kernels::Sum<T> terms_of(const char* op, const ResidualSum<T>& sum) {
   require(dropout.row_keys.empty() || length(dropout.row_keys) == branch.rows(),
           "{}: {} dropout keys for {} rows", op, dropout.row_keys.size(), branch.rows());
   const bool keyed = dropout.rate > 0 && !dropout.row_keys.empty();
-  return {branch.rows(),
-          branch.cols(),
-          branch.data(),
-          static_cast<T>(sum.branch_scale),
-          sum.skip ? sum.skip.value().data() : nullptr,
-          static_cast<T>(sum.skip_scale),
-          {static_cast<float>(dropout.rate), static_cast<std::uint32_t>(dropout.key.bits()),
-           keyed ? sum.branch.tape().keep(dropout.row_keys).data() : nullptr}};
+  return {.rows = branch.rows(),
+          .cols = branch.cols(),
+          .branch = branch.data(),
+          .branch_scale = static_cast<T>(sum.branch_scale),
+          .skip = sum.skip ? sum.skip.value().data() : nullptr,
+          .skip_scale = static_cast<T>(sum.skip_scale),
+          .mask = {.rate = static_cast<float>(dropout.rate),
+                   .key = static_cast<std::uint32_t>(dropout.key.bits()),
+                   .row_keys = keyed ? sum.branch.tape().keep(dropout.row_keys).data() : nullptr}};
 }
 
 /// Some rows of a norm.
@@ -40,6 +42,14 @@ kernels::Norm<T> rows_of(kernels::Norm<T> norm, Index first, Index rows) {
   return norm;
 }
 
+/// Σ s² over all that entered a norm, from its rows' means and variances.
+template <Real T>
+double input_squares_of(const kernels::Norm<T>& norm) {
+  double total = kernels::fastest<T>().dot(norm.input.rows, norm.means, norm.means);
+  for (Index r = 0; r < norm.input.rows; ++r) total += norm.variances[r];
+  return total * static_cast<double>(norm.input.cols);
+}
+
 }  // namespace
 
 template <Real T>
@@ -51,13 +61,9 @@ Var<T> residual(const ResidualSum<T>& sum) {
   kernels::fastest<T>().sum(terms, y.value().data());
 
   branch.tape().record(y, [=](View<const T> dy) {
-    const GradientSlot<T> dbranch = branch.grad_slot();  // += branch_scale·dropout(dy), under the same mask
-    kernels::fastest<T>().sum({terms.rows, terms.cols, dy.data(), terms.branch_scale,
-                               dbranch.accumulate ? dbranch.data : nullptr, 1, terms.mask},
-                              dbranch.data);
-    if (!skip) return;
-    const GradientSlot<T> dskip = skip.grad_slot();  // += skip_scale·dy
-    kernels::add_scaled(dy.size(), dy.data(), terms.skip_scale, dskip.data, dskip.accumulate);
+    // dbranch += branch_scale·dropout(dy), under the same mask;   dskip += skip_scale·dy
+    detail::add_masked(branch.grad_slot(), terms.branch_scale, dy, terms.mask);
+    if (skip) detail::add_scaled(skip.grad_slot(), terms.skip_scale, dy);
   });
   return y;
 }
@@ -76,19 +82,18 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
 
   Tape<T>& tape = branch.tape();
   const Var<T> y = tape.make("norm", branch.shape(), {skip, branch, gain, bias});
-  const kernels::Norm<T> norm{terms,
-                              kind == NormKind::layer,
-                              gain.value().data(),
-                              bias ? bias.value().data() : nullptr,
-                              tape.scratch(terms.rows).data(),
-                              tape.scratch(terms.rows).data()};
+  const kernels::Norm<T> norm{.input = terms,
+                              .centred = kind == NormKind::layer,
+                              .gain = gain.value().data(),
+                              .bias = bias ? bias.value().data() : nullptr,
+                              .means = tape.scratch(terms.rows).data(),
+                              .variances = tape.scratch(terms.rows).data()};
   kernels::fastest<T>().norm(norm, y.value().data());
-  if (input_squares != nullptr) {
-    double total = kernels::fastest<T>().dot(terms.rows, norm.means, norm.means);
-    for (Index r = 0; r < terms.rows; ++r) total += norm.variances[r];
-    *input_squares = total * static_cast<double>(terms.cols);
-  }
+  if (input_squares != nullptr) *input_squares = input_squares_of(norm);
 
+  // For a row s of the sum, with z = (s − mean) / σ and g = dy ∘ gain:
+  //   dgain += Σ dy ∘ z,   dbias += Σ dy,   ds = (g − mean(g) − z·mean(g ∘ z)) / σ
+  // RMSNorm leaves out `mean` and mean(g). ds goes on to the skip and the branch as dy does in residual().
   tape.record(y, [=](View<const T> dy) {
     const Scope<T> temporary(y.tape());
     // These two are zeroed first, so that if one is also x, its slot below is added to and not written over.
@@ -99,10 +104,15 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
     T* scratch = y.tape().scratch(kernels::kNormRows * dy.cols()).data();
     const auto add_rows = [&](Index first, Index rows) {
       const Index at = first * dy.cols();
-      kernels::fastest<T>().norm_backward(
-          rows_of(norm, first, rows),
-          {dy.data() + at, dgain.data(), dbias.data(), dbranch.data + at, dbranch.accumulate,
-           skip ? dskip.data + at : nullptr, dskip.accumulate, scratch});
+      kernels::fastest<T>().norm_backward(rows_of(norm, first, rows),
+                                          {.dy = dy.data() + at,
+                                           .gain = dgain.data(),
+                                           .bias = dbias.data(),
+                                           .branch = dbranch.data + at,
+                                           .accumulate_branch = dbranch.accumulate,
+                                           .skip = skip ? dskip.data + at : nullptr,
+                                           .accumulate_skip = dskip.accumulate,
+                                           .scratch = scratch});
     };
     kernels::sum_in_blocks<T>(dy.rows(), {kernels::matrix(dgain), kernels::matrix(dbias)}, add_rows);
   });

@@ -1,6 +1,6 @@
-#include "ops/axes.hpp"
 #include "ops/elementary.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/elementary/axes.hpp"
+#include "ops/gradient_terms.hpp"
 
 namespace deepnet {
 namespace {
@@ -21,8 +21,7 @@ Var<T> reshape(Var<T> x, const Shape& shape) {
   const Var<T> y = x.tape().make("reshape", shape, {x});
   std::ranges::copy(x.value(), y.value().begin());
 
-  x.tape().record(
-      y, [=](View<const T> dy) { kernels::add_scaled<T>(dy.size(), dy.data(), 1, x.grad().data(), true); });
+  x.tape().record(y, [=](View<const T> dy) { detail::add_scaled<T>(x.grad_slot(), 1, dy); });
   return y;
 }
 

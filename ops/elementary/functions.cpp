@@ -65,6 +65,7 @@ Var<T> gelu(Var<T> x) {
   const Var<T> y = x.tape().make("gelu", x.shape(), {x});
   kernels::fastest<T>().gelu(x.size(), x.value().data(), y.value().data());
 
+  // dx += dy·(Φ(x) + x·φ(x))
   x.tape().record(y, [=](View<const T> dy) {
     const Scope<T> temporary(x.tape());
     const GradientSlot<T> dx = x.grad_slot();

@@ -1,6 +1,6 @@
-#include "ops/axes.hpp"
-#include "ops/broadcast_gradient.hpp"
 #include "ops/elementary.hpp"
+#include "ops/elementary/axes.hpp"
+#include "ops/elementary/broadcast_gradient.hpp"
 #include "ops/kernels/multiply.hpp"
 
 namespace deepnet {

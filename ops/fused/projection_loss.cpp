@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "ops/fused.hpp"
+#include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
-#include "ops/kernels/multiply.hpp"
 
 namespace deepnet {
 namespace {
@@ -181,10 +181,8 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
   if (totals != nullptr) *totals += sums;
 
   tape.record(y, [=](View<const T> dy) {
-    for (const auto& [input, gradient] : {std::pair(x, dx.data), std::pair(w, dw.data)}) {
-      const GradientSlot<T> slot = input.grad_slot();
-      kernels::add_scaled<T>(input.size(), gradient, dy[0], slot.data, slot.accumulate);
-    }
+    detail::add_scaled<T>(x.grad_slot(), dy[0], {dx.data, x.shape()});
+    detail::add_scaled<T>(w.grad_slot(), dy[0], {dw.data, w.shape()});
   });
   return y;
 }

@@ -1,5 +1,5 @@
-#include "ops/axes.hpp"
 #include "ops/elementary.hpp"
+#include "ops/elementary/axes.hpp"
 
 namespace deepnet {
 namespace {
@@ -11,8 +11,8 @@ Var<T> sum_to(Var<T> x, const Shape& shape) {
   {
     const Scope<T> temporary(x.tape());
     const View<T> xs = x.value();
-    const std::span<double> sums =
-        x.tape().template scratch<double>(shape.size());  // a float sum stalls at 2²⁴
+    // In double, because a float sum stalls at 2²⁴.
+    const std::span<double> sums = x.tape().template scratch<double>(shape.size());
     std::ranges::fill(sums, 0);
     detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) { sums[to] += xs[i]; });
     std::ranges::transform(sums, y.value().begin(), [](double sum) { return static_cast<T>(sum); });

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <thread>
 
-#include "ops/kernels/kernels.hpp"
+#include "ops/kernels/prefetch.hpp"
 
 namespace deepnet {
 namespace {
@@ -17,6 +17,7 @@ template <Real T>
 class Gradients<T>::Shard final : public GradientSink<T> {
  public:
   Shard(Gradients& all, Index number, bool last) : all_(all), number_(number), last_(last) {}
+  ~Shard() override { kernels::last_summed = nullptr; }
 
   void add(Parameter parameter, View<const T> gradient) override {
     require(
@@ -25,8 +26,6 @@ class Gradients<T>::Shard final : public GradientSink<T> {
     take_turn(parameter.id, gradient.data());
     ++added_;
   }
-
-  const T* buffer() const override { return all_.values_.data(); }
 
   bool added_any() const { return added_ > 0; }
 
@@ -58,6 +57,7 @@ class Gradients<T>::Shard final : public GradientSink<T> {
         std::fill_n(sum, block.shape.size(), T{0});
       }
       gradient = sum;
+      if (block.shape.rows() > 1) kernels::last_summed = sum;
     }
     if (last_) all_.measure(block, gradient);  // while it is in cache
     turn.store(number_ + 1, std::memory_order_release);
@@ -88,17 +88,14 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
   failed_ = false;
 
   // Shards start in order, so the one that a shard waits for is always running or done.
-  std::atomic<Index> next{0};
   std::atomic<bool> added_any{false};
-  parallel_for(workers, [&](Index worker) {
+  detail::work_queue(shards, workers, [&](Index number, Index worker) {
     try {
-      for (Index number = next++; number < shards; number = next++) {
-        const Scope<T> scope(tapes_[worker], Recording::on);
-        Shard shard(*this, number, number + 1 == shards);
-        work(number, tapes_[worker], shard);
-        shard.finish();
-        if (shard.added_any()) added_any = true;
-      }
+      const Scope<T> scope(tapes_[worker], Recording::on);
+      Shard shard(*this, number, number + 1 == shards);
+      work(number, tapes_[worker], shard);
+      shard.finish();
+      if (shard.added_any()) added_any = true;
     } catch (const Abandoned&) {
       return;  // the shard that failed reports why
     } catch (...) {

@@ -45,6 +45,7 @@ Var<T> embedding(Var<T> table, std::span<const Token> tokens, std::span<const st
     }
   }
 
+  // dtable[token] += √d·dy, for each token
   tape.record(y, [=, ids = tape.keep(tokens)](View<const T> dy) {
     const View<T> dtable = table.grad();
     kernels::sum_in_blocks<T>(length(ids), {kernels::matrix(dtable)}, [&](Index first, Index count) {

@@ -1,8 +1,8 @@
 #include <functional>
 
-#include "ops/axes.hpp"
-#include "ops/broadcast_gradient.hpp"
 #include "ops/elementary.hpp"
+#include "ops/elementary/axes.hpp"
+#include "ops/elementary/broadcast_gradient.hpp"
 
 namespace deepnet {
 namespace {

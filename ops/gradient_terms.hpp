@@ -1,0 +1,37 @@
+#pragma once
+
+// The `+=` of a gradient, on the kernels. Each writes over a slot that holds nothing yet, and adds to any
+// other.
+
+#include "engine/tape.hpp"
+#include "ops/kernels/multiply.hpp"
+
+namespace deepnet::detail {
+
+/// dx += factor·term
+template <Real T>
+void add_scaled(GradientSlot<T> dx, T factor, View<const T> term) {
+  kernels::add_scaled(term.size(), term.data(), factor, dx.data, dx.accumulate);
+}
+
+/// dx += factor·dropout(term)
+template <Real T>
+void add_masked(GradientSlot<T> dx, T factor, View<const T> term, const kernels::Mask& mask) {
+  const kernels::Sum<T> sum{.rows = term.rows(),
+                            .cols = term.cols(),
+                            .branch = term.data(),
+                            .branch_scale = factor,
+                            .skip = dx.accumulate ? dx.data : nullptr,
+                            .mask = mask};
+  kernels::fastest<T>().sum(sum, dx.data);
+}
+
+/// dx += a b
+template <Real T>
+void add_product(GradientSlot<T> dx, kernels::Matrix<const T> a, kernels::Matrix<const T> b,
+                 Products products, const std::array<kernels::Upcoming, 2>& prefetch) {
+  const kernels::Matrix<T> c = kernels::matrix(dx.data, a.rows, b.cols);
+  kernels::multiply<T>({.c = c, .a = a, .b = b, .accumulate = dx.accumulate, .upcoming = prefetch}, products);
+}
+
+}  // namespace deepnet::detail
