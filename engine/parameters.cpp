@@ -4,6 +4,20 @@
 
 namespace deepnet {
 
+bool TensorInfo::is_vector() const {
+  if (role == Role::none) return shape.rank() == 1;
+  return role == Role::norm_gain || role == Role::norm_bias || role == Role::bias || role == Role::scheme;
+}
+
+bool TensorInfo::is_on_value_path() const {
+  return role == Role::value || role == Role::attention_output || role == Role::ffn_in ||
+         role == Role::ffn_out;
+}
+
+bool Layout::has_name(const std::string& name) const {
+  return positions_.contains(name) || std::ranges::count(aliases_, name, &Alias::name) > 0;
+}
+
 Parameter Layout::add(std::vector<TensorInfo> parts) {
   constexpr Index kAlignment = 16;  // floats in a cache line
   require(!parts.empty() && parts[0].shape.rank() > 0, "a parameter needs a tensor with at least one axis");
@@ -15,10 +29,13 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
   for (auto part = parts.begin(); part != parts.end(); ++part) {
     require(part->shape == part_shape, "{} is {}, but is stacked on {}", part->name, part->shape, part_shape);
     const auto same_name = [&](const TensorInfo& other) { return other.name == part->name; };
-    const bool taken = positions_.contains(part->name) || std::any_of(parts.begin(), part, same_name);
+    const bool taken = has_name(part->name) || std::any_of(parts.begin(), part, same_name);
     require(!taken || part->name.empty(),
             "there is already a tensor called {}; give the second another name, or its norm a suffix",
             part->name);
+    for (const double factor : {part->rate_factor, part->epsilon_factor, part->decay_factor})
+      require(std::isfinite(factor) && factor >= 0, "{}: a factor must be at least 0, not {}", part->name,
+              factor);
   }
 
   blocks_.push_back({stacked, buffer_size_, length(tensors_), length(parts)});
@@ -31,6 +48,13 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
   parameter_count_ += stacked.size();
   buffer_size_ = (buffer_size_ + kAlignment - 1) / kAlignment * kAlignment;
   return {length(blocks_) - 1};
+}
+
+void Layout::add_alias(std::string name, Parameter parameter) {
+  require(parameter && parameter.id < length(blocks_) && blocks_[parameter.id].tensor_count == 1,
+          "the alias {} must be of one tensor of this model", name);
+  require(!has_name(name), "there is already a tensor called {}", name);
+  aliases_.push_back({std::move(name), blocks_[parameter.id].first_tensor});
 }
 
 Index Layout::find(std::string_view name) const {

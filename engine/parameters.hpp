@@ -10,6 +10,23 @@
 
 namespace deepnet {
 
+/// What a tensor is for. Code that treats some tensors differently asks this, and never their names.
+enum class Role {
+  none,
+  embedding,
+  query,
+  key,
+  value,
+  attention_output,
+  ffn_in,
+  ffn_out,
+  output_projection,
+  norm_gain,
+  norm_bias,
+  bias,
+  scheme,  ///< a residual scheme's own gain, such as ReZero's
+};
+
 /// A named tensor of a model, and how it starts: at `mean`, plus normal noise of `deviation`.
 struct TensorInfo {
   std::string name;
@@ -18,6 +35,18 @@ struct TensorInfo {
   double deviation = 0;
   Index sublayer = -1;  ///< the model's sublayer that it belongs to; -1 for embeddings and the like
   Index offset = 0;     ///< in the flat buffer; set by Layout::add
+  Role role = Role::none;
+  /// Whether its gradient is zero by construction, as a key bias's is, so that a zero is no alarm.
+  bool inert = false;
+  /// The optimizer multiplies its learning rate, Adam's epsilon and its weight decay by these.
+  double rate_factor = 1;
+  double epsilon_factor = 1;
+  double decay_factor = 1;
+
+  /// Whether it is a gain or a bias, and not a matrix. With no role, that goes by its rank.
+  bool is_vector() const;
+  /// Whether it is one of V, O, fc1 and fc2, which DeepNet draws β times smaller.
+  bool is_on_value_path() const;
 };
 
 /// A handle to what an op takes as one input: a tensor, or several stacked, such as Q, K and V.
@@ -37,12 +66,21 @@ class Layout {
     Index tensor_count = 0;
   };
 
+  /// A second name for a tensor, as when the output projection is tied to the embeddings.
+  struct Alias {
+    std::string name;
+    Index tensor = 0;  ///< its position in tensors()
+  };
+
   /// Adds tensors of one shape, stacked along their first axis into one parameter. No two may share a name.
   Parameter add(std::vector<TensorInfo> parts);
+  /// Files will hold this parameter, which must be one tensor, under `name` too.
+  void add_alias(std::string name, Parameter parameter);
 
   /// In the order they were added; a Parameter's id is its position in blocks().
   const std::vector<TensorInfo>& tensors() const { return tensors_; }
   const std::vector<Block>& blocks() const { return blocks_; }
+  const std::vector<Alias>& aliases() const { return aliases_; }
   /// The position in tensors() of the one called `name`.
   Index find(std::string_view name) const;
   /// Where in a flat buffer part `part` of `parts` starts. Parts are of about equal size, and split no block.
@@ -53,8 +91,11 @@ class Layout {
   Index buffer_size() const { return buffer_size_; }
 
  private:
+  bool has_name(const std::string& name) const;
+
   std::vector<TensorInfo> tensors_;
   std::vector<Block> blocks_;
+  std::vector<Alias> aliases_;
   std::unordered_map<std::string, Index> positions_;  // in tensors_
   Index parameter_count_ = 0;
   Index buffer_size_ = 0;

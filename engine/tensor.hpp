@@ -25,6 +25,15 @@ Index length(const Container& container) {
   return static_cast<Index>(container.size());
 }
 
+/// The positions from `first` up to, but not including, `last`.
+struct Range {
+  Index first = 0;
+  Index last = 0;
+
+  Index size() const { return last - first; }
+  bool contains(Index i) const { return i >= first && i < last; }
+};
+
 /// The extents of a contiguous, row-major tensor. `Shape{}` is a scalar.
 class Shape {
  public:

@@ -61,15 +61,6 @@ struct Batch {
   }
 };
 
-/// The positions from `first` up to, but not including, `last`.
-struct Range {
-  Index first = 0;
-  Index last = 0;
-
-  Index size() const { return last - first; }
-  bool contains(Index i) const { return i >= first && i < last; }
-};
-
 /// Part `part` of `parts` into which `pairs` of the batch divide, with about equal tokens. None is empty as
 /// long as there are no more parts than pairs.
 Range share_of(const Batch& batch, Range pairs, Index part, Index parts);

@@ -7,18 +7,15 @@
 namespace deepnet {
 
 void ModelConfig::validate() const {
-  const auto within = [](const char* name, Index value, Index low, Index high) {
-    require<UsageError>(value >= low && value <= high, "{} must be from {} to {}, not {}", name, low, high,
-                        value);
-  };
-  within("encoder-layers", encoder_layers, 0, kMaxLayers);
-  within("decoder-layers", decoder_layers, 0, kMaxLayers);
+  using detail::require_within;
+  require_within("encoder-layers", encoder_layers, 0, kMaxLayers);
+  require_within("decoder-layers", decoder_layers, 0, kMaxLayers);
   require<UsageError>(encoder_layers + decoder_layers > 0,
                       "encoder-layers and decoder-layers cannot both be 0");
-  within("dim", dim, 1, kMaxWidth);
-  within("ffn-dim", ffn_dim, 1, kMaxWidth);
-  within("heads", heads, 1, kMaxWidth);
-  within("the vocabulary's size", vocab_size, 4, 16 * kMaxWidth);
+  require_within("dim", dim, 1, kMaxWidth);
+  require_within("ffn-dim", ffn_dim, 1, kMaxWidth);
+  require_within("heads", heads, 1, kMaxWidth);
+  require_within("the vocabulary's size", vocab_size, 4, 16 * kMaxWidth);
   require<UsageError>(dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
   require<UsageError>(activation == "relu" || activation == "gelu",
                       "activation must be relu or gelu, not '{}'", activation);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The public API. What is in a `detail` namespace, or in no header listed here, may change in any release.
+// The autograd, the ops and the Transformer. Include the headers of layers/, training/, measure/ and files/
+// as you need them. What is in a `detail` namespace, or in no installed header, may change in any release.
 
 #include "engine/checkpoint.hpp"
 #include "engine/error.hpp"

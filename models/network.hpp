@@ -1,43 +1,54 @@
 #pragma once
 
+#include "models/layers/output.hpp"
 #include "models/stack.hpp"
+#include "models/stack_input.hpp"
 #include "models/transformer.hpp"
 
 namespace deepnet::detail {
 
-/// The tokens that a stack reads, in a tape's memory.
-struct StackInput {
-  std::span<const Token> tokens;
-  std::span<const std::int32_t> positions;
-  Offsets sentences;
-  std::span<const std::uint32_t> row_keys{};
+/// The encoder or the decoder: an embedding, and the layers above it.
+struct Tower {
+  Tower(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth, Parameter tied);
+
+  /// Fills in what `context` says of the input. `tied` is from Network::tied_table.
+  template <Real T>
+  Var<T> operator()(const StackInput& input, Context<T> context, Var<T> tied) const;
+
+  Stack stack;
+  double dropout_rate;
+  Index first_tensor;  ///< in the layout
+  Embedding embedding;
+  LayerStack layers;
 };
 
 /// The inside of a Transformer, which training and decoding both run.
 struct Network {
-  Network(ModelConfig config, const Scheme& scheme);
+  Network(ModelConfig model, Scheme wiring);
 
-  /// Puts each embedding matrix on the tape once, however often it is tied.
+  /// Puts the tied table on the tape, once for all its users. Empty if the embeddings are not tied.
   template <Real T>
-  struct Tables {
-    Tables(const Network& network, const Pass<T>& pass);
-    Var<T> encoder, decoder, output;
-  };
+  Var<T> tied_table(const Pass<T>& pass) const {
+    require(pass.weights.layout() == layout, "these weights belong to another model");
+    return pass[tied];
+  }
+  /// The last stack's output for some pairs of a batch.
+  template <Real T>
+  Var<T> features(const Pass<T>& pass, const Batch& batch, Range pairs, Var<T> tied_table) const;
 
-  /// The encoder's output for some of `sources`. Leaves their offsets in `sentences`.
-  template <Real T>
-  Var<T> encode(const Pass<T>& pass, Var<T> table, const Sentences& sources, Range pairs,
-                Offsets& sentences) const;
-
-  /// Embeds the input and runs one stack over it. Fills in what `context` says of the input.
-  template <Real T>
-  Var<T> run(Stack stack, Var<T> table, const StackInput& input, Context<T> context) const;
+  Prompt prompt() const { return encoder ? Prompt::none : Prompt::source; }
+  /// The side of the model that one of the layout's tensors is on.
+  Stack stack_of(Index tensor) const {
+    return decoder && tensor >= decoder->first_tensor ? Stack::decoder : Stack::encoder;
+  }
 
   ModelConfig config;
+  Scheme scheme;
   std::shared_ptr<const Layout> layout;
   std::vector<Place> places;
-  Parameter encoder_table, decoder_table, output_table;
-  std::optional<LayerStack> encoder, decoder;
+  std::optional<Tower> encoder, decoder;
+  std::optional<Output> output;  ///< always there, but built after the others
+  Parameter tied;
 };
 
 }  // namespace deepnet::detail

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
+// A Pass, and the Observer that it may carry through a Transformer.
 
-#include "engine/parameters.hpp"
 #include "models/batch.hpp"
 #include "models/config.hpp"
+#include "models/layers/pass.hpp"
 
 namespace deepnet {
 
@@ -29,21 +29,6 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void see(const Observation<T>& observation) = 0;
-};
-
-/// What one run through a model works with. The things it refers to must last until backward has ended.
-template <Real T>
-struct Pass {
-  Tape<T>& tape;
-  const Weights<T>& weights;
-  GradientSink<T>* sink = nullptr;   ///< receives the parameters' gradients
-  Observer<T>* observer = nullptr;   ///< sees every sublayer
-  std::optional<Key> dropout_key{};  ///< without one there is no dropout
-  Index recompute = 0;               ///< a checkpoint every so many layers; 0: keep every activation
-  Range skipped_layers{};            ///< left out, counting the encoder's layers first and then the decoder's
-
-  /// Puts a parameter on the tape.
-  Var<T> operator[](Parameter parameter) const { return weights.on(tape, parameter, sink); }
 };
 
 }  // namespace deepnet

@@ -12,6 +12,7 @@
 #include <memory>
 #include <vector>
 
+#include "models/layers/norm.hpp"
 #include "models/pass.hpp"
 
 namespace deepnet {
@@ -35,14 +36,6 @@ struct StackPlan {
   double alpha = 1;                      ///< the scale of the skip path
   double beta = 1;                       ///< the gain on the initial deviation of V, O, fc1 and fc2
   std::optional<NormKind> final_norm{};  ///< a norm after the last layer
-};
-
-/// A norm's parameters.
-struct Norm {
-  NormKind kind = NormKind::layer;
-  Parameter gain{};
-  Parameter bias{};
-  explicit operator bool() const { return static_cast<bool>(gain); }
 };
 
 /// A sublayer under construction.
@@ -79,6 +72,8 @@ class Site {
   std::string layer_prefix() const;
 
  private:
+  LayerBuilder builder() const;
+
   Layout& layout_;
   Index sublayer_;
   Parameter& shared_;
@@ -130,9 +125,6 @@ class WiringOf final : public Wiring {
   Class scheme_;
 };
 
-/// Adds NAME.weight and, for a LayerNorm, NAME.bias.
-Norm add_norm(Layout& layout, const std::string& name, NormKind kind, Index width, Index sublayer);
-
 }  // namespace detail
 
 /// A row of the table of schemes.
@@ -144,6 +136,7 @@ struct Scheme {
   StackPlan (*plan)(const Depth&);
   std::unique_ptr<detail::Wiring> (*wire)(Site&);
   /// What theory predicts for the slope of log(quantity) against log(depth); `deepnet verify` checks it.
+  /// The keys are the names in measure/quantities.hpp.
   std::map<std::string, double> predicted_slopes;
 };
 

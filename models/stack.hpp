@@ -2,9 +2,29 @@
 
 #include <atomic>
 
-#include "models/branch.hpp"
+#include "models/layers/attention.hpp"
+#include "models/layers/feed_forward.hpp"
+#include "models/scheme.hpp"
 
 namespace deepnet::detail {
+
+/// What the layers of one stack need to know besides their input.
+template <Real T>
+struct Context {
+  Pass<T> pass;
+  Offsets sentences{};
+  double dropout_rate = 0;
+  std::span<const std::uint32_t> row_keys{};
+  Var<T> memory{};  ///< the encoder's output
+  Offsets memory_sentences{};
+  std::span<KvCache<T>> caches{};  ///< while decoding, one for each sublayer
+
+  /// The mask at one place in the model.
+  Dropout dropout(Index place) const {
+    return pass.dropout_key ? Dropout{dropout_rate, pass.dropout_key->fold(place), row_keys} : Dropout{};
+  }
+  KvCache<T>* cache(Index sublayer) const { return caches.empty() ? nullptr : &caches[sublayer]; }
+};
 
 /// The layers of the encoder, or of the decoder.
 class LayerStack {
@@ -19,21 +39,26 @@ class LayerStack {
   const StackPlan& plan() const { return plan_; }
 
  private:
-  struct Unit {
+  /// A sublayer's f, and the scheme's wiring around it.
+  template <typename F>
+  struct Wired {
     Index sublayer;
     std::unique_ptr<Wiring> wiring;
-    Branch branch;
+    F f;
   };
   struct Layer {
-    std::vector<Unit> units;
-    Parameter shared;
+    Wired<SelfAttention> self_attention;
+    std::optional<Wired<CrossAttention>> cross_attention;
+    Wired<FeedForward> feed_forward;
+    Parameter shared;  ///< from Site::share_scalar
   };
-  template <Real T>
-  class Running;
 
+  Layer build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth,
+                    Index number) const;
   template <Real T>
-  Var<T> run(Range layers, Var<T> x, const Context<T>& context) const;
-
+  Var<T> run_layer(Index number, Var<T> x, const Context<T>& context) const;
+  template <Real T>
+  Var<T> run_layers(Range numbers, Var<T> x, const Context<T>& context) const;
   /// Once, on standard error. Such a scheme runs, so this is no Error.
   void warn_of_plain_sum() const;
 

@@ -29,6 +29,7 @@ class Transformer {
   Transformer(const ModelConfig& config, const Scheme& scheme);
 
   const ModelConfig& config() const;
+  const Scheme& scheme() const;
   const std::shared_ptr<const Layout>& layout() const;
   /// Every sublayer, in the order they run.
   const std::vector<Place>& places() const;

@@ -16,7 +16,8 @@ struct Schedule {
   double rate(Index step) const;
 };
 
-/// The settings of SGD, or of Adam with decoupled weight decay, as in PyTorch's AdamW.
+/// The settings of SGD, or of Adam with decoupled weight decay, as in PyTorch's AdamW. Each tensor has its
+/// own factors on top of them: see TensorInfo.
 struct OptimizerConfig {
   enum class Kind { adam, sgd };
   Kind kind = Kind::adam;
@@ -53,7 +54,7 @@ class Optimizer {
   /// Part of one tensor: the unit of work, fixed so that sums do not depend on the threads.
   struct Piece {
     Index tensor, offset, count;
-    double rate_scale;
+    double rate_scale, epsilon, weight_decay;
     double weight_squares = 0, change_squares = 0;
   };
 

@@ -1,28 +1,43 @@
-#include "models/formula.hpp"
 #include "models/scheme.hpp"
+#include "models/schemes/formula.hpp"
 
 namespace deepnet {
 namespace {
+
+/// Where the norms go.
+struct Placement {
+  bool on_input = false;
+  bool on_branch = false;
+  bool on_sum = false;
+};
+
+Placement parse_placement(const std::string& word) {
+  if (word == "post") return {.on_sum = true};
+  if (word == "pre") return {.on_input = true};
+  if (word == "branch") return {.on_branch = true};
+  if (word == "sandwich") return {.on_input = true, .on_branch = true};
+  require<UsageError>(word == "none", "norm-placement must be post, pre, branch, sandwich or none, not '{}'",
+                      word);
+  return {};
+}
+
+NormKind parse_norm(const std::string& word) {
+  require<UsageError>(word == "layer" || word == "rms", "norm must be layer or rms, not '{}'", word);
+  return word == "rms" ? NormKind::rms : NormKind::layer;
+}
 
 /// The scheme that ModelConfig::custom spells out.
 struct Custom {
   /// The constants of the last layer.
   static StackPlan plan(const Depth& depth) {
     const CustomScheme& given = depth.model.custom;
-    const std::string& where = given.placement;
-    require<UsageError>(given.norm == "layer" || given.norm == "rms", "norm must be layer or rms, not '{}'",
-                        given.norm);
-    const bool open_stream = where == "pre" || where == "branch" || where == "sandwich";
-    require<UsageError>(open_stream || where == "post" || where == "none",
-                        "norm-placement must be post, pre, branch, sandwich or none, not '{}'", where);
+    const NormKind kind = parse_norm(given.norm);
+    const Placement where = parse_placement(given.placement);
     const auto last = static_cast<Index>(depth.layers()) - 1;
     StackPlan plan{detail::evaluate("skip-scale", given.skip_scale, depth, last),
                    detail::evaluate("init-gain", given.init_gain, depth, last)};
-    if (open_stream) plan.final_norm = kind(given);
+    if (where.on_input || where.on_branch) plan.final_norm = kind;
     return plan;
-  }
-  static NormKind kind(const CustomScheme& given) {
-    return given.norm == "rms" ? NormKind::rms : NormKind::layer;
   }
 
   explicit Custom(Site& site) {
@@ -34,10 +49,12 @@ struct Custom {
     branch_scale = value("branch-scale", given.branch_scale);
     norm_scale = value("norm-scale", given.norm_scale);
     site.value_gain = value("init-gain", given.init_gain);
-    if (given.placement == "post") on_sum = site.add_norm(kind(given));
-    if (given.placement == "pre" || given.placement == "sandwich") on_input = site.add_norm(kind(given));
-    if (given.placement == "branch" || given.placement == "sandwich")
-      on_branch = site.add_norm(kind(given), on_input ? "_branch" : "");
+
+    const NormKind kind = parse_norm(given.norm);
+    const Placement where = parse_placement(given.placement);
+    if (where.on_sum) on_sum = site.add_norm(kind);
+    if (where.on_input) on_input = site.add_norm(kind);
+    if (where.on_branch) on_branch = site.add_norm(kind, on_input ? "_branch" : "");
   }
 
   template <Real T>

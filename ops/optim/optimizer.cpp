@@ -32,11 +32,15 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
   for (Index i = 0; i < length(layout->tensors()); ++i) {
     const TensorInfo& tensor = layout->tensors()[i];
     if (tensor.offset < first || tensor.offset >= end) continue;
-    const double within_layer = tensor.shape.rank() == 1 ? config.vector_lr_scale : 1;
-    const double rate_scale = tensor.sublayer < 0 ? config.embedding_lr_scale : within_layer;
+    const double within_layer = tensor.is_vector() ? config.vector_lr_scale : 1;
+    const double group_scale = tensor.sublayer < 0 ? config.embedding_lr_scale : within_layer;
     for (Index start = 0; start < tensor.shape.size(); start += kPieceSize) {
-      pieces_.push_back(
-          {i, tensor.offset + start, std::min(kPieceSize, tensor.shape.size() - start), rate_scale});
+      pieces_.push_back({.tensor = i,
+                         .offset = tensor.offset + start,
+                         .count = std::min(kPieceSize, tensor.shape.size() - start),
+                         .rate_scale = group_scale * tensor.rate_factor,
+                         .epsilon = config.epsilon * tensor.epsilon_factor,
+                         .weight_decay = config.weight_decay * tensor.decay_factor});
     }
   }
 }
@@ -59,8 +63,7 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
       .clip = static_cast<T>(config_.clip_norm > 0 ? std::min(1.0, config_.clip_norm / (norm + 1e-6)) : 1),
       .beta1 = static_cast<T>(config_.beta1),
       .beta2 = static_cast<T>(config_.beta2),
-      .v_correction = static_cast<T>(std::sqrt(unbias(config_.beta2))),
-      .epsilon = static_cast<T>(config_.epsilon)};
+      .v_correction = static_cast<T>(std::sqrt(unbias(config_.beta2)))};
 
   parallel_for(length(pieces_), [&](Index i) {
     Piece& piece = pieces_[i];
@@ -71,7 +74,8 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
     update.m = adam ? moments_[0].data() + piece.offset : nullptr;
     update.v = adam ? moments_[1].data() + piece.offset : nullptr;
     update.rate = static_cast<T>(rate * piece.rate_scale * m_correction);
-    update.decay = static_cast<T>(1 - rate * piece.rate_scale * config_.weight_decay);
+    update.decay = static_cast<T>(1 - rate * piece.rate_scale * piece.weight_decay);
+    update.epsilon = static_cast<T>(piece.epsilon);
     const kernels::UpdateSquares squares = kernels::fastest<T>().update(update, measure);
     if (!measure) return;
     piece.weight_squares = squares.weight;

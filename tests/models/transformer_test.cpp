@@ -24,8 +24,8 @@ TEST_CASE("every scheme and architecture passes finite differences, and float ag
       for (const TensorInfo& tensor : model.layout()->tensors()) {  // one element of each
         const auto own = std::span(gradient).subspan(tensor.offset, tensor.shape.size());
         const double size = std::max(std::ranges::max(own), -std::ranges::min(own));
-        if (tensor.name.ends_with("k_proj.bias") && scheme.name != "olmo2") {
-          CHECK(size < 1e-14);  // zero by construction
+        if (tensor.inert) {
+          CHECK(size < 1e-14);
           continue;
         }
         worst_in_float =

@@ -55,6 +55,34 @@ TEST_CASE("SGD scales the rate of the layers' vectors alone") {
                  std::vector{0.49, 0.64, 1.0}) < 1e-12);
 }
 
+TEST_CASE("a tensor's role decides its group, and its factors scale its rate, epsilon and decay") {
+  // One AdamW step from w = 1 with g = 1 gives 1 − rate·decay − rate / (1 + ε).
+  const auto after_one_step = [](TensorInfo tensor) {
+    tensor.mean = 1;
+    tensor.sublayer = 0;
+    const auto layout = std::make_shared<Layout>();
+    const Parameter parameter = layout->add({tensor});
+    Weights<double> weights(layout);
+    weights.initialise(Key());
+    Gradients<double> gradients(layout);
+    gradients.sum_over(1, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+      tape.backward(sum(weights.on(tape, parameter, &sink)));
+    });
+    Optimizer<double> optimizer(layout, {.epsilon = 1, .weight_decay = 2, .vector_lr_scale = 0.5});
+    REQUIRE(optimizer.update(weights, gradients, 1, 0.1));
+    return weights.data()[0];
+  };
+  CHECK(near(after_one_step({.name = "w", .shape = {1, 1}}), 0.75, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1}}), 0.875, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1, 1}, .role = Role::bias}), 0.875, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1}, .role = Role::value}), 0.75, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1, 1}, .rate_factor = 2}), 0.5, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1, 1}, .epsilon_factor = 3}), 0.775, 1e-12));
+  CHECK(near(after_one_step({.name = "w", .shape = {1, 1}, .decay_factor = 0}), 0.95, 1e-12));
+  CHECK_REFUSED("w: a factor must be at least 0",
+                after_one_step({.name = "w", .shape = {1}, .rate_factor = -1}));
+}
+
 TEST_CASE("the schedules") {
   CHECK(near(Schedule{2, 4}.rate(1), 0.5, 1e-15));
   CHECK(Schedule{2, 4}.rate(100) == 2);

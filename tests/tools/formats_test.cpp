@@ -113,7 +113,7 @@ TEST_CASE("a config reads back what it wrote") {
   CHECK(config.optimizer_config().vector_lr_scale == 0.01);
   CHECK(config.text.train_tsv.front() == "/a \"b\"/ü.tsv");
   CHECK(from_toml(config.toml()).toml() == config.toml());
-  CHECK(describe_changes(from_toml(config.toml()), config, Role::path).empty());
+  CHECK(describe_changes(from_toml(config.toml()), config, Persistence::path).empty());
   CHECK(describe_changes(from_toml("dim = 32\nlr = 1"), from_toml("")) == "dim was 32 and is now 64");
 }
 

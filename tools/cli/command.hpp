@@ -57,8 +57,11 @@ std::vector<std::unique_ptr<Command>> all_commands();
 
 inline Setting overwrite_switch(bool& overwrite) {
   return {"overwrite", &overwrite,
-          "Let an output replace a file of another kind, though never a snapshot or an input", Role::local};
+          "Let an output replace a file of another kind, though never a snapshot or an input",
+          Persistence::local};
 }
-inline Setting json_switch(bool& json) { return {"json", &json, "Print one JSON object", Role::local}; }
+inline Setting json_switch(bool& json) {
+  return {"json", &json, "Print one JSON object", Persistence::local};
+}
 
 }  // namespace deepnet::tools

@@ -70,10 +70,11 @@ Settings EngineConfig::settings() {
       {}, "Engine",
       {
           {"seed", &seed, "Decides the weights, the data's order and the dropout"},
-          {"threads", &threads, "0 uses every core", Role::local},
-          {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Role::local},
+          {"threads", &threads, "0 uses every core", Persistence::local},
+          {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Persistence::local},
           {"products", &products,
-           "What multiplies matrices: blas, tiles, or auto for the faster at each shape", Role::adjustable},
+           "What multiplies matrices: blas, tiles, or auto for the faster at each shape",
+           Persistence::adjustable},
       });
 }
 

@@ -7,7 +7,7 @@
 namespace deepnet::tools {
 
 Settings RunConfig::settings() {
-  constexpr Role kFree = Role::adjustable;
+  constexpr Persistence kFree = Persistence::adjustable;
   Settings all = with_group(model_settings(model), "", engine.settings());
   all = with_group(with_group(all, "", toy.settings()), "", text.settings());
   all = with_group(
@@ -34,7 +34,7 @@ Settings RunConfig::settings() {
           {"label-smoothing", &label_smoothing, "As PyTorch defines it", kFree},
           {"weight-decay", &weight_decay, "Decoupled, as in AdamW", kFree},
           {"clip-norm", &clip_norm, "Clips the whole gradient to this norm; 0 does not", kFree},
-          {"weights", &weights, "Start from this safetensors file instead of at random", Role::path},
+          {"weights", &weights, "Start from this safetensors file instead of at random", Persistence::path},
       });
   all = with_group(
       all, "Validation and stopping",
@@ -51,7 +51,7 @@ Settings RunConfig::settings() {
   return with_group(
       all, "Output",
       {
-          {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Role::local},
+          {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Persistence::local},
           {"log-interval", &log_interval, "Updates between logs of every layer; 0 logs none after log-first",
            kFree},
           {"log-first", &log_first, "Log every layer at each of this many first updates", kFree},
@@ -61,10 +61,10 @@ Settings RunConfig::settings() {
           {"tensorboard", &tensorboard, "Write TensorBoard events too", kFree},
           {"save-interval-updates", &save_interval, "Updates between snapshots; 0 saves at the end only",
            kFree},
-          {"no-snapshots", &no_snapshots, "Keep the logs but no weights", Role::local},
-          {"resume", &resume, "Go on with the run in save-dir", Role::local},
-          {"overwrite", &overwrite, "Replace the run in save-dir", Role::local},
-          {"profile", &profile, "Print the time spent in each op", Role::local},
+          {"no-snapshots", &no_snapshots, "Keep the logs but no weights", Persistence::local},
+          {"resume", &resume, "Go on with the run in save-dir", Persistence::local},
+          {"overwrite", &overwrite, "Replace the run in save-dir", Persistence::local},
+          {"profile", &profile, "Print the time spent in each op", Persistence::local},
       });
 }
 
@@ -187,14 +187,14 @@ OptimizerConfig RunConfig::optimizer_config() const {
           .vector_lr_scale = scale};
 }
 
-std::string describe_changes(RunConfig before, RunConfig now, Role loosest) {
+std::string describe_changes(RunConfig before, RunConfig now, Persistence loosest) {
   const Settings old_settings = before.settings();
   const Settings new_settings = now.settings();
   const auto shown = [](const Setting& setting) { return setting.text().empty() ? "unset" : setting.text(); };
   std::vector<std::string> changes;
   for (std::size_t i = 0; i < old_settings.size(); ++i) {
     const Setting& old = old_settings[i];
-    if (old.role > loosest || old.text() == new_settings[i].text()) continue;
+    if (old.persistence > loosest || old.text() == new_settings[i].text()) continue;
     if (old.group == kCustomGroup && now.model.scheme != "custom") continue;
     const bool unused = old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task";
     if (unused) continue;

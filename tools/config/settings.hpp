@@ -11,7 +11,7 @@
 namespace deepnet::tools {
 
 /// What a setting means to a stored run, from the strictest to the loosest.
-enum class Role {
+enum class Persistence {
   fixed,       ///< recorded, and cannot change on resume
   adjustable,  ///< recorded, and may change on resume
   path,        ///< recorded as an absolute path; may move, as long as the content stays
@@ -24,7 +24,7 @@ struct Setting {
                std::vector<std::string>*>
       value;
   std::string help;
-  Role role = Role::fixed;
+  Persistence persistence = Persistence::fixed;
   std::string group{};
 
   bool is_switch() const { return std::holds_alternative<bool*>(value); }
@@ -52,10 +52,7 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& c
 void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices);
 /// Throws a UsageError unless low ≤ value ≤ high.
 void require_within(const char* name, double value, double low, double high);
-inline void require_within(const char* name, Index value, Index low, Index high = 1'000'000'000) {
-  require<UsageError>(value >= low && value <= high, "{} must be from {} to {}, not {}", name, low, high,
-                      value);
-}
+using detail::require_within;
 
 /// The items of "a,b,c".
 std::vector<std::string> split_list(const char* name, const std::string& list);

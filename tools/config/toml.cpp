@@ -89,7 +89,7 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
   } else {
     words.push_back(word_of(node, key));
   }
-  if (setting.role == Role::path) std::ranges::transform(words, words.begin(), path_in);
+  if (setting.persistence == Persistence::path) std::ranges::transform(words, words.begin(), path_in);
   setting.assign(words);
 }
 
@@ -135,9 +135,9 @@ std::string to_toml(const Settings& settings) {
   std::string group;
   for (const Setting& setting : settings) {
     std::string value = setting.text();
-    if (setting.role == Role::local || value.empty()) continue;
+    if (setting.persistence == Persistence::local || value.empty()) continue;
     const auto quoted = [&](const std::string& word) {  // JSON's escapes are also TOML's
-      return to_text(setting.role == Role::path ? recorded_path(word) : word);
+      return to_text(setting.persistence == Persistence::path ? recorded_path(word) : word);
     };
     if (setting.is_list()) {
       std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);

@@ -35,7 +35,7 @@ Measurement measure_at_initialisation(const Transformer& model, const Batch& bat
 
   Measurement result;
   for (Index i = 0; i < length(tensors); ++i) {
-    if (tensors[i].name.ends_with("fc2.weight")) result.fc2_gradients.push_back(gradients.norm(i));
+    if (tensors[i].role == Role::ffn_out) result.fc2_gradients.push_back(gradients.norm(i));
   }
   const ModelConfig& config = model.config();
   result.values["grad_last"] = result.fc2_gradients.back();

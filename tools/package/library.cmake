@@ -2,17 +2,30 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# The public headers are copied under deepnet/, and their includes with them, so that they cannot collide with a
-# user's own engine/ or models/.
-file(STRINGS models/deepnet.hpp headers REGEX "^#include")
-list(TRANSFORM headers REPLACE "#include \"(.*)\"" "\\1")
-foreach(header IN LISTS headers ITEMS engine/memory.hpp models/deepnet.hpp)
+# The public headers. deepnet.hpp has the first release's; the others are included one by one, so that their names
+# cannot collide with those of a program that says `using namespace deepnet`.
+set(waiting models/deepnet.hpp
+            models/layers/attention.hpp models/layers/feed_forward.hpp models/layers/output.hpp)
+
+# They are copied under deepnet/, with all that they include, so that they cannot collide with a user's own engine/
+# or models/.
+set(copied "")
+while(waiting)
+  list(POP_FRONT waiting header)
+  if(header IN_LIST copied)
+    continue()
+  endif()
+  list(APPEND copied ${header})
+  file(STRINGS ${header} included REGEX "^#include \"")
+  list(TRANSFORM included REPLACE "#include \"(.*)\"" "\\1")
+  list(APPEND waiting ${included})
+
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
   file(READ ${header} text)
   string(REPLACE "#include \"" "#include \"deepnet/" text "${text}")
   string(REPLACE models/deepnet.hpp deepnet.hpp header ${header})
   file(CONFIGURE OUTPUT include/deepnet/${header} CONTENT "@text@" @ONLY)
-endforeach()
+endwhile()
 
 add_library(deepnet_library INTERFACE)
 add_library(deepnet::deepnet ALIAS deepnet_library)

@@ -58,7 +58,7 @@ bool has_same_batches(const RunConfig& config, const Dataset& loaded) {
 void check_finished(const Cell& cell, const Json& summary, const Dataset& data) {
   const std::string where = "the sweep at " + cell.config.save_dir;
   const RunConfig before = finished_config(cell.config.save_dir);
-  const std::string changes = describe_changes(before, cell.config, Role::adjustable);
+  const std::string changes = describe_changes(before, cell.config, Persistence::adjustable);
   require(changes.empty(), "cannot resume {}: {}", where, changes);
   require_same_start(before, cell.config, where);
   require(summary.at("model").at("vocab_size") == data.vocabulary.size(),

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "engine/cgroup.hpp"
-#include "models/search_plan.hpp"
+#include "models/decoding/search_plan.hpp"
 #include "ops/gradients.hpp"
 #include "tools/io/text.hpp"
 

@@ -129,13 +129,9 @@ void RunLog::write_layers(Index step, const Learner& learner) {
 
 void RunLog::write_tensors(Index step, const Learner& learner) {
   const Layout& layout = *learner.model.layout();
-  const bool keys_normed = std::ranges::any_of(
-      layout.tensors(), [](const TensorInfo& t) { return t.name.ends_with("k_norm.weight"); });
   for (Index i = 0; i < length(layout.tensors()); ++i) {
     const std::string& name = layout.tensors()[i].name;
-    // The key bias adds the same to all of a query's scores, which the softmax ignores.
-    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, name,
-                   name.ends_with("k_proj.bias") && !keys_normed);
+    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, name, layout.tensors()[i].inert);
     append_fields(text_, {learner.gradients->norm(i), std::sqrt(learner.figures().weight_squares()[i]),
                           std::sqrt(learner.figures().change_squares()[i])});
   }

@@ -152,7 +152,7 @@ void SweepSetup::add_finished_cells() {
     const RunConfig before = finished_config(folder);
     const Cell expected = cell_like(recorded, before);
     if (expected.name != folder.filename() ||
-        !describe_changes(before, expected.config, Role::adjustable).empty()) {
+        !describe_changes(before, expected.config, Persistence::adjustable).empty()) {
       warn(fmt::format("{} is not of this sweep, and is left out of its table", folder.string()));
       continue;
     }

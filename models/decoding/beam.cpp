@@ -1,4 +1,4 @@
-#include "models/beam.hpp"
+#include "models/decoding/beam.hpp"
 
 #include <limits>
 

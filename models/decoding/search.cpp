@@ -1,12 +1,11 @@
 #include "models/search.hpp"
 
-#include <atomic>
+#include <deque>
 
 #include "engine/threads.hpp"
-#include "models/beam.hpp"
+#include "models/decoding/beam.hpp"
+#include "models/decoding/search_plan.hpp"
 #include "models/network.hpp"
-#include "models/search_plan.hpp"
-#include "ops/elementary.hpp"
 
 namespace deepnet {
 namespace {
@@ -17,14 +16,15 @@ using detail::Beam;
 template <Real T>
 void decode(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
             std::vector<Beam>& beams) {
-  const detail::Network::Tables<T> tables(network, pass);
-  detail::DecoderCache<T> cache{std::vector<std::vector<T>>(network.places.size()), {}};
-  detail::Context<T> context{pass, {}};
-  context.cache = &cache;
+  const Var<T> tied = network.tied_table(pass);
+  detail::Context<T> context{pass};
   if (network.encoder) {
-    context.memory =
-        network.encode(pass, tables.encoder, sources, {0, sources.size()}, context.memory_sentences);
+    const detail::StackInput input = detail::encoder_input(pass.tape, sources, {0, sources.size()});
+    context.memory = (*network.encoder)(input, context, tied);
+    context.memory_sentences = input.sentences;
   }
+  std::vector<detail::KvCache<T>> caches(network.places.size());
+  context.caches = caches;
 
   std::int32_t cached = 0;
   for (std::int32_t position = 0;; ++position) {
@@ -40,13 +40,13 @@ void decode(const detail::Network& network, const Pass<T>& pass, const Sentences
       offsets.push_back(static_cast<std::int32_t>(tokens.size()));
     }
     if (tokens.empty()) return;
-    cache.history = {history.data(), {length(tokens), position + 1}};
+    const View<const std::int32_t> rows_seen(history.data(), {length(tokens), position + 1});
+    for (detail::KvCache<T>& cache : caches) cache.history = rows_seen;
 
     const Scope<T> step(pass.tape);
     const std::vector<std::int32_t> positions(tokens.size(), position);
-    const Var<T> features =
-        network.run(Stack::decoder, tables.decoder, {tokens, positions, offsets}, context);
-    const View<const T> logits = linear(features, tables.output).value();
+    const Var<T> features = (*network.decoder)({tokens, positions, offsets}, context, tied);
+    const View<const T> logits = network.output->logits(features, pass, tied).value();
     for (Index i = 0; i < length(beams); ++i) {
       const Index rows = offsets[i + 1] - offsets[i];
       if (rows > 0) beams[i].advance<T>({logits.row(offsets[i]), {rows, logits.cols()}});
@@ -58,12 +58,12 @@ void decode(const detail::Network& network, const Pass<T>& pass, const Sentences
 template <Real T>
 void label(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
            std::vector<Beam>& beams) {
-  const detail::Network::Tables<T> tables(network, pass);
-  Offsets offsets;
-  const Var<T> features = network.encode(pass, tables.encoder, sources, {0, sources.size()}, offsets);
-  const View<const T> logits = linear(features, tables.output).value();
+  const Var<T> tied = network.tied_table(pass);
+  const detail::StackInput input = detail::encoder_input(pass.tape, sources, {0, sources.size()});
+  const Var<T> features = (*network.encoder)(input, detail::Context<T>{pass}, tied);
+  const View<const T> logits = network.output->logits(features, pass, tied).value();
   for (Index i = 0; i < length(beams); ++i) {
-    for (Index row = offsets[i]; !beams[i].live().empty(); ++row) {
+    for (Index row = input.sentences[i]; !beams[i].live().empty(); ++row) {
       const Scope<T> step(pass.tape);
       const View<T> copies = pass.tape.make("logits", {length(beams[i].live()), logits.cols()}).value();
       for (Index r = 0; r < copies.rows(); ++r) std::copy_n(logits.row(row), logits.cols(), copies.row(r));
@@ -85,29 +85,29 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
   const detail::Network& network = model.detail();
   const detail::SearchPlan plan = detail::plan_search(model, sources, options);
   const std::vector<Index>& order = plan.order;
-  const std::vector<Range>& batches = plan.batches;
 
   std::vector<std::vector<Hypothesis>> results(sources.size());
-  std::atomic<Index> next{0};
-  parallel_for(std::min<Index>(length(batches), thread_count()), [&](Index /*worker*/) {
-    Tape<T> tape;
-    tape.use(options.products);
-    for (Index number = next++; number < length(batches); number = next++) {
-      const Range batch = batches[number];
-      Sentences members;
-      std::vector<Beam> beams;
-      for (Index i = batch.first; i < batch.last; ++i) {
-        const std::span<const Token> source = sources[order[i]];
-        members.add(source);
-        beams.emplace_back(options, network.encoder ? std::span<const Token>() : source,
-                           network.decoder ? detail::output_limit(options, length(source)) : length(source),
-                           options.key.fold(order[i]));
-      }
-      const Scope<T> scope(tape, Recording::off);
-      (network.decoder ? decode<T> : label<T>)(network, {tape, weights}, members, beams);
-      for (Index i = 0; i < batch.size(); ++i)
-        results[order[batch.first + i]] = std::move(beams[i]).results();
+  std::deque<Tape<T>> tapes(thread_count());
+  detail::work_queue(length(plan.batches), length(tapes), [&](Index number, Index worker) {
+    const Range batch = plan.batches[number];
+    Sentences members;
+    std::vector<Beam> beams;
+    for (Index i = batch.first; i < batch.last; ++i) {
+      const std::span<const Token> source = sources[order[i]];
+      const std::span<const Token> prompt = network.encoder ? std::span<const Token>() : source;
+      const Index limit = network.decoder ? detail::output_limit(options, length(source)) : length(source);
+      members.add(source);
+      beams.emplace_back(options, prompt, limit, options.key.fold(order[i]));
     }
+    Tape<T>& tape = tapes[worker];
+    tape.use(options.products);
+    const Scope<T> scope(tape, Recording::off);
+    if (network.decoder) {
+      decode<T>(network, {tape, weights}, members, beams);
+    } else {
+      label<T>(network, {tape, weights}, members, beams);
+    }
+    for (Index i = 0; i < batch.size(); ++i) results[order[batch.first + i]] = std::move(beams[i]).results();
   });
   return results;
 }

@@ -1,4 +1,4 @@
-#include "models/search_plan.hpp"
+#include "models/decoding/search_plan.hpp"
 
 #include <numeric>
 

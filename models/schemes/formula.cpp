@@ -1,4 +1,4 @@
-#include "models/formula.hpp"
+#include "models/schemes/formula.hpp"
 
 #include <muParser.h>
 

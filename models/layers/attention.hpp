@@ -1,0 +1,74 @@
+#pragma once
+
+// Multi-head attention: out_proj(softmax(q kᵀ / √head_size) v), for each sentence and head.
+
+#include "models/layers/kv_cache.hpp"
+#include "models/layers/linear.hpp"
+#include "models/layers/norm.hpp"
+
+namespace deepnet {
+
+struct AttentionConfig {
+  Index dim = 0;
+  Index heads = 1;
+  double query_gain = 1;                     ///< on the initial deviation of Q and K
+  double value_gain = 1;                     ///< and of V and O
+  std::optional<NormKind> query_key_norm{};  ///< on the whole Q and K projections
+  std::optional<NormKind> inner_norm{};      ///< before out_proj
+};
+
+namespace detail {
+
+/// What both kinds of attention do after their projections to Q, K and V.
+struct Heads {
+  Heads(const LayerBuilder& builder, const AttentionConfig& config);
+
+  /// `dim` columns of a projection, under query_norm or key_norm.
+  template <Real T>
+  Columns<T> normalised(const Norm& norm, Columns<T> x, const Pass<T>& pass) const;
+  template <Real T>
+  Var<T> project(Var<T> mixed, const Pass<T>& pass) const {
+    return out_proj(inner_norm(mixed, pass), pass);
+  }
+
+  Index dim, count, size;
+  Norm query_norm, key_norm, inner_norm;
+  Linear out_proj;
+};
+
+}  // namespace detail
+
+/// Each token attends to the tokens of its own sentence.
+class SelfAttention {
+ public:
+  /// Under `causal`, a token sees only itself and those before it.
+  enum class Mask { none, causal };
+  SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask = Mask::none);
+
+  /// x: [tokens, dim] → [tokens, dim]. `cache` is for deepnet's own decoding.
+  template <Real T>
+  Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
+                    detail::KvCache<T>* cache = nullptr) const;
+
+ private:
+  Linear qkv_;
+  detail::Heads heads_;
+  Mask mask_;
+};
+
+/// Each token of sentence i attends to sentence i of a memory, such as the encoder's output.
+class CrossAttention {
+ public:
+  CrossAttention(const LayerBuilder& builder, const AttentionConfig& config);
+
+  /// x: [tokens, dim], memory: [source tokens, dim] → [tokens, dim]
+  template <Real T>
+  Var<T> operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences, const Pass<T>& pass,
+                    detail::KvCache<T>* cache = nullptr) const;
+
+ private:
+  Linear q_, kv_;
+  detail::Heads heads_;
+};
+
+}  // namespace deepnet

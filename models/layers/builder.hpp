@@ -1,0 +1,29 @@
+#pragma once
+
+// A layer holds no numbers. Its constructor adds tensors to a Layout, through a LayerBuilder, and each call
+// takes their values from the Pass. Shapes are [tokens, features], with a batch's sentences laid end to end.
+
+#include "models/layers/pass.hpp"
+
+namespace deepnet {
+
+/// Where a layer's tensors go, and what their names start with.
+struct LayerBuilder {
+  Layout& layout;
+  std::string name{};   ///< such as "decoder.layers.3.ffn"
+  Index sublayer = -1;  ///< as in TensorInfo
+
+  /// For a part of the layer: NAME.PART, or either alone if the other is empty.
+  LayerBuilder child(std::string_view part) const {
+    return {layout, fmt::format("{}{}{}", name, name.empty() || part.empty() ? "" : ".", part), sublayer};
+  }
+  /// `tensor`, with its name under this one's and with this sublayer, ready for Layout::add.
+  TensorInfo own(TensorInfo tensor) const {
+    tensor.name = child(tensor.name).name;
+    tensor.sublayer = sublayer;
+    return tensor;
+  }
+  Parameter add(TensorInfo tensor) const { return layout.add({own(std::move(tensor))}); }
+};
+
+}  // namespace deepnet

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "models/layers/linear.hpp"
+#include "models/layers/norm.hpp"
+
+namespace deepnet {
+
+struct FeedForwardConfig {
+  Index dim = 0;
+  Index ffn_dim = 0;
+  Activation activation = Activation::relu;
+  double gain = 1;                       ///< on the initial deviation of fc1 and fc2
+  std::optional<NormKind> inner_norm{};  ///< before fc2
+};
+
+/// fc2(activation(fc1(x))), on each token by itself.
+class FeedForward {
+ public:
+  FeedForward(const LayerBuilder& builder, const FeedForwardConfig& config)
+      : up_(builder.child("fc1"), config.dim, config.ffn_dim, Role::ffn_in, config.gain),
+        inner_norm_(Norm::add(builder.child("ffn_layernorm"), config.inner_norm, config.ffn_dim)),
+        down_(builder.child("fc2"), config.ffn_dim, config.dim, Role::ffn_out, config.gain),
+        activation_(config.activation) {}
+
+  /// x: [tokens, dim]
+  template <Real T>
+  Var<T> operator()(Var<T> x, const Pass<T>& pass) const {
+    const Var<T> hidden = up_(x, pass, activation_);  // [tokens, ffn_dim]
+    return down_(inner_norm_(hidden, pass), pass);    // [tokens, dim]
+  }
+
+ private:
+  Linear up_;
+  Norm inner_norm_;
+  Linear down_;
+  Activation activation_;
+};
+
+}  // namespace deepnet

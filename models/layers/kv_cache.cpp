@@ -1,0 +1,37 @@
+#include "models/layers/kv_cache.hpp"
+
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet::detail {
+
+template <Real T>
+void KvCache<T>::append(Columns<T> k, Columns<T> v, Index dim) {
+  for (Index r = 0; r < k.matrix.rows(); ++r) {
+    for (const Columns<T>& part : {k, v}) {
+      const T* start = part.matrix.value().row(r) + part.first;
+      rows_.insert(rows_.end(), start, start + dim);
+    }
+  }
+}
+
+template <Real T>
+Var<T> KvCache<T>::attend(Columns<T> q, Index heads, Index head_size) const {
+  Tape<T>& tape = q.matrix.tape();
+  const Var<T> y = tape.make("attention", {q.matrix.rows(), heads * head_size}, {q.matrix});
+  T* scratch = tape.scratch(history.cols()).data();
+  for (Index r = 0; r < y.rows(); ++r) {
+    const kernels::CachedQuery<T> query{.q = q.matrix.value().row(r) + q.first,
+                                        .cache = rows_.data(),
+                                        .rows = std::span(history.row(r), history.cols()),
+                                        .heads = heads,
+                                        .head_size = head_size,
+                                        .scratch = scratch};
+    kernels::fastest<T>().attend_cached(query, y.value().row(r));
+  }
+  return y;
+}
+
+template class KvCache<float>;
+template class KvCache<double>;
+
+}  // namespace deepnet::detail

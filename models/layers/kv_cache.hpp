@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/fused.hpp"
+
+namespace deepnet::detail {
+
+/// The keys and values that one attention layer has seen while decoding, so that each step feeds only one
+/// new token for each hypothesis.
+template <Real T>
+class KvCache {
+ public:
+  bool empty() const { return rows_.empty(); }
+  /// Adds a row for each token: `dim` columns of its key, then as many of its value.
+  void append(Columns<T> k, Columns<T> v, Index dim);
+  /// All the rows, [tokens, 2·dim], without copying.
+  Var<T> on(Tape<T>& tape, Index dim) {
+    return tape.borrow("cache", {rows_.data(), {length(rows_) / (2 * dim), 2 * dim}});
+  }
+  /// Query i attends to the rows that row i of `history` lists.
+  Var<T> attend(Columns<T> q, Index heads, Index head_size) const;
+
+  /// [hypotheses, steps]: the rows that hold each hypothesis's tokens, this step's included. Reordering a
+  /// beam moves these numbers, and never the keys and values.
+  View<const std::int32_t> history;
+
+ private:
+  std::vector<T> rows_;
+};
+
+}  // namespace deepnet::detail

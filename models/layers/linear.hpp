@@ -1,0 +1,43 @@
+#pragma once
+
+#include "models/layers/builder.hpp"
+#include "ops/elementary.hpp"
+#include "ops/fused.hpp"
+
+namespace deepnet {
+
+enum class Activation { relu, gelu };
+
+/// y = x Wᵀ + b. W starts at `gain` times Xavier's deviation, √(2 / (in + out)), and b at zero.
+class Linear {
+ public:
+  Linear(const LayerBuilder& builder, Index in, Index out, Role role = Role::none, double gain = 1)
+      : Linear(builder, in, out, {Part{.name = "", .role = role, .gain = gain}}) {}
+
+  struct Part {
+    const char* name;
+    Role role;
+    double gain;
+    bool inert_bias = false;  ///< as in TensorInfo::inert
+  };
+  /// Several maps of one input in one product, as Q, K and V are. Each part has `out` columns of the result.
+  Linear(const LayerBuilder& builder, Index in, Index out, std::initializer_list<Part> parts);
+
+  template <Real T>
+  Var<T> operator()(Var<T> x, const Pass<T>& pass) const {
+    const Var<T> w = pass[weight_];
+    return linear(x, w, pass[bias_]);
+  }
+  /// activation(y)
+  template <Real T>
+  Var<T> operator()(Var<T> x, const Pass<T>& pass, Activation activation) const {
+    if (activation == Activation::gelu) return gelu((*this)(x, pass));
+    const Var<T> w = pass[weight_];
+    return linear_relu(x, w, pass[bias_]);
+  }
+
+ private:
+  Parameter weight_, bias_;
+};
+
+}  // namespace deepnet

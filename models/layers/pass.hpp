@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/parameters.hpp"
+
+namespace deepnet {
+
+template <Real T>
+class Observer;
+
+/// What one run through a model works with. The things it refers to must last until backward has ended.
+template <Real T>
+struct Pass {
+  Tape<T>& tape;
+  const Weights<T>& weights;
+  GradientSink<T>* sink = nullptr;   ///< receives the parameters' gradients
+  Observer<T>* observer = nullptr;   ///< sees every sublayer
+  std::optional<Key> dropout_key{};  ///< without one there is no dropout
+  Index recompute = 0;               ///< a checkpoint every so many layers; 0: keep every activation
+  Range skipped_layers{};            ///< left out, counting the encoder's layers first and then the decoder's
+
+  /// Puts a parameter on the tape.
+  Var<T> operator[](Parameter parameter) const { return weights.on(tape, parameter, sink); }
+};
+
+}  // namespace deepnet
