@@ -33,6 +33,8 @@ deepnet_need_module(deepnet_openblas openblas 0.3.20)
 deepnet_need_module(deepnet_muparser muparser 2.3)
 deepnet_need_package(fmt 9.0)
 deepnet_need_package(TBB 2021.5)
+deepnet_need_package(nlohmann_json 3.10)
+deepnet_need_package(ZLIB 1.2.11)
 
 # Each folder is a target. docs/architecture.md gives the order in which they may use each other.
 include(tools/package/folder.cmake)

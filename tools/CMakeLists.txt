@@ -1,7 +1,5 @@
 deepnet_need_package(CLI11 2.1)
-deepnet_need_package(nlohmann_json 3.10)
 deepnet_need_package(tomlplusplus 3.0)
-deepnet_need_package(ZLIB 1.2.11)
 deepnet_need_package(BZip2 1.0)
 deepnet_need_module(lzma liblzma 5.2)
 deepnet_need_module(zstd libzstd 1.4)
@@ -12,7 +10,7 @@ find_package(Iconv REQUIRED)
 # Files and reports know nothing of the model.
 file(GLOB sources CONFIGURE_DEPENDS io/*.cpp report/*.cpp)
 add_library(deepnet_report STATIC ${sources})
-target_link_libraries(deepnet_report PUBLIC deepnet_engine nlohmann_json::nlohmann_json
+target_link_libraries(deepnet_report PUBLIC deepnet_models_files nlohmann_json::nlohmann_json
                       PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
 
 # The report's style and scripts become string constants, so that the program is one file.
@@ -30,7 +28,7 @@ constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
 ]])
 target_include_directories(deepnet_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-file(GLOB sources CONFIGURE_DEPENDS cluster/*.cpp config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS store/*.cpp evaluate/*.cpp studies/*.cpp config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
 add_library(deepnet_tools STATIC ${sources})
 target_link_libraries(deepnet_tools PUBLIC deepnet_models deepnet_report
                       PRIVATE tomlplusplus::tomlplusplus PkgConfig::sentencepiece)

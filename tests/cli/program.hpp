@@ -7,11 +7,13 @@
 #include <csignal>
 #include <thread>
 
+#include "models/files/safetensors.hpp"
 #include "tests/scratch.hpp"
 #include "tools/io/json.hpp"
-#include "tools/io/safetensors.hpp"
 
 namespace deepnet::test {
+
+using detail::TensorReader;
 
 using tools::Json;
 
@@ -101,7 +103,7 @@ class Terminal : public Scratch {
   }
   /// The bytes of a snapshot's weights.
   std::string weights_in(const std::string& name) const {
-    const tools::TensorReader file(*this / name);
+    const TensorReader file(*this / name);
     std::string bytes;
     for (const auto& [tensor, entry] : file.entries()) {
       if (!tensor.starts_with("state.")) bytes += file.bytes(tensor);

@@ -1,11 +1,11 @@
 #include "tests/scratch.hpp"
 #include "tools/diagnostics/audit.hpp"
 #include "tools/diagnostics/depth_quantities.hpp"
-#include "tools/diagnostics/diagnosis.hpp"
 #include "tools/diagnostics/fit.hpp"
 #include "tools/diagnostics/probe.hpp"
-#include "tools/train/scores.hpp"
-#include "tools/train/snapshot.hpp"
+#include "tools/evaluate/scores.hpp"
+#include "tools/store/snapshot.hpp"
+#include "tools/train/diagnosis.hpp"
 
 namespace deepnet::test {
 

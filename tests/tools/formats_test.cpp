@@ -3,7 +3,7 @@
 #include "tools/diagnostics/probe.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/tensorboard.hpp"
-#include "tools/train/snapshot.hpp"
+#include "tools/store/snapshot.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -83,7 +83,7 @@ TEST_CASE("tied weights may be stored once, and a parameter that the model lacks
   const TensorReader once(scratch / "once");
   const Transformer model(model_in(once));
   CHECK(model.config().tie_embeddings);
-  const Weights<float> loaded = load_weights<float>(once, model);
+  const Weights<float> loaded = weights_in<float>(once, model);
   CHECK(copy_of(loaded[table]) == copy_of(weights[table]));
 
   for (const char* name : {"decoder.embed_positions.weight", "decoder.output_projection.bias"})

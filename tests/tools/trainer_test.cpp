@@ -1,7 +1,7 @@
 #include "tools/train/trainer.hpp"
 
 #include "tests/scratch.hpp"
-#include "tools/train/translator.hpp"
+#include "tools/evaluate/translator.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -26,10 +26,10 @@ Json train(const RunConfig& config, const std::function<void(const StepRecord&)>
   return summary;
 }
 
-std::vector<float> weights_in(const std::string& path) {
+std::vector<float> stored_weights(const std::string& path) {
   const Snapshot snapshot{Path(path)};
   const Transformer model(snapshot.config.model);
-  const Weights<float> weights = load_weights<float>(snapshot.file, model);
+  const Weights<float> weights = weights_in<float>(snapshot.file, model);
   return {weights.data(), weights.data() + model.layout()->buffer_size()};
 }
 
@@ -45,7 +45,8 @@ TEST_CASE("logging never changes the training") {
   loud.valid_interval = 2;
   train(silent);
   CHECK(train(loud)["profile"]["linear"]["backward"] > 0);
-  CHECK(weights_in(scratch / "silent/last.safetensors") == weights_in(scratch / "loud/last.safetensors"));
+  CHECK(stored_weights(scratch / "silent/last.safetensors") ==
+        stored_weights(scratch / "loud/last.safetensors"));
 }
 
 TEST_CASE("accumulated batches give the gradient of one large batch") {
@@ -63,8 +64,8 @@ TEST_CASE("accumulated batches give the gradient of one large batch") {
   config.batch_size = 1;
   config.update_freq = 2;
   train(config);
-  CHECK(distance(weights_in(scratch / "whole/last.safetensors"),
-                 weights_in(scratch / "halves/last.safetensors")) < 1e-5);
+  CHECK(distance(stored_weights(scratch / "whole/last.safetensors"),
+                 stored_weights(scratch / "halves/last.safetensors")) < 1e-5);
 }
 
 TEST_CASE("the average is the mean of the last validations, and patience stops a run that cannot improve") {
@@ -74,11 +75,11 @@ TEST_CASE("the average is the mean of the last validations, and patience stops a
   config.lr = 0.1;
   train(config);
   CHECK_FALSE(std::filesystem::exists(scratch / "run/update-2.safetensors"));
-  std::vector<float> mean = weights_in(scratch / "run/update-4.safetensors");
-  const std::vector<float> last = weights_in(scratch / "run/last.safetensors");
+  std::vector<float> mean = stored_weights(scratch / "run/update-4.safetensors");
+  const std::vector<float> last = stored_weights(scratch / "run/last.safetensors");
   CHECK(distance(mean, last) > 1e-3);
   for (std::size_t i = 0; i < mean.size(); ++i) mean[i] = (mean[i] + last[i]) / 2;
-  CHECK(distance(weights_in(scratch / "run/average.safetensors"), mean) < 1e-6);
+  CHECK(distance(stored_weights(scratch / "run/average.safetensors"), mean) < 1e-6);
 
   config.overwrite = true;
   config.lr = 0;
@@ -104,7 +105,7 @@ TEST_CASE("stored runs of format 1 still open, translate and resume") {
   std::filesystem::copy(fixture("v1"), scratch / "v1", std::filesystem::copy_options::recursive);
   const Snapshot text(Path(scratch / "v1/text.safetensors"));
   const Transformer model(text.config.model);
-  const Weights<float> weights = load_weights<float>(text.file, model);
+  const Weights<float> weights = weights_in<float>(text.file, model);
   for (const auto& [language, expected] : {std::pair("de", "rote Katze"), {"fr", "chat rouge"}}) {
     const Translator translator({text.config, text.vocabulary, model, weights}, language);
     CHECK(translator.translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text == expected);

@@ -4,8 +4,8 @@
 #include "tools/config/toml.hpp"
 #include "tools/report/table.hpp"
 #include "tools/report/terminal.hpp"
+#include "tools/store/snapshot.hpp"
 #include "tools/train/resources.hpp"
-#include "tools/train/snapshot.hpp"
 #include "tools/train/summary.hpp"
 
 namespace deepnet::tools {
@@ -62,7 +62,7 @@ class AuditCommand final : public Command {
 
     Json result;
     with_threads(0, [&] {
-      result = audit(model, file ? load_weights<float>(*file, model)
+      result = audit(model, file ? weights_in<float>(*file, model)
                                  : model.initial_weights<float>(config_.key("weights")));
     });
     result.update(

@@ -3,9 +3,9 @@
 #include <map>
 #include <memory>
 
-#include "tools/cluster/cluster.hpp"
 #include "tools/config/settings.hpp"
 #include "tools/io/console.hpp"
+#include "tools/train/cluster.hpp"
 
 namespace deepnet::tools {
 

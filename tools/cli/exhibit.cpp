@@ -4,7 +4,7 @@
 #include "tools/cli/progress.hpp"
 #include "tools/report/page.hpp"
 #include "tools/report/terminal.hpp"
-#include "tools/train/run_folder.hpp"
+#include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {
 

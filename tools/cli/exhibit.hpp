@@ -2,7 +2,7 @@
 
 #include "tools/cli/command.hpp"
 #include "tools/diagnostics/laws.hpp"
-#include "tools/train/cells.hpp"
+#include "tools/studies/cells.hpp"
 
 namespace deepnet::tools {
 

@@ -1,7 +1,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/outputs.hpp"
-#include "tools/train/snapshot.hpp"
+#include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -31,7 +31,7 @@ class ExportCommand final : public Command {
     outputs.writes(vocabulary_, FileKind::vocabulary, snapshot.vocabulary.stored());
     const Transformer model(snapshot.config.model);
     export_weights(file_,
-                   {snapshot.config, snapshot.vocabulary, model, load_weights<float>(snapshot.file, model)});
+                   {snapshot.config, snapshot.vocabulary, model, weights_in<float>(snapshot.file, model)});
     if (!vocabulary_.empty()) write_file(vocabulary_, snapshot.vocabulary.stored());
     print((json_ ? to_text({{"file", file_}, {"from", from.string()}})
                  : fmt::format("wrote {} from {}", file_, from.string())) +

@@ -3,9 +3,9 @@
 #include "tools/cli/command.hpp"
 #include "tools/diagnostics/depth_quantities.hpp"
 #include "tools/report/terminal.hpp"
+#include "tools/store/run_folder.hpp"
+#include "tools/store/snapshot.hpp"
 #include "tools/train/resources.hpp"
-#include "tools/train/run_folder.hpp"
-#include "tools/train/snapshot.hpp"
 #include "tools/train/summary.hpp"
 
 namespace deepnet::tools {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "tools/evaluate/tokenizers.hpp"
 #include "tools/io/console.hpp"
-#include "tools/train/tokenizers.hpp"
 
 namespace deepnet::tools {
 

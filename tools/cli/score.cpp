@@ -1,10 +1,10 @@
 #include "tools/cli/command.hpp"
 #include "tools/config/run_config.hpp"
+#include "tools/evaluate/scores.hpp"
+#include "tools/evaluate/tokenizers.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
-#include "tools/train/scores.hpp"
-#include "tools/train/tokenizers.hpp"
 
 namespace deepnet::tools {
 namespace {

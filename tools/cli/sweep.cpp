@@ -1,4 +1,4 @@
-#include "tools/train/sweep.hpp"
+#include "tools/studies/sweep.hpp"
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupts.hpp"

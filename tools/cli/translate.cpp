@@ -1,13 +1,13 @@
 #include <unistd.h>
 
 #include "tools/cli/command.hpp"
+#include "tools/evaluate/translator.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
+#include "tools/store/snapshot.hpp"
 #include "tools/train/profile.hpp"
 #include "tools/train/resources.hpp"
-#include "tools/train/snapshot.hpp"
-#include "tools/train/translator.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -114,7 +114,7 @@ class TranslateCommand final : public Command {
     const Transformer model(snapshot.config.model);
     plan_memory(model, {}, 1);
     with_threads(static_cast<int>(engine_.threads), [&] {
-      const Weights<float> weights = load_weights<float>(snapshot.file, model);
+      const Weights<float> weights = weights_in<float>(snapshot.file, model);
       const Translator translator({snapshot.config, snapshot.vocabulary, model, weights}, language_);
       translate_input(translator, search_options(translator, flags));
     });

@@ -1,8 +1,8 @@
 #include "tools/diagnostics/probe.hpp"
 
-#include "tools/train/evaluation.hpp"
+#include "tools/evaluate/evaluation.hpp"
+#include "tools/store/foreign_weights.hpp"
 #include "tools/train/resources.hpp"
-#include "tools/train/weight_files.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -74,7 +74,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
                   request.engine.recompute_span());
   const Products products = request.engine.chosen_products();
   const Key key(request.engine.seed);
-  const Weights<T> weights = request.weights != nullptr ? load_weights<T>(*request.weights, model)
+  const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));
 
   Gradients<T> gradients(model.layout(), saving ? Gradients<T>::Keep::values : Gradients<T>::Keep::norms);
@@ -89,7 +89,7 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
   recorder.finish(gradients, nullptr, weights);
   if (saving) {
     TensorWriter file;
-    add_weights<T>(file, model, gradients.values());
+    detail::add_weights<T>(file, gradients.values());
     file.write(request.gradients_file, {{"format", "pt"}, {"deepnet_probe", "gradients"}});
   }
   if (!request.logits_file.empty()) {

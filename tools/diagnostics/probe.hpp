@@ -3,7 +3,7 @@
 #include "tools/config/run_config.hpp"
 #include "tools/diagnostics/recorder.hpp"
 #include "tools/io/json.hpp"
-#include "tools/io/safetensors.hpp"
+#include "tools/store/foreign_weights.hpp"
 
 namespace deepnet::tools {
 

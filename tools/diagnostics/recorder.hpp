@@ -5,7 +5,7 @@
 #include "models/transformer.hpp"
 #include "ops/kernels/kernels.hpp"
 #include "ops/optimizer.hpp"
-#include "tools/cluster/cluster.hpp"
+#include "tools/train/cluster.hpp"
 
 namespace deepnet::tools {
 

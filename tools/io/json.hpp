@@ -1,32 +1,17 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "models/files/json.hpp"
 #include "tools/io/files.hpp"
 
 namespace deepnet::tools {
 
-using Json = nlohmann::json;
+using detail::Json;
+using detail::kMaxNesting;
+using detail::parse_json;
+using detail::reading_fields;
+using detail::to_text;
 
-inline constexpr int kMaxNesting = 32;
-
-/// Parses `text`, which came from `origin`. Refuses nesting past kMaxNesting before it builds anything.
-Json parse_json(std::string_view text, const std::string& origin);
 Json read_json(const Path& path);
-
-/// Returns read(), which takes fields out of JSON from `origin`. A missing or mistyped one is an Error that
-/// names it.
-template <typename Read>
-auto reading_fields(const std::string& origin, Read read) {
-  try {
-    return read();
-  } catch (const Json::exception&) {
-    fail("{} lacks a field, or has one of the wrong type", origin);
-  }
-}
-
-/// NaN and infinity become null, and bytes that are not UTF-8 become U+FFFD.
-std::string to_text(const Json& json, int indent = -1);
 
 /// The number at `key`; NaN if it is null or missing.
 double number_at(const Json& object, const char* key);

@@ -115,16 +115,4 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
 std::optional<Index> parse_integer(std::string_view text) { return parse_whole<Index>(text); }
 
-std::string with_commas(Index number) {
-  std::string digits = std::to_string(number);
-  for (Index at = length(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
-  return digits;
-}
-
-std::string in_bytes(double bytes) {
-  if (bytes < 0x1p30) return fmt::format("{:.0f} MiB", bytes / 0x1p20);
-  return bytes < 0x1p40 ? fmt::format("{:.1f} GiB", bytes / 0x1p30)
-                        : fmt::format("{:.1f} TiB", bytes / 0x1p40);
-}
-
 }  // namespace deepnet::tools

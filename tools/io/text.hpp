@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/tensor.hpp"
+#include "models/files/amounts.hpp"
 
 namespace deepnet::tools {
 
@@ -55,8 +55,7 @@ std::string join(const Words& words, std::string_view separator) {
 std::optional<double> parse_real(std::string_view text);
 std::optional<Index> parse_integer(std::string_view text);
 
-/// Such as "12,345" and "1.5 GiB".
-std::string with_commas(Index number);
-std::string in_bytes(double bytes);
+using detail::in_bytes;
+using detail::with_commas;
 
 }  // namespace deepnet::tools

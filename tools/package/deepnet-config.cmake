@@ -1,6 +1,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(fmt)
 find_dependency(TBB)
+find_dependency(ZLIB)
 find_dependency(PkgConfig)
 pkg_check_modules(deepnet_openblas REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(deepnet_hwy REQUIRED IMPORTED_TARGET libhwy)

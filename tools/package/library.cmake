@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # The public headers. deepnet.hpp has the first release's; the others are included one by one, so that their names
 # cannot collide with those of a program that says `using namespace deepnet`.
-set(waiting models/deepnet.hpp
+set(waiting models/deepnet.hpp models/files/weight_files.hpp
             models/layers/attention.hpp models/layers/feed_forward.hpp models/layers/output.hpp)
 
 # They are copied under deepnet/, with all that they include, so that they cannot collide with a user's own engine/
@@ -40,7 +40,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/deepnet)
-install(TARGETS deepnet_library deepnet_models deepnet_ops deepnet_engine EXPORT deepnet-targets)
+install(TARGETS deepnet_library deepnet_models deepnet_models_files deepnet_ops deepnet_engine EXPORT deepnet-targets)
 install(EXPORT deepnet-targets NAMESPACE deepnet:: DESTINATION ${cmake_folder})
 write_basic_package_version_file(deepnet-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES tools/package/deepnet-config.cmake ${PROJECT_BINARY_DIR}/deepnet-config-version.cmake DESTINATION ${cmake_folder})
@@ -58,6 +58,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-pthread)
 # What a program that links the library needs.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libhwy-dev, libmuparser-dev, libopenblas-pthread-dev, libtbb-dev, pkg-config")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libhwy-dev, libmuparser-dev, libopenblas-pthread-dev, libtbb-dev, pkg-config, zlib1g-dev")
 set(CPACK_STRIP_FILES ON)
 include(CPack)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tools/evaluate/evaluation.hpp"
 #include "tools/io/tensorboard.hpp"
-#include "tools/train/evaluation.hpp"
 #include "tools/train/learner.hpp"
 
 namespace deepnet::tools {

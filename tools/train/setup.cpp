@@ -1,9 +1,9 @@
 #include "tools/train/setup.hpp"
 
 #include "tools/config/toml.hpp"
+#include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/run_logs.hpp"
-#include "tools/train/translator.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -170,8 +170,8 @@ RunConfig Setup::config_of_unsaved_run() const {
 }
 
 Weights<float> Setup::starting_weights() const {
-  if (resumed) return load_weights<float>(resumed->file, *model);
-  if (!config.weights.empty()) return load_weights<float>(TensorReader(Path(config.weights)), *model);
+  if (resumed) return weights_in<float>(resumed->file, *model);
+  if (!config.weights.empty()) return weights_in<float>(TensorReader(Path(config.weights)), *model);
   return model->initial_weights<float>(config.key("weights"));
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "tools/cluster/cluster.hpp"
+#include "tools/store/run_folder.hpp"
+#include "tools/store/snapshot.hpp"
+#include "tools/train/cluster.hpp"
 #include "tools/train/resources.hpp"
-#include "tools/train/run_folder.hpp"
-#include "tools/train/snapshot.hpp"
 
 namespace deepnet::tools {
 

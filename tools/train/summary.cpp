@@ -1,8 +1,8 @@
 #include "tools/train/summary.hpp"
 
 #include "ops/kernels/kernels.hpp"
-#include "tools/diagnostics/diagnosis.hpp"
-#include "tools/train/evaluation.hpp"
+#include "tools/evaluate/evaluation.hpp"
+#include "tools/train/diagnosis.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cluster/cluster.hpp"
+#include "tools/train/cluster.hpp"
 #include "tools/train/learner.hpp"
 
 namespace deepnet::tools {

@@ -1,4 +1,4 @@
-#include "tools/train/translator.hpp"
+#include "tools/evaluate/translator.hpp"
 
 #include "tools/io/text.hpp"
 

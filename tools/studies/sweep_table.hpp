@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/train/cells.hpp"
+#include "tools/studies/cells.hpp"
 
 namespace deepnet::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/diagnostics/diagnosis.hpp"
+#include "tools/train/diagnosis.hpp"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
-#include "tools/train/scores.hpp"
+#include "tools/evaluate/scores.hpp"
 
 #include <cmath>
 #include <unordered_map>
 
+#include "tools/evaluate/tokenizers.hpp"
 #include "tools/io/text.hpp"
-#include "tools/train/tokenizers.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/io/outputs.hpp"
-#include "tools/train/cells.hpp"
+#include "tools/studies/cells.hpp"
 
 namespace deepnet::tools {
 

@@ -1,12 +1,12 @@
-#include "tools/train/sweep.hpp"
+#include "tools/studies/sweep.hpp"
 
 #include <set>
 
 #include "tools/config/toml.hpp"
 #include "tools/diagnostics/laws.hpp"
 #include "tools/io/console.hpp"
+#include "tools/studies/sweep_table.hpp"
 #include "tools/train/setup.hpp"
-#include "tools/train/sweep_table.hpp"
 
 namespace deepnet::tools {
 namespace {

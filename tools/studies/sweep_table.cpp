@@ -1,4 +1,4 @@
-#include "tools/train/sweep_table.hpp"
+#include "tools/studies/sweep_table.hpp"
 
 #include "tools/io/text.hpp"
 

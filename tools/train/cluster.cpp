@@ -1,4 +1,4 @@
-#include "tools/cluster/cluster.hpp"
+#include "tools/train/cluster.hpp"
 
 #include <sched.h>
 

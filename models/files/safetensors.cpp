@@ -1,4 +1,4 @@
-#include "tools/io/safetensors.hpp"
+#include "models/files/safetensors.hpp"
 
 #include <zlib.h>
 
@@ -6,10 +6,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "tools/io/json.hpp"
-#include "tools/io/text.hpp"
+#include "models/files/amounts.hpp"
+#include "models/files/json.hpp"
 
-namespace deepnet::tools {
+namespace deepnet::detail {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors data is read and written in place");
@@ -166,7 +166,8 @@ void TensorWriter::add_joined(const std::string& name, const std::vector<View<co
   add(name, "F32", {size}, parts);
 }
 
-void TensorWriter::write(const Path& path, const Metadata& metadata, bool checksummed) const {
+void TensorWriter::write(const Path& path, const Metadata& metadata, Checksum checksum) const {
+  const bool checksummed = checksum == Checksum::append;
   std::string header = R"({"__metadata__":)" + to_text(metadata) + entries_;
   if (checksummed) header += entry_text(kChecksum, "U8", {4}, bytes_, bytes_ + 4);
   header += '}';
@@ -186,4 +187,4 @@ void TensorWriter::write(const Path& path, const Metadata& metadata, bool checks
   file.commit();
 }
 
-}  // namespace deepnet::tools
+}  // namespace deepnet::detail

@@ -6,11 +6,10 @@
 #include <map>
 #include <vector>
 
-#include "tools/io/files.hpp"
+#include "models/files/file.hpp"
+#include "models/files/metadata.hpp"
 
-namespace deepnet::tools {
-
-using Metadata = std::map<std::string, std::string>;
+namespace deepnet::detail {
 
 class TensorReader {
  public:
@@ -61,7 +60,8 @@ class TensorWriter {
   /// One flat tensor from several pieces.
   void add_joined(const std::string& name, const std::vector<View<const float>>& pieces);
 
-  void write(const Path& path, const Metadata& metadata, bool checksummed = false) const;
+  enum class Checksum { none, append };
+  void write(const Path& path, const Metadata& metadata, Checksum checksum = Checksum::none) const;
 
  private:
   template <Real T>
@@ -77,4 +77,4 @@ class TensorWriter {
   Index bytes_ = 0;
 };
 
-}  // namespace deepnet::tools
+}  // namespace deepnet::detail

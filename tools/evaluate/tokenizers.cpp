@@ -1,4 +1,4 @@
-#include "tools/train/tokenizers.hpp"
+#include "tools/evaluate/tokenizers.hpp"
 
 #include "tools/io/console.hpp"
 #include "tools/io/text.hpp"

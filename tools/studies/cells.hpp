@@ -5,9 +5,9 @@
 #include <atomic>
 #include <functional>
 
-#include "tools/cluster/cluster.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/io/json.hpp"
+#include "tools/train/cluster.hpp"
 
 namespace deepnet::tools {
 

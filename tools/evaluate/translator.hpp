@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/search.hpp"
-#include "tools/train/stored_model.hpp"
+#include "tools/store/stored_model.hpp"
 
 namespace deepnet::tools {
 

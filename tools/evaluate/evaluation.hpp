@@ -2,7 +2,7 @@
 
 #include "models/transformer.hpp"
 #include "tools/data/dataset.hpp"
-#include "tools/train/scores.hpp"
+#include "tools/evaluate/scores.hpp"
 
 namespace deepnet::tools {
 

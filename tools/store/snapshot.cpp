@@ -1,4 +1,4 @@
-#include "tools/train/snapshot.hpp"
+#include "tools/store/snapshot.hpp"
 
 #include <charconv>
 
@@ -6,7 +6,7 @@
 #include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/text.hpp"
-#include "tools/train/run_folder.hpp"
+#include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -73,7 +73,7 @@ const std::string& field(const TensorReader& file, const char* key) {
 void save_snapshot(const Path& path, const StoredModel& stored, const TrainingState* state,
                    std::span<const Weights<float>> moments) {
   TensorWriter file;
-  add_weights(file, stored.model, stored.weights);
+  detail::add_weights(file, stored.weights);
   Metadata metadata = describe(stored, "snapshot");
   if (state != nullptr) {
     metadata["state"] = to_text({{"step", state->step},
@@ -90,12 +90,12 @@ void save_snapshot(const Path& path, const StoredModel& stored, const TrainingSt
     for (const TensorInfo* tensor : by_name(*stored.model.layout())) pieces.push_back(moments[i][*tensor]);
     file.add_joined(kMomentNames[i], pieces);
   }
-  file.write(path, metadata, true);
+  file.write(path, metadata, TensorWriter::Checksum::append);
 }
 
 void export_weights(const Path& path, const StoredModel& stored) {
   TensorWriter file;
-  add_weights(file, stored.model, stored.weights);
+  detail::add_weights(file, stored.weights);
   file.write(path, describe(stored, "export"));
 }
 

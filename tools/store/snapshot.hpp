@@ -1,8 +1,8 @@
 #pragma once
 
 #include "tools/data/dataset.hpp"
-#include "tools/train/stored_model.hpp"
-#include "tools/train/weight_files.hpp"
+#include "tools/store/foreign_weights.hpp"
+#include "tools/store/stored_model.hpp"
 
 namespace deepnet::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/train/cells.hpp"
+#include "tools/studies/cells.hpp"
 
 #include <mutex>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "tools/train/run_folder.hpp"
+#include "tools/store/run_folder.hpp"
 
 #include "tools/io/run_logs.hpp"
 #include "tools/io/tensorboard.hpp"

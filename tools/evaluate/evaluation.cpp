@@ -1,8 +1,8 @@
-#include "tools/train/evaluation.hpp"
+#include "tools/evaluate/evaluation.hpp"
 
 #include <numeric>
 
-#include "tools/train/translator.hpp"
+#include "tools/evaluate/translator.hpp"
 
 namespace deepnet::tools {
 

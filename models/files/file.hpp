@@ -1,0 +1,65 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::detail {
+
+using Path = std::filesystem::path;
+
+/// An open file. Every failure is an Error that names the file and the system's reason.
+class File {
+ public:
+  enum class Mode { read, create, append };
+  File(Path path, Mode mode);
+  static File standard_input();
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const Path& path() const { return path_; }
+  Index size() const;
+  /// Reads what is there now, up to `most` bytes; 0 at the end.
+  Index read_some(char* to, Index most);
+  /// Reads on to the end, or until it has `most` bytes.
+  std::string read_up_to(Index most);
+  /// Reads exactly `count` bytes. Threads may call it together.
+  void read_at(Index offset, void* to, Index count) const;
+  void write(std::string_view bytes);
+  /// Returns when what was written is on the disk.
+  void sync();
+  enum class Lock { taken, held_by_another, unsupported };
+  /// Asks for a lock that ends with the process, however it ends. NFS locks only a file that is open for
+  /// writing.
+  Lock try_lock();
+
+ private:
+  File(Path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  [[noreturn]] void failed(const char* action) const;
+
+  Path path_;
+  int descriptor_;
+};
+
+/// Replaces a file all at once: whatever happens before commit() returns, the old content stays whole.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const Path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  Path path_;
+  bool in_place_;  // a device or a pipe, which cannot be renamed over
+  File file_;
+  std::string pending_;
+};
+
+}  // namespace deepnet::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+// Weights to and from safetensors files, which PyTorch reads and writes too. Each tensor goes by its name.
+
+#include <filesystem>
+
+#include "engine/parameters.hpp"
+#include "models/files/metadata.hpp"
+
+namespace deepnet {
+
+/// Replaces the file all at once, so that a failure leaves the old one whole.
+template <Real T>
+void save_weights(const std::filesystem::path& path, const Weights<T>& weights, Metadata metadata = {});
+
+/// Reads F64, F32, F16 or BF16, from a file of save_weights', a run's snapshot, or another program's. Throws
+/// an Error if it is damaged, lacks a tensor, has one of another shape, or has parameters that `layout`
+/// lacks.
+template <Real T>
+Weights<T> load_weights(const std::filesystem::path& path, const std::shared_ptr<const Layout>& layout);
+
+Metadata load_metadata(const std::filesystem::path& path);
+
+}  // namespace deepnet

@@ -1,0 +1,80 @@
+#include "models/files/weight_tensors.hpp"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "engine/threads.hpp"
+
+namespace deepnet::detail {
+namespace {
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr Index kMost = 40;
+  const std::string first =
+      fmt::format("{}", fmt::join(std::span(names).first(std::min(length(names), kMost)), ", "));
+  return length(names) > kMost ? fmt::format("{} and {} more", first, length(names) - kMost) : first;
+}
+
+/// A file's tensor has no role, so its name is all there is to go by.
+bool looks_like_a_parameter(const std::string& name) {
+  return name.starts_with("encoder.layer") || name.starts_with("decoder.layer") || name.ends_with("weight") ||
+         name.ends_with("bias");
+}
+
+}  // namespace
+
+template <Real T>
+void add_weights(TensorWriter& file, const Weights<T>& weights) {
+  const std::vector<TensorInfo>& tensors = weights.layout()->tensors();
+  for (const TensorInfo& tensor : tensors) file.add(tensor.name, weights[tensor]);
+  for (const Layout::Alias& alias : weights.layout()->aliases())
+    file.add(alias.name, weights[tensors[alias.tensor]]);
+}
+
+std::string check_weights(const TensorReader& file, const Layout& layout, const std::string& model) {
+  std::set<std::string> used;
+  for (const TensorInfo& tensor : layout.tensors()) {
+    require(file.has(tensor.name), "{} has no tensor called {}, which this {} needs", file.name(),
+            tensor.name, model);
+    const Shape& shape = file.entry(tensor.name).shape;
+    require(shape == tensor.shape, "{}: {} is {}, but the model's is {}", file.name(), tensor.name, shape,
+            tensor.shape);
+    file.read<float>(tensor.name, {nullptr, {0}});  // refuses a dtype that cannot be read
+    used.insert(tensor.name);
+  }
+  for (const Layout::Alias& alias : layout.aliases()) {
+    const std::string& original = layout.tensors()[alias.tensor].name;
+    require(!file.has(alias.name) || file.bytes(alias.name) == file.bytes(original),
+            "{}: {} and {} differ, so they cannot be tied", file.name(), alias.name, original);
+    used.insert(alias.name);
+  }
+
+  // Leaving out a parameter would change the logits. Other numbers do no harm.
+  std::vector<std::string> parameters;
+  std::vector<std::string> others;
+  for (const auto& [name, entry] : file.entries()) {
+    const bool training_state = name.starts_with("state.") && file.has(TensorWriter::kChecksum);
+    if (used.contains(name) || !entry.is_floating() || training_state) continue;
+    (looks_like_a_parameter(name) ? parameters : others).push_back(name);
+  }
+  require(parameters.empty(),
+          "{} has parameters that this {} lacks; is it of another scheme, depth or design? They are {}",
+          file.name(), model, listed(parameters));
+  return listed(others);
+}
+
+template <Real T>
+Weights<T> read_weights(const TensorReader& file, const std::shared_ptr<const Layout>& layout) {
+  Weights<T> weights(layout);
+  const std::vector<TensorInfo>& tensors = layout->tensors();
+  parallel_for(length(tensors), [&](Index i) { file.read(tensors[i].name, weights[tensors[i]]); });
+  return weights;
+}
+
+template void add_weights(TensorWriter&, const Weights<float>&);
+template void add_weights(TensorWriter&, const Weights<double>&);
+template Weights<float> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
+template Weights<double> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
+
+}  // namespace deepnet::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+// A layout's tensors in a safetensors file that may hold more, as a snapshot does.
+
+#include "engine/parameters.hpp"
+#include "models/files/safetensors.hpp"
+
+namespace deepnet::detail {
+
+/// Adds every tensor. A tied matrix is written under each of its names.
+template <Real T>
+void add_weights(TensorWriter& file, const Weights<T>& weights);
+
+/// Refuses a file that lacks a tensor, has one of another shape, or has parameters that the layout lacks.
+/// Messages call the layout "this MODEL". Returns a list of any other floating-point tensors, to warn of.
+std::string check_weights(const TensorReader& file, const Layout& layout, const std::string& model);
+
+/// For a file that check_weights has passed.
+template <Real T>
+Weights<T> read_weights(const TensorReader& file, const std::shared_ptr<const Layout>& layout);
+
+}  // namespace deepnet::detail

@@ -1,0 +1,35 @@
+#include "tools/store/foreign_weights.hpp"
+
+#include "tools/io/console.hpp"
+
+namespace deepnet::tools {
+
+void check_weights(const TensorReader& file, const Transformer& model) {
+  const std::string unused = detail::check_weights(file, *model.layout(), model.config().scheme + " model");
+  if (!unused.empty())
+    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), unused));
+}
+
+void read_sizes(const TensorReader& file, ModelConfig& config) {
+  const auto layers_of = [&](const char* stack) {
+    Index count = 0;
+    while (file.has(fmt::format("{}.layers.{}.ffn.fc1.weight", stack, count))) ++count;
+    return count;
+  };
+  config.encoder_layers = layers_of("encoder");
+  config.decoder_layers = layers_of("decoder");
+  const std::string stack = config.encoder_layers > 0 ? "encoder" : "decoder";
+  config.ffn_dim = file.entry(stack + ".layers.0.ffn.fc1.weight").shape.rows();
+  const TensorReader::Entry& table = file.entry(stack + ".embed_tokens.weight");
+  config.vocab_size = table.shape.rows();
+  config.dim = table.shape.cols();
+
+  const auto is_the_table = [&](const std::string& name) {
+    return file.has(name) && file.entry(name).offset == table.offset;
+  };
+  const std::string last = config.decoder_layers > 0 ? "decoder" : "encoder";
+  if (is_the_table(last + ".embed_tokens.weight") && is_the_table(last + ".output_projection.weight"))
+    config.tie_embeddings = true;
+}
+
+}  // namespace deepnet::tools
