@@ -17,9 +17,9 @@ void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(m
 
 TEST_CASE("a steady step allocates nothing, logging and all") {
   const deepnet::test::Scratch scratch;
-  for (const char* recompute : {"off", "2"}) {
+  for (const int recompute : {0, 2}) {
     deepnet::tools::RunConfig config;
-    config.save_dir = scratch / recompute;
+    config.save_dir = scratch / std::to_string(recompute);
     config.engine.recompute = recompute;
     config.model.dropout = 0.1;
     config.max_update = 30;

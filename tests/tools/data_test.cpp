@@ -13,13 +13,13 @@ namespace {
 using namespace tools;
 using Pairs = std::multiset<std::pair<std::string, std::string>>;
 
-std::unique_ptr<Dataset> load(RunConfig config) {
+std::unique_ptr<Dataset> load(DataConfig config) {
   config.resolve();
-  return load_dataset(config);
+  return load_dataset(config, Key(1).fold("data"));
 }
 
-RunConfig from_files(const Scratch& scratch, const std::string& sources, const std::string& targets) {
-  RunConfig config;
+DataConfig from_files(const Scratch& scratch, const std::string& sources, const std::string& targets) {
+  DataConfig config;
   config.text.train_src = {scratch.write("src", sources)};
   config.text.train_tgt = {scratch.write("tgt", targets)};
   return config;
@@ -73,8 +73,8 @@ TEST_CASE("the grammar agrees, and ends a subordinate clause with its verb") {
 TEST_CASE("toy tasks have the right targets, and never train on a validation source") {
   for (const std::string task : {"copy", "reverse", "sort", "numbers", "grammar"}) {
     CAPTURE(task);
-    RunConfig config;
-    config.toy = {task, 3, 1, 5};
+    DataConfig config;
+    config.toy = {kTasks.parse("task", task), 3, 1, 5};
     config.batch_size = 2000;
     const auto data = load(config);
     std::set<std::vector<Token>> held_out;
@@ -98,7 +98,7 @@ TEST_CASE("toy tasks have the right targets, and never train on a validation sou
 TEST_CASE("a corpus keeps its text, and drops and counts blank and long pairs") {
   const Scratch scratch;
   const std::string huge_word(70'000, 'x');
-  RunConfig config = from_files(
+  DataConfig config = from_files(
       scratch, "x² ﬁn\t\u00a0ok\n\nblank target\n▁\n" + huge_word + "\na b c d e f g h i\nrare Ж\n",
       "eins\nzwei\n \ndrei\nvier\nfünf\nsechs");
   config.max_positions = 9;
@@ -138,7 +138,7 @@ TEST_CASE("a corpus that cannot be trained on is an error, not an exit") {
   CHECK_REFUSED("tgt has 4", load(from_files(scratch, "a\n", "a\nb\nc\nd\n")));
   CHECK_REFUSED("nothing but blank lines", load(from_files(scratch, "\n \n", "\n\t\n")));
   CHECK_REFUSED("no words", load(from_files(scratch, "▅", "▁")));
-  RunConfig config = from_files(scratch, "abcdefgh", "ijk");
+  DataConfig config = from_files(scratch, "abcdefgh", "ijk");
   config.text.vocab_size = 10;
   CHECK_REFUSED("need at least 16", load(config));
   config.text = {};
@@ -155,7 +155,7 @@ TEST_CASE("batches by tokens hold similar lengths, and an epoch holds every pair
     text.append(line).append("\t").append(line) += '\n';
     expected.emplace(line, line);
   }
-  RunConfig config;
+  DataConfig config;
   config.text.train_tsv = {scratch.write("tsv", text)};
   config.max_tokens = 50;
   const auto data = load(config);
@@ -172,7 +172,7 @@ TEST_CASE("directions are tagged, and drawn by temperature") {
   CHECK(sample_sizes({900, 100}, 1) == std::vector<Index>{900, 100});
   CHECK(sample_sizes({900, 100}, 2) == std::vector<Index>{750, 250});
   const Scratch scratch;
-  RunConfig config;
+  DataConfig config;
   config.text.train_tsv = {scratch.write("de", "a\tb\na\tb\na\tb\n"), scratch.write("fr", "a\tc\n")};
   config.text.directions = "en-de,en-fr";
   config.text.sampling_temperature = 100;
@@ -185,7 +185,7 @@ TEST_CASE("directions are tagged, and drawn by temperature") {
 TEST_CASE("a user's SentencePiece model is used, whatever its ids and even if its pieces span words") {
   for (const std::string split : {"true", "false"}) {
     const Scratch scratch;
-    RunConfig config = from_files(scratch, "the red cat\nthe red dog\n", "the red hat\nthe red log\n");
+    DataConfig config = from_files(scratch, "the red cat\nthe red dog\n", "the red hat\nthe red log\n");
     const std::unordered_map<std::string, std::string> options{
         {"input", scratch / "src"},     {"model_prefix", scratch / "own"},
         {"vocab_size", "300"},          {"model_type", "bpe"},

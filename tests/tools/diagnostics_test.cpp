@@ -124,18 +124,18 @@ TEST_CASE("the scores are those that sacreBLEU 2.6 gave") {
   const Scores scores =
       score({"The dog, aged 3.5, bit the man-child.", "Es war &quot;größer&quot; (4-5 m)", "same", ""},
             {{"The dog, aged 3.5, had bitten the man.", "Es war nicht \"größer\" als 4-5 m.", " same", "x"}},
-            "13a");
+            Tokenizer::mteval_13a);
   CHECK(near(scores.bleu, 41.66819760, 1e-6));
   CHECK(near(scores.chrf, 48.93619238, 1e-6));
   CHECK(scores.exact_match == 0.25);
-  CHECK(score({"1 2 3"}, {{"1 2 3"}}, "none").bleu == 0);
+  CHECK(score({"1 2 3"}, {{"1 2 3"}}, Tokenizer::none).bleu == 0);
 
   const std::vector<std::string> outputs{"他说“好”，花了3.5元。", "the cat sat on the the mat"};
   const References both{{"他说“不好”，花了3元。", "the cat is on the mat"},
                         {"她花了3.5元。", "a cat sat on the mat, the dog too"}};
-  CHECK(near(score(outputs, both, "zh").bleu, 68.59175664, 1e-6));
-  CHECK(near(score(outputs, both, "char").bleu, 85.18824077, 1e-6));
-  CHECK(near(score(outputs, both, "char").chrf, 60.12877571, 1e-6));
+  CHECK(near(score(outputs, both, Tokenizer::zh).bleu, 68.59175664, 1e-6));
+  CHECK(near(score(outputs, both, Tokenizer::characters).bleu, 85.18824077, 1e-6));
+  CHECK(near(score(outputs, both, Tokenizer::characters).chrf, 60.12877571, 1e-6));
 }
 
 }  // namespace deepnet::test

@@ -94,8 +94,7 @@ TEST_CASE("tied weights may be stored once, and a parameter that the model lacks
 }
 
 TEST_CASE("vector-lr-scale auto slows only deep stacks") {
-  RunConfig config;
-  config.vector_lr_scale = "auto";
+  RunConfig config = from_toml("vector-lr-scale = 'auto'");
   for (const auto& [depth, scale] : std::map<Index, double>{{6, 1}, {50, 1}, {100, 0.25}, {500, 0.01}}) {
     config.model.encoder_layers = config.model.decoder_layers = depth;
     CHECK(config.optimizer_config().vector_lr_scale == scale);
@@ -111,7 +110,7 @@ TEST_CASE("a config reads back what it wrote") {
     train-tsv = ["/a \"b\"/ü.tsv", "/c"]
     directions = ["en-de", "en-fr"])toml");
   CHECK(config.optimizer_config().vector_lr_scale == 0.01);
-  CHECK(config.text.train_tsv.front() == "/a \"b\"/ü.tsv");
+  CHECK(config.data.text.train_tsv.front() == "/a \"b\"/ü.tsv");
   CHECK(from_toml(config.toml()).toml() == config.toml());
   CHECK(describe_changes(from_toml(config.toml()), config, Persistence::path).empty());
   CHECK(describe_changes(from_toml("dim = 32\nlr = 1"), from_toml("")) == "dim was 32 and is now 64");
@@ -120,6 +119,10 @@ TEST_CASE("a config reads back what it wrote") {
 TEST_CASE("a bad config names its line and its cause") {
   CHECK_REFUSED("my.toml, line 2: unknown key 'warmup_update'; did you mean warmup-updates?",
                 from_toml("lr = 1\nwarmup_update = 3"));
+  CHECK_REFUSED("my.toml, line 1: optimizer must be one of adam, sgd, not 'Adam'",
+                from_toml("optimizer = 'Adam'"));
+  CHECK_REFUSED("vector-lr-scale must be auto", from_toml("vector-lr-scale = 'nan'"));
+  CHECK_REFUSED("recompute must be auto, off or", from_toml("recompute = 0"));
   CHECK_REFUSED("dim needs a whole number", from_toml("dim = 1.5"));
   CHECK_REFUSED("lr needs a finite number", from_toml("lr = nan"));
   CHECK_REFUSED("batch-size must be from 0", from_toml("batch-size = -1"));

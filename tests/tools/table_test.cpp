@@ -74,7 +74,7 @@ TEST_CASE("any text comes back from a table quoted by RFC 4180") {
     Rows expected;
     for (int row = 0; row < 300; ++row) expected.push_back({add_field(separator), add_field('\n')});
     TextConfig config;
-    config.separator = name;
+    config.separator = kSeparators.parse("separator", name);
     config.unquote = true;
     CHECK((rows_of("a", table, config) == expected));
   }

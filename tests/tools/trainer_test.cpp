@@ -40,7 +40,7 @@ TEST_CASE("logging never changes the training") {
   RunConfig silent = small_run(scratch / "silent");
   silent.log_first = silent.log_interval = 0;
   RunConfig loud = small_run(scratch / "loud");
-  loud.dump = "tensors";
+  loud.dump = Dump::tensors;
   loud.tensorboard = loud.profile = true;
   loud.valid_interval = 2;
   train(silent);
@@ -52,16 +52,16 @@ TEST_CASE("logging never changes the training") {
 TEST_CASE("accumulated batches give the gradient of one large batch") {
   const Scratch scratch;
   RunConfig config = small_run(scratch / "whole");
-  config.text.train_tsv = {scratch.write(
+  config.data.text.train_tsv = {scratch.write(
       "tsv", "a\tb\nc d e f g h i j k l m n o p q r s t\tt s r q p o n m l k j i h g f e d c b\n")};
   config.model.dropout = 0;
-  config.optimizer = "sgd";
+  config.optimizer = OptimizerConfig::Kind::sgd;
   config.lr = 1;
-  config.batch_size = 2;
+  config.data.batch_size = 2;
   config.shards = 1;
   train(config);
   config.save_dir = scratch / "halves";
-  config.batch_size = 1;
+  config.data.batch_size = 1;
   config.update_freq = 2;
   train(config);
   CHECK(distance(stored_weights(scratch / "whole/last.safetensors"),
@@ -85,7 +85,7 @@ TEST_CASE("the average is the mean of the last validations, and patience stops a
   config.lr = 0;
   config.max_update = 100;
   config.patience = 3;
-  config.valid_metric = "chrf";
+  config.valid_metric = Metric::chrf;
   const Json summary = train(config);
   CHECK((summary["updates"] == 8 && summary["best_step"] == 2 && summary["stopped_early"] == true));
 }

@@ -43,7 +43,7 @@ int Exhibit::run(const Flags& /*flags*/) {
   std::vector<Json> summaries;
   Json laws;
   with_threads(static_cast<int>(engine_.threads), [&] {
-    const std::unique_ptr<Dataset> data = load_dataset(base);
+    const std::unique_ptr<Dataset> data = load_dataset(base.data, base.key("data"));
     check_cells(runs, *data, nullptr);
     note(fmt::format("training {} models of {}+{} layers to reverse 7 symbols, for {} updates each",
                      runs.size(), depth_, depth_, updates_));

@@ -37,11 +37,15 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
         "--" + setting.name, [collect](std::int64_t count) { collect({count > 0 ? "true" : "false"}); },
         setting.help);
   } else {
-    constexpr std::array kTypes{"N", "X", "", "TEXT", "N", "X", "FILE"};
+    constexpr std::array kTypes{"N", "X", "", "TEXT", "N", "X", "FILE", "TEXT"};
     option = app.add_option((is_positional(setting) ? "" : "--") + setting.name, collect, setting.help);
     option->type_name(is_positional(setting) ? "" : kTypes[setting.value.index()])
         ->default_str(setting.text());
-    setting.is_list() ? option->expected(1, -1)->allow_extra_args()->take_all() : option->take_last();
+    if (setting.is_list()) {
+      option->expected(1, -1)->allow_extra_args()->take_all();
+    } else {
+      option->take_last();
+    }
   }
   if (!setting.group.empty()) option->group(setting.group);
 }

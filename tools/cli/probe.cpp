@@ -56,8 +56,9 @@ class ProbeCommand final : public Command {
   Batch choose_batch(const Flags& flags, const std::optional<Snapshot>& run) {
     if (!batch_.empty()) return read_batch(batch_, model_);
     if (run)
-      return first_pairs(load_dataset(run->config, &run->vocabulary)->validation.front().pairs,
-                         batch_size_.value_or(64));
+      return first_pairs(
+          load_dataset(run->config.data, run->config.key("data"), &run->vocabulary)->validation.front().pairs,
+          batch_size_.value_or(64));
     if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
       return reversal_batch(model_.vocab_size, batch_size_.value_or(8), 12,
                             Key(request_.engine.seed).fold("batch"));
@@ -65,11 +66,11 @@ class ProbeCommand final : public Command {
     RunConfig config;
     config.model = model_;
     config.engine = request_.engine;
-    config.toy = toy_;
-    config.batch_size = batch_size_.value_or(8);
+    config.data.toy = toy_;
+    config.data.batch_size = batch_size_.value_or(8);
     config.resolve();
     config.warn_of_unused();
-    const std::unique_ptr<Dataset> data = load_dataset(config);
+    const std::unique_ptr<Dataset> data = load_dataset(config.data, config.key("data"));
     if (weights_.empty() && !vocab_size_) model_.vocab_size = data->vocabulary.size();
     DataPosition start;
     Batch batch;

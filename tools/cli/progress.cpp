@@ -46,7 +46,7 @@ void announce_data(const RunConfig& config, const Dataset& data) {
   if (data.unknown_share > 0)
     warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",
                      100 * data.unknown_share));
-  if (!config.text.train_text.empty()) return;
+  if (config.data.text.is_language_model()) return;
   for (const ValidationSet& set : data.validation)
     warn_if_unspaced(set.references, config.valid_tokenize, "--valid-tokenize");
 }

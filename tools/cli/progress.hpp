@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/train/profile.hpp"
 

@@ -13,7 +13,7 @@ class ReportCommand final : public Command {
   Settings settings() override {
     return {{"RUN", &inputs_, "Run folders, sweep folders, or the JSON of verify"},
             {"output", &output_, "The page to write"},
-            {"title", &title_, "Its heading"},
+            {"title", free_text(title_), "Its heading"},
             overwrite_switch(overwrite_),
             json_switch(json_)};
   }

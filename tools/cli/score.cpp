@@ -17,7 +17,7 @@ class ScoreCommand final : public Command {
   }
   Settings settings() override {
     return {{"ref", &reference_files_, "The reference translations, line for line; repeat it for several"},
-            {"tokenize", &tokenize_, kTokenizeHelp},
+            {"tokenize", choice(tokenize_, kTokenizers), kTokenizeHelp},
             json_switch(json_)};
   }
 
@@ -45,7 +45,6 @@ class ScoreCommand final : public Command {
 
   int run(const Flags& /*flags*/) override {
     require<UsageError>(!reference_files_.empty(), "score needs --ref FILE");
-    require_one_of("tokenize", tokenize_, kTokenizers);
     References references;
     for (const std::string& file : reference_files_) references.push_back(read_lines(LineReader(Path(file))));
     std::vector<std::string> hypotheses = read_lines(LineReader(File::standard_input()));
@@ -76,7 +75,7 @@ class ScoreCommand final : public Command {
   }
 
   std::vector<std::string> reference_files_;
-  std::string tokenize_ = "13a";
+  Tokenizer tokenize_ = Tokenizer::mteval_13a;
   bool json_ = false;
 };
 

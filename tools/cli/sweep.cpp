@@ -41,7 +41,7 @@ class SweepCommand final : public Command {
     const std::unique_ptr<Cluster> cluster = flags.join_cluster();
     with_threads(threads_for(base.engine.threads, cluster.get()), [&] {
       SweepSetup setup(sweep_, cluster.get());
-      if (base.text.used() && (!cluster || cluster->rank() == 0))
+      if (base.data.text.used() && (!cluster || cluster->rank() == 0))
         announce_data(setup.first_config(), setup.data());
       const Interrupts interrupts;
       result = setup.run(Interrupts::flag(), [&](const Cell& cell, const Json& summary, double done) {

@@ -22,10 +22,12 @@ class TrainingProgress {
     if (steps_ == 1 || record.step == config_.max_update || record.validation != nullptr || progress_.due())
       show(record);
     if (record.validation == nullptr) return;
-    const std::string& metric = config_.valid_metric;
+    const Metric metric = config_.valid_metric;
     progress_.note(fmt::format(
-        "update {}: validation loss {:.3f}{}", record.step, record.validation->metric("loss"),
-        metric == "loss" ? "" : fmt::format(", {} {:.2f}", metric, record.validation->metric(metric))));
+        "update {}: validation loss {:.3f}{}", record.step, record.validation->metric(Metric::loss),
+        metric == Metric::loss
+            ? ""
+            : fmt::format(", {} {:.2f}", kMetrics[metric], record.validation->metric(metric))));
   }
 
  private:

@@ -57,7 +57,7 @@ class TranslateCommand final : public Command {
     options.outputs = nbest_;
     options.length_penalty = length_penalty_;
     options.temperature = temperature_;
-    if (flags.has("products")) options.products = engine_.chosen_products();
+    if (flags.has("products")) options.products = engine_.products;
     if (max_output_) {
       options.max_length_ratio = 0;
       options.max_length_extra = *max_output_;

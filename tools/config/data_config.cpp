@@ -8,7 +8,7 @@ Settings ToyConfig::settings() {
   return with_group(
       {}, "Toy data",
       {
-          {"task", &task, "copy, reverse (the default), sort, numbers or grammar"},
+          {"task", choice(task, kTasks), "copy, reverse (the default), sort, numbers or grammar"},
           {"symbols", &symbols, "Distinct symbols for copy, reverse and sort"},
           {"min-length", &min_length, "Their shortest sequence, without eos; max-length by default"},
           {"max-length", &max_length, "Their longest; 7 by default"},
@@ -16,8 +16,7 @@ Settings ToyConfig::settings() {
 }
 
 void ToyConfig::resolve() {
-  if (task.empty()) task = "reverse";
-  require_one_of("task", task, {"copy", "reverse", "sort", "numbers", "grammar"});
+  task = task.value_or(Task::reverse);
   require_within("symbols", symbols, 2, 1'000'000);
   max_length = max_length.value_or(std::max<Index>(7, min_length.value_or(0)));
   min_length = min_length.value_or(*max_length);
@@ -41,7 +40,7 @@ Settings TextConfig::settings() {
           {"valid-text", &valid_text, "Validation text", Persistence::path},
           {"columns", &columns,
            "A table's source and target, as in 1,2, or as in de,en by the names in its header"},
-          {"separator", &separator,
+          {"separator", choice(separator, kSeparators),
            "Between a table's fields: tab, comma or semicolon; by default comma for .csv, else tab"},
           {"unquote", &unquote, "Take the quotes off every quoted field of a TSV, as in a CSV"},
           {"directions", &directions,
@@ -91,9 +90,8 @@ void TextConfig::validate() const {
       require<UsageError>(parse_integer(column).value_or(1) >= 1, "columns count from 1, so there is no {}",
                           column);
   }
-  if (!separator.empty()) require_one_of("separator", separator, {"tab", "comma", "semicolon"});
   require_within("text-rules", rules, 1, 2);
-  const bool shapes_a_table = !columns.empty() || !separator.empty() || unquote;
+  const bool shapes_a_table = !columns.empty() || separator || unquote;
   require<UsageError>(!shapes_a_table || !train_tsv.empty() || !valid_tsv.empty(),
                       "columns, separator and unquote are for the tables in train-tsv and valid-tsv");
   require<UsageError>(
@@ -101,6 +99,27 @@ void TextConfig::validate() const {
       "a run of format 1 is read by text-rules 1, which have no columns, separator or unquote");
   require_within("sampling-temperature", sampling_temperature, 0.1, 1e6);
   require_within("vocab-size", vocab_size, 8, 1'000'000);
+}
+
+void DataConfig::resolve() {
+  if (text.used() || !text.train_tgt.empty() || !text.valid_src.empty() || !text.sentencepiece_model.empty())
+    text.validate();
+  if (text.used()) {
+    require<UsageError>(!toy.task, "give a toy task or training files, not both");
+  } else {
+    require<UsageError>(text.valid_tsv.empty() && text.valid_text.empty() && text.valid_tgt.empty() &&
+                            text.directions.empty(),
+                        "validation files and directions need training files");
+    toy.resolve();
+  }
+  if (max_positions == 0) max_positions = std::max<Index>(256, text.used() ? 0 : *toy.max_length + 1);
+  require_within("max-positions", max_positions, 3, kMaxPositions);
+  if (batch_size == 0 && max_tokens == 0) {
+    max_tokens = text.used() ? 1024 : 0;
+    batch_size = text.used() ? 0 : 16;
+  }
+  require_within("batch-size", batch_size, 0, 1'000'000);
+  require_within("max-tokens", max_tokens, 0, 10'000'000);
 }
 
 }  // namespace deepnet::tools

@@ -1,14 +1,20 @@
 #pragma once
 
-#include "tools/config/settings.hpp"
+#include "tools/config/choices.hpp"
 
 namespace deepnet::tools {
 
 /// The most tokens in a sentence.
 inline constexpr Index kMaxPositions = 16'384;
 
+enum class Task { copy, reverse, sort, numbers, grammar };
+inline const Names<Task> kTasks{"copy", "reverse", "sort", "numbers", "grammar"};
+
+enum class Separator { tab, comma, semicolon };
+inline const Names<Separator> kSeparators{"tab", "comma", "semicolon"};
+
 struct ToyConfig {
-  std::string task;  ///< empty: reverse, unless files are given
+  std::optional<Task> task{};  ///< unset: reverse, unless files are given
   Index symbols = 20;
   std::optional<Index> min_length{};
   std::optional<Index> max_length{};
@@ -16,13 +22,15 @@ struct ToyConfig {
   Settings settings();
   /// Fills in what was left unset, and checks the rest.
   void resolve();
+  /// Whether the task is on words of English and German, and not on symbols.
+  bool has_words() const { return task == Task::numbers || task == Task::grammar; }
 };
 
 struct TextConfig {
   std::vector<std::string> train_src, train_tgt, train_tsv, train_text;
   std::vector<std::string> valid_src, valid_tgt, valid_tsv, valid_text;
   std::string columns;
-  std::string separator;  ///< empty: by the file's name
+  std::optional<Separator> separator;  ///< unset: by the file's name
   bool unquote = false;
   std::string directions;
   double sampling_temperature = 5;
@@ -35,7 +43,20 @@ struct TextConfig {
   Settings settings();
   bool used() const { return corpora() > 0; }
   Index corpora() const { return length(train_src) + length(train_tsv) + length(train_text); }
+  bool is_language_model() const { return !train_text.empty(); }
   void validate() const;
+};
+
+/// What a dataset is made from, and how it is cut into batches.
+struct DataConfig {
+  ToyConfig toy;
+  TextConfig text;
+  Index max_positions = 0;
+  Index batch_size = 0;
+  Index max_tokens = 0;
+
+  /// Fills in the defaults that depend on the kind of data, and throws a UsageError at the first bad setting.
+  void resolve();
 };
 
 }  // namespace deepnet::tools

@@ -4,6 +4,23 @@
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
+namespace {
+
+Parsed span_or_auto(std::optional<Index>& span) {
+  const auto parse = [&](const std::string& setting, const std::string& word) {
+    const Index layers = parse_integer(word).value_or(0);
+    require<UsageError>(word == "auto" || word == "off" || layers > 0,
+                        "{} must be auto, off or a positive number of layers, not '{}'", setting, word);
+    span = word == "auto" ? std::nullopt : std::optional(std::min(layers, ModelConfig::kMaxLayers));
+  };
+  const auto text = [&]() -> std::string {
+    if (!span) return "auto";
+    return *span == 0 ? "off" : std::to_string(*span);
+  };
+  return {parse, text};
+}
+
+}  // namespace
 
 Settings model_settings(ModelConfig& model) {
   std::vector<std::string> names;
@@ -66,38 +83,21 @@ void check_scheme_settings(const ModelConfig& model, const std::vector<std::stri
 }
 
 Settings EngineConfig::settings() {
-  return with_group(
-      {}, "Engine",
-      {
-          {"seed", &seed, "Decides the weights, the data's order and the dropout"},
-          {"threads", &threads, "0 uses every core", Persistence::local},
-          {"recompute", &recompute, "auto, off, or K for a checkpoint every K layers", Persistence::local},
-          {"products", &products,
-           "What multiplies matrices: blas, tiles, or auto for the faster at each shape",
-           Persistence::adjustable},
-      });
+  return with_group({}, "Engine",
+                    {
+                        {"seed", &seed, "Decides the weights, the data's order and the dropout"},
+                        {"threads", &threads, "0 uses every core", Persistence::local},
+                        {"recompute", span_or_auto(recompute),
+                         "auto, off, or K for a checkpoint every K layers", Persistence::local},
+                        {"products", choice(products, kProducts),
+                         "What multiplies matrices: blas, tiles, or auto for the faster at each shape",
+                         Persistence::adjustable},
+                    });
 }
 
 void EngineConfig::validate() const {
   require_within("seed", seed, 0, std::numeric_limits<Index>::max());
   require_within("threads", threads, 0, 1024);
-  recompute_span();
-  chosen_products();
-}
-
-Products EngineConfig::chosen_products() const {
-  require_one_of("products", products, {"auto", "blas", "tiles"});
-  if (products == "auto") return Products::automatic;
-  return products == "blas" ? Products::blas : Products::tiles;
-}
-
-std::optional<Index> EngineConfig::recompute_span() const {
-  if (recompute == "auto") return std::nullopt;
-  if (recompute == "off") return 0;
-  const Index span = parse_integer(recompute).value_or(0);
-  require<UsageError>(span > 0, "recompute must be auto, off or a positive number of layers, not '{}'",
-                      recompute);
-  return std::min(span, ModelConfig::kMaxLayers);
 }
 
 }  // namespace deepnet::tools

@@ -2,7 +2,7 @@
 
 #include "engine/products.hpp"
 #include "models/config.hpp"
-#include "tools/config/settings.hpp"
+#include "tools/config/choices.hpp"
 
 namespace deepnet::tools {
 
@@ -19,17 +19,16 @@ ModelConfig under_scheme(ModelConfig model, const std::string& scheme);
 /// Refuses settings that all of the schemes would ignore.
 void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes);
 
+inline const Names<Products> kProducts{"auto", "blas", "tiles"};
+
 struct EngineConfig {
   Index seed = 1;
   Index threads = 0;
-  std::string recompute = "auto";
-  std::string products = "auto";
+  std::optional<Index> recompute{};  ///< layers between checkpoints; 0 for none; unset for auto
+  Products products = Products::automatic;
 
   Settings settings();
   void validate() const;
-  /// Layers between checkpoints; 0 for none; nothing for auto.
-  std::optional<Index> recompute_span() const;
-  Products chosen_products() const;
 };
 
 }  // namespace deepnet::tools

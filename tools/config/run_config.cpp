@@ -5,19 +5,31 @@
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
+namespace {
+
+Parsed scale_or_auto(std::optional<double>& scale) {
+  const auto parse = [&](const std::string& setting, const std::string& word) {
+    scale = parse_real(word);
+    require<UsageError>(word == "auto" || (scale >= 0 && std::isfinite(*scale)),
+                        "{} must be auto, or a number from 0 up, not '{}'", setting, word);
+  };
+  return {parse, [&] { return scale ? fmt::format("{}", *scale) : "auto"; }};
+}
+
+}  // namespace
 
 Settings RunConfig::settings() {
   constexpr Persistence kFree = Persistence::adjustable;
   Settings all = with_group(model_settings(model), "", engine.settings());
-  all = with_group(with_group(all, "", toy.settings()), "", text.settings());
+  all = with_group(with_group(all, "", data.toy.settings()), "", data.text.settings());
   all = with_group(
       all, "Batches",
       {
-          {"batch-size", &batch_size, "Pairs in a batch; with neither limit set, 16 for toy tasks"},
-          {"max-tokens", &max_tokens,
+          {"batch-size", &data.batch_size, "Pairs in a batch; with neither limit set, 16 for toy tasks"},
+          {"max-tokens", &data.max_tokens,
            "Tokens in a batch of pairs of similar length; with neither set, 1024 for text"},
           {"update-freq", &update_freq, "Batches accumulated into one update"},
-          {"max-positions", &max_positions,
+          {"max-positions", &data.max_positions,
            "Tokens in a sentence, past which it is skipped or cropped; 0 is 256"},
           {"shards", &shards, "Parts of an update that run in parallel; the bits depend on it; 0 chooses",
            kFree},
@@ -25,11 +37,12 @@ Settings RunConfig::settings() {
   all = with_group(
       all, "Optimizer",
       {
-          {"optimizer", &optimizer, "adam or sgd"},
+          {"optimizer", choice(optimizer, kOptimizers), "adam or sgd"},
           {"lr", &lr, "The peak learning rate", kFree},
-          {"lr-scheduler", &lr_scheduler, "After the warm-up: constant or inverse_sqrt", kFree},
+          {"lr-scheduler", choice(lr_scheduler, kSchedulers), "After the warm-up: constant or inverse_sqrt",
+           kFree},
           {"warmup-updates", &warmup_updates, "Updates of linear warm-up", kFree},
-          {"vector-lr-scale", &vector_lr_scale,
+          {"vector-lr-scale", scale_or_auto(vector_lr_scale),
            "Multiplies the rate of the layers' norm gains and biases; or auto", kFree},
           {"label-smoothing", &label_smoothing, "As PyTorch defines it", kFree},
           {"weight-decay", &weight_decay, "Decoupled, as in AdamW", kFree},
@@ -43,8 +56,9 @@ Settings RunConfig::settings() {
           {"max-minutes", &max_minutes, "Or after this long; 0 sets no limit", kFree},
           {"valid-interval", &valid_interval, "Updates between validations; 0 validates at the end only",
            kFree},
-          {"valid-metric", &valid_metric, "What picks the best snapshot: loss, bleu, chrf or exact_match"},
-          {"valid-tokenize", &valid_tokenize, kTokenizeHelp},
+          {"valid-metric", choice(valid_metric, kMetrics),
+           "What picks the best snapshot: loss, bleu, chrf or exact_match"},
+          {"valid-tokenize", choice(valid_tokenize, kTokenizers), kTokenizeHelp},
           {"patience", &patience, "Stop after this many validations without a new best; 0 never does", kFree},
           {"average-last", &average_last, "Also average the weights of the last K validations", kFree},
       });
@@ -57,7 +71,7 @@ Settings RunConfig::settings() {
           {"log-first", &log_first, "Log every layer at each of this many first updates", kFree},
           {"model-update-interval", &model_update_interval,
            "Within log-first, measure the model update up to this update, and then this often", kFree},
-          {"dump", &dump, "layers, or tensors for a row for each tensor too", kFree},
+          {"dump", choice(dump, kDumps), "layers, or tensors for a row for each tensor too", kFree},
           {"tensorboard", &tensorboard, "Write TensorBoard events too", kFree},
           {"save-interval-updates", &save_interval, "Updates between snapshots; 0 saves at the end only",
            kFree},
@@ -72,48 +86,32 @@ void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
   model.validate();
   engine.validate();
-  if (text.used() || !text.train_tgt.empty() || !text.valid_src.empty() || !text.sentencepiece_model.empty())
-    text.validate();
-  if (text.used()) {
-    require<UsageError>(toy.task.empty(), "give a toy task or training files, not both");
-    require<UsageError>(text.train_text.empty() || model.encoder_layers == 0,
-                        "train-text is for a decoder-only model: add --encoder-layers 0");
-    require<UsageError>(text.train_text.empty() || valid_metric == "loss",
-                        "a language model has no valid-metric but loss");
-    require<UsageError>(model.decoder_layers > 0,
+  data.resolve();
+  const bool language_model = data.text.is_language_model();
+  require<UsageError>(!language_model || model.encoder_layers == 0,
+                      "train-text is for a decoder-only model: add --encoder-layers 0");
+  require<UsageError>(!language_model || valid_metric == Metric::loss,
+                      "a language model has no valid-metric but loss");
+  if (model.decoder_layers == 0) {
+    require<UsageError>(!data.text.used(),
                         "an encoder-only model cannot write text; it trains on copy, reverse and sort");
-  } else {
-    require<UsageError>(text.valid_tsv.empty() && text.valid_text.empty() && text.valid_tgt.empty() &&
-                            text.directions.empty(),
-                        "validation files and directions need training files");
-    toy.resolve();
-    require<UsageError>(model.decoder_layers > 0 || (toy.task != "numbers" && toy.task != "grammar"),
+    require<UsageError>(!data.toy.has_words(),
                         "an encoder-only model predicts one token a position, so it trains on copy, reverse "
                         "and sort, not on {}",
-                        toy.task);
+                        kTasks[*data.toy.task]);
   }
-  if (max_positions == 0) max_positions = std::max<Index>(256, text.used() ? 0 : *toy.max_length + 1);
-  require_within("max-positions", max_positions, 3, kMaxPositions);
-  if (batch_size == 0 && max_tokens == 0) text.used() ? max_tokens = 1024 : batch_size = 16;
-  require_within("batch-size", batch_size, 0, 1'000'000);
-  require_within("max-tokens", max_tokens, 0, 10'000'000);
   require_within("update-freq", update_freq, 1, 10'000);
   require_within("shards", shards, 0, 1'000'000);
 
-  require_one_of("optimizer", optimizer, {"adam", "sgd"});
-  require_one_of("lr-scheduler", lr_scheduler, {"constant", "inverse_sqrt"});
   require_within("lr", lr, 0.0, kHuge);
   require_within("warmup-updates", warmup_updates, 0);
   require_within("label-smoothing", label_smoothing, 0.0, 1.0);
   require_within("weight-decay", weight_decay, 0.0, kHuge);
   require_within("clip-norm", clip_norm, 0.0, kHuge);
-  optimizer_config();
 
   require_within("max-update", max_update, 0);
   require_within("max-minutes", max_minutes, 0.0, kHuge);
   require_within("valid-interval", valid_interval, 0);
-  require_one_of("valid-metric", valid_metric, {"loss", "bleu", "chrf", "exact_match"});
-  require_one_of("valid-tokenize", valid_tokenize, kTokenizers);
   require_within("patience", patience, 0);
   require_within("average-last", average_last, 0, 1000);
   require<UsageError>(valid_interval > 0 || patience + average_last == 0,
@@ -121,7 +119,6 @@ void RunConfig::resolve() {
   require_within("log-interval", log_interval, 0);
   require_within("log-first", log_first, 0);
   require_within("model-update-interval", model_update_interval, 1);
-  require_one_of("dump", dump, {"layers", "tensors"});
   require_within("save-interval-updates", save_interval, 0);
   require<UsageError>(!(resume && overwrite), "resume and overwrite exclude each other");
   require<UsageError>(!no_snapshots || average_last == 0, "average-last needs snapshots");
@@ -129,7 +126,7 @@ void RunConfig::resolve() {
 
 void RunConfig::warn_of_unused() {
   RunConfig plain;
-  plain.toy.resolve();
+  plain.data.toy.resolve();
   const Settings defaults = plain.settings();
   const auto mention = [&](const Settings& unused, const char* reason) {
     for (const Setting& setting : unused) {
@@ -139,36 +136,37 @@ void RunConfig::warn_of_unused() {
     }
   };
   const auto named = [all = settings()](const char* name) { return Settings{find_setting(all, name)}; };
-  if (text.used()) {
-    mention(toy.settings(), "it is for toy tasks, and there are training files");
+  if (data.text.used()) {
+    mention(data.toy.settings(), "it is for toy tasks, and there are training files");
   } else {
-    mention(text.settings(), "it is for text, and there are no training files");
+    mention(data.text.settings(), "it is for text, and there are no training files");
   }
-  if (toy.task == "numbers" || toy.task == "grammar")
-    mention(without(toy.settings(), {"task"}), "it is for copy, reverse and sort");
-  if (text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
+  if (data.toy.has_words())
+    mention(without(data.toy.settings(), {"task"}), "it is for copy, reverse and sort");
+  if (data.text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
   if (no_snapshots) mention(named("save-interval-updates"), "no snapshots are kept");
-  if (!text.train_text.empty()) mention(named("valid-tokenize"), "a language model has no BLEU");
+  if (data.text.is_language_model()) mention(named("valid-tokenize"), "a language model has no BLEU");
 }
 
 std::vector<Path> RunConfig::inputs() const {
-  std::vector<Path> paths{config_file, weights, text.sentencepiece_model};
-  for (const auto* files : {&text.train_src, &text.train_tgt, &text.train_tsv, &text.train_text,
-                            &text.valid_src, &text.valid_tgt, &text.valid_tsv, &text.valid_text}) {
+  std::vector<Path> paths{config_file, weights, data.text.sentencepiece_model};
+  for (const auto* files :
+       {&data.text.train_src, &data.text.train_tgt, &data.text.train_tsv, &data.text.train_text,
+        &data.text.valid_src, &data.text.valid_tgt, &data.text.valid_tsv, &data.text.valid_text}) {
     paths.insert(paths.end(), files->begin(), files->end());
   }
   return paths;
 }
 
 void RunConfig::follow_format(Index version) {
-  if (version == 1 && text.used()) text.rules = 1;
+  if (version == 1 && data.text.used()) data.text.rules = 1;
 }
 
 std::string RunConfig::toml() const {
   RunConfig copy = *this;
   Settings recorded = copy.settings();
   std::erase_if(recorded, [&](const Setting& setting) {
-    return setting.group == (text.used() ? "Toy data" : "Text data") ||
+    return setting.group == (data.text.used() ? "Toy data" : "Text data") ||
            (setting.group == kCustomGroup && model.scheme != "custom");
   });
   return to_toml(recorded);
@@ -178,13 +176,10 @@ OptimizerConfig RunConfig::optimizer_config() const {
   const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
   // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps far above.
   const double by_depth = std::min(1.0, 2500 / (depth * depth));
-  const double scale = vector_lr_scale == "auto" ? by_depth : parse_real(vector_lr_scale).value_or(-1);
-  require<UsageError>(scale >= 0 && std::isfinite(scale),
-                      "vector-lr-scale must be auto, or a number from 0 up, not '{}'", vector_lr_scale);
-  return {.kind = optimizer == "sgd" ? OptimizerConfig::Kind::sgd : OptimizerConfig::Kind::adam,
+  return {.kind = optimizer,
           .weight_decay = weight_decay,
           .clip_norm = clip_norm,
-          .vector_lr_scale = scale};
+          .vector_lr_scale = vector_lr_scale.value_or(by_depth)};
 }
 
 std::string describe_changes(RunConfig before, RunConfig now, Persistence loosest) {
@@ -196,7 +191,8 @@ std::string describe_changes(RunConfig before, RunConfig now, Persistence looses
     const Setting& old = old_settings[i];
     if (old.persistence > loosest || old.text() == new_settings[i].text()) continue;
     if (old.group == kCustomGroup && now.model.scheme != "custom") continue;
-    const bool unused = old.group == (before.text.used() ? "Toy data" : "Text data") && old.name != "task";
+    const bool unused =
+        old.group == (before.data.text.used() ? "Toy data" : "Text data") && old.name != "task";
     if (unused) continue;
     changes.push_back(fmt::format("{} was {} and is now {}", old.name, shown(old), shown(new_settings[i])));
   }

@@ -6,7 +6,20 @@
 
 namespace deepnet::tools {
 
-inline const std::vector<std::string> kTokenizers{"13a", "zh", "char", "none"};
+inline const Names<OptimizerConfig::Kind> kOptimizers{"adam", "sgd"};
+
+enum class Scheduler { constant, inverse_sqrt };
+inline const Names<Scheduler> kSchedulers{"constant", "inverse_sqrt"};
+
+enum class Metric { loss, bleu, chrf, exact_match };
+inline const Names<Metric> kMetrics{"loss", "bleu", "chrf", "exact_match"};
+inline constexpr std::array kAllMetrics{Metric::loss, Metric::bleu, Metric::chrf, Metric::exact_match};
+
+enum class Dump { layers, tensors };
+inline const Names<Dump> kDumps{"layers", "tensors"};
+
+enum class Tokenizer { mteval_13a, zh, characters, none };
+inline const Names<Tokenizer> kTokenizers{"13a", "zh", "char", "none"};
 inline constexpr const char* kTokenizeHelp =
     "For BLEU: 13a; zh for Chinese; char for other text without spaces; none if it is tokenised";
 
@@ -14,20 +27,15 @@ inline constexpr const char* kTokenizeHelp =
 struct RunConfig {
   ModelConfig model;
   EngineConfig engine;
-  ToyConfig toy;
-  TextConfig text;
-  Index max_positions = 0;
-
-  Index batch_size = 0;
-  Index max_tokens = 0;
+  DataConfig data;
   Index update_freq = 1;
   Index shards = 0;
 
-  std::string optimizer = "adam";
+  OptimizerConfig::Kind optimizer = OptimizerConfig::Kind::adam;
   double lr = 5e-4;
-  std::string lr_scheduler = "constant";
+  Scheduler lr_scheduler = Scheduler::constant;
   Index warmup_updates = 50;
-  std::string vector_lr_scale = "1";
+  std::optional<double> vector_lr_scale = 1;  ///< unset: by the depth
   double label_smoothing = 0;
   double weight_decay = 0;
   double clip_norm = 0;
@@ -36,8 +44,8 @@ struct RunConfig {
   Index max_update = 300;
   double max_minutes = 0;
   Index valid_interval = 500;
-  std::string valid_metric = "loss";
-  std::string valid_tokenize = "13a";
+  Metric valid_metric = Metric::loss;
+  Tokenizer valid_tokenize = Tokenizer::mteval_13a;
   Index patience = 0;
   Index average_last = 0;
 
@@ -45,7 +53,7 @@ struct RunConfig {
   Index log_interval = 50;
   Index log_first = 50;
   Index model_update_interval = 5;
-  std::string dump = "layers";
+  Dump dump = Dump::layers;
   bool tensorboard = false;
   Index save_interval = 1000;
   bool no_snapshots = false;
@@ -67,7 +75,7 @@ struct RunConfig {
   std::string toml() const;
 
   OptimizerConfig optimizer_config() const;
-  Schedule schedule() const { return {lr, warmup_updates, lr_scheduler == "inverse_sqrt"}; }
+  Schedule schedule() const { return {lr, warmup_updates, lr_scheduler == Scheduler::inverse_sqrt}; }
   Key key(std::string_view purpose) const { return Key(engine.seed).fold(purpose); }
 };
 

@@ -25,8 +25,7 @@ void parse_into(bool& value, const std::string& name, const std::string& word) {
 }
 void parse_into(std::string& value, const std::string& name, const std::string& word) {
   const bool at_home = word == "~" || (word.starts_with('~') && word.find('/') != std::string::npos);
-  require<UsageError>(!at_home || name == "title",
-                      "{} is '{}', and only a shell expands ~; write the whole path", name, word);
+  require<UsageError>(!at_home, "{} is '{}', and only a shell expands ~; write the whole path", name, word);
   value = word;
 }
 void parse_into(std::vector<std::string>& value, const std::string& name, const std::string& word) {
@@ -38,6 +37,14 @@ void parse_into(std::optional<Number>& value, const std::string& name, const std
 }
 
 template <typename Value>
+void parse_into(Value* value, const std::string& name, const std::string& word) {
+  parse_into(*value, name, word);
+}
+void parse_into(const Parsed& value, const std::string& name, const std::string& word) {
+  value.parse(name, word);
+}
+
+template <typename Value>
 std::string text_of(const Value& value) {
   return fmt::format("{}", value);
 }
@@ -46,6 +53,11 @@ std::string text_of(const std::optional<Number>& value) {
   return value ? text_of(*value) : "";
 }
 std::string text_of(const std::vector<std::string>& value) { return join(value, " "); }
+template <typename Value>
+std::string text_of(Value* value) {
+  return text_of(*value);
+}
+std::string text_of(const Parsed& value) { return value.text(); }
 
 Index edit_distance(std::string_view a, std::string_view b) {
   std::vector<Index> row(b.size() + 1);
@@ -66,11 +78,16 @@ void Setting::assign(const std::vector<std::string>& words) const {
   require<UsageError>(is_list() || words.size() == 1, "{} takes one value, not {}", name, words.size());
   if (is_list()) std::get<std::vector<std::string>*>(value)->clear();
   for (const std::string& word : words)
-    std::visit([&](auto* target) { parse_into(*target, name, word); }, value);
+    std::visit([&](const auto& target) { parse_into(target, name, word); }, value);
 }
 
 std::string Setting::text() const {
-  return std::visit([](auto* target) { return text_of(*target); }, value);
+  return std::visit([](const auto& target) { return text_of(target); }, value);
+}
+
+Parsed free_text(std::string& text) {
+  return {[&](const std::string& /*setting*/, const std::string& word) { text = word; },
+          [&] { return text; }};
 }
 
 Settings with_group(Settings first, const std::string& group, Settings more) {
@@ -137,6 +154,15 @@ std::vector<std::string> split_list(const char* name, const std::string& list) {
 std::vector<Index> integer_list(const char* name, const std::string& list) {
   std::vector<Index> numbers;
   for (const std::string& item : split_list(name, list)) parse_into(numbers.emplace_back(), name, item);
+  return numbers;
+}
+
+std::vector<double> real_list(const char* name, const std::string& list) {
+  std::vector<double> numbers;
+  for (const std::string& item : split_list(name, list)) {
+    parse_into(numbers.emplace_back(), name, item);
+    require<UsageError>(std::ranges::count(numbers, numbers.back()) == 1, "{} lists {} twice", name, item);
+  }
   return numbers;
 }
 

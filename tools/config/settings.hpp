@@ -2,6 +2,7 @@
 
 // One description of each setting serves its flag, its key in a TOML file, its help and the recorded config.
 
+#include <functional>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -18,10 +19,16 @@ enum class Persistence {
   local,       ///< about this invocation only: not recorded
 };
 
+/// A value of a type of its own, such as an enum, with its way from text and back.
+struct Parsed {
+  std::function<void(const std::string& setting, const std::string& word)> parse;
+  std::function<std::string()> text;
+};
+
 struct Setting {
   std::string name;  ///< the flag without its dashes, and the key; in capitals for a positional argument
   std::variant<Index*, double*, bool*, std::string*, std::optional<Index>*, std::optional<double>*,
-               std::vector<std::string>*>
+               std::vector<std::string>*, Parsed>
       value;
   std::string help;
   Persistence persistence = Persistence::fixed;
@@ -29,6 +36,10 @@ struct Setting {
 
   bool is_switch() const { return std::holds_alternative<bool*>(value); }
   bool is_list() const { return std::holds_alternative<std::vector<std::string>*>(value); }
+  /// Whether it is one string in a TOML file.
+  bool is_text() const {
+    return std::holds_alternative<std::string*>(value) || std::holds_alternative<Parsed>(value);
+  }
   /// Sets it from text, or throws a UsageError that names it. Only a list takes other than one word.
   void assign(const std::vector<std::string>& words) const;
   /// The value as one would type it; empty if unset.
@@ -36,6 +47,9 @@ struct Setting {
 };
 
 using Settings = std::vector<Setting>;
+
+/// Text that is never a path, so a ~ in it is no mistake.
+Parsed free_text(std::string& text);
 
 /// `first`, then `more` under the heading `group`.
 Settings with_group(Settings first, const std::string& group, Settings more);
@@ -57,5 +71,6 @@ using detail::require_within;
 /// The items of "a,b,c".
 std::vector<std::string> split_list(const char* name, const std::string& list);
 std::vector<Index> integer_list(const char* name, const std::string& list);
+std::vector<double> real_list(const char* name, const std::string& list);
 
 }  // namespace deepnet::tools

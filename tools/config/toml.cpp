@@ -85,7 +85,7 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
   std::vector<std::string> words;
   if (const toml::array* array = node.as_array()) {
     for (const toml::node& item : *array) words.push_back(word_of(item, key));
-    if (!setting.is_list() && std::holds_alternative<std::string*>(setting.value)) words = {join(words, ",")};
+    if (setting.is_text()) words = {join(words, ",")};
   } else {
     words.push_back(word_of(node, key));
   }
@@ -143,10 +143,11 @@ std::string to_toml(const Settings& settings) {
       std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);
       std::transform(items.begin(), items.end(), items.begin(), quoted);
       value = "[" + join(items, ", ") + "]";
-    } else if (std::holds_alternative<std::string*>(setting.value)) {
+    } else if (setting.is_text()) {
       value = quoted(value);
     }
-    if (setting.group != group) text += "\n# " + (group = setting.group) + "\n";
+    if (setting.group != group) text += "\n# " + setting.group + "\n";
+    group = setting.group;
     text += fmt::format("{} = {}\n", setting.name, value);
   }
   return text;

@@ -18,29 +18,29 @@ std::vector<Index> sample_sizes(const std::vector<Index>& sizes, double temperat
   return drawn;
 }
 
-Corpus::Corpus(const RunConfig& config, const Vocabulary* given)
+Corpus::Corpus(const DataConfig& config, Key key, const Vocabulary* given)
     : text_(std::make_shared<EncodedText>(config, given, *this)),
       most_pairs_(config.batch_size),
       most_tokens_(config.max_tokens),
-      temperature_(config.text.sampling_temperature) {
-  start(config);
+      temperature_(config.text.sampling_temperature),
+      has_sources_(!config.text.is_language_model()) {
+  start(key);
 }
 
-std::unique_ptr<Dataset> Corpus::reseeded(const RunConfig& config) const {
+std::unique_ptr<Dataset> Corpus::reseeded(Key key) const {
   auto copy = std::make_unique<Corpus>(*this);
-  copy->start(config);
+  copy->start(key);
   return copy;
 }
 
-void Corpus::start(const RunConfig& config) {
-  key_ = config.key("data");
+void Corpus::start(Key key) {
+  key_ = key;
   batch_size = {};
   plan(0);
   for (const Range& batch : batches_) {
     Index tokens = 0;
     for (Index i = batch.first; i < batch.last; ++i) tokens += order_[i].tokens;
-    if (tokens > batch_size.target_tokens)
-      batch_size = {batch_size.pairs, config.text.train_text.empty() ? tokens : 0, tokens};
+    if (tokens > batch_size.target_tokens) batch_size = {batch_size.pairs, has_sources_ ? tokens : 0, tokens};
     batch_size.pairs = std::max(batch_size.pairs, batch.size());
   }
 }

@@ -7,20 +7,21 @@ namespace deepnet::tools {
 /// Batches of text from files, in an order that follows from the seed and the epoch.
 class Corpus final : public Dataset {
  public:
-  Corpus(const RunConfig& config, const Vocabulary* given);
+  Corpus(const DataConfig& config, Key key, const Vocabulary* given);
   void next(DataPosition& position, Batch& batch) override;
-  std::unique_ptr<Dataset> reseeded(const RunConfig& config) const override;
+  std::unique_ptr<Dataset> reseeded(Key key) const override;
 
  private:
   using Pair = EncodedText::Pair;
 
-  /// Takes the config's seed, and measures the first epoch's batches.
-  void start(const RunConfig& config);
+  /// Takes the key, and measures the first epoch's batches.
+  void start(Key key);
   void plan(Index epoch);
 
   std::shared_ptr<const EncodedText> text_;
   Index most_pairs_, most_tokens_;
   double temperature_;
+  bool has_sources_;
   Key key_;
 
   Index planned_epoch_ = -1;

@@ -5,9 +5,9 @@
 
 namespace deepnet::tools {
 
-std::unique_ptr<Dataset> load_dataset(const RunConfig& config, const Vocabulary* vocabulary) {
-  if (config.text.used()) return std::make_unique<Corpus>(config, vocabulary);
-  return std::make_unique<ToyDataset>(config);
+std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key, const Vocabulary* vocabulary) {
+  if (config.text.used()) return std::make_unique<Corpus>(config, key, vocabulary);
+  return std::make_unique<ToyDataset>(config, key);
 }
 
 }  // namespace deepnet::tools

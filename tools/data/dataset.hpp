@@ -1,6 +1,7 @@
 #pragma once
 
-#include "tools/config/run_config.hpp"
+#include "engine/random.hpp"
+#include "tools/config/data_config.hpp"
 #include "tools/data/vocabulary.hpp"
 
 namespace deepnet::tools {
@@ -35,8 +36,8 @@ class Dataset {
 
   /// Appends the batch at `position`, and moves that on.
   virtual void next(DataPosition& position, Batch& batch) = 0;
-  /// The same data in the order of another seed, without reading it again.
-  virtual std::unique_ptr<Dataset> reseeded(const RunConfig& config) const = 0;
+  /// The same data in the order of another key, without reading it again.
+  virtual std::unique_ptr<Dataset> reseeded(Key key) const = 0;
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;
@@ -55,7 +56,9 @@ inline std::string target_language(const std::string& direction) {
   return direction.substr(direction.find('-') + 1);
 }
 
-/// The toy task or the corpora of a resolved config. A corpus is encoded with `vocabulary`, if one is given.
-std::unique_ptr<Dataset> load_dataset(const RunConfig& config, const Vocabulary* vocabulary = nullptr);
+/// The toy task or the corpora of a resolved config, in the order that `key` names. A corpus is encoded with
+/// `vocabulary`, if one is given.
+std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key,
+                                      const Vocabulary* vocabulary = nullptr);
 
 }  // namespace deepnet::tools

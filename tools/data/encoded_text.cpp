@@ -39,10 +39,10 @@ class EncodedText::Sample {
   Index stride_ = 1;
 };
 
-EncodedText::EncodedText(const RunConfig& config, const Vocabulary* given, Dataset& data)
+EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Dataset& data)
     : config_(config.text),
       most_positions_(config.max_positions),
-      language_model_(!config.text.train_text.empty()) {
+      language_model_(config.text.is_language_model()) {
   std::vector<std::string> languages;
   for (const std::string& name : config_.directions.empty() ? std::vector<std::string>{""}
                                                             : split_list("directions", config_.directions)) {

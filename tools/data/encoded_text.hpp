@@ -23,7 +23,7 @@ class EncodedText {
 
   /// Reads every file once, and fills in all that `data` says of the text: its vocabulary, unless one is
   /// `given`, its validation sets, its fingerprint and its description.
-  EncodedText(const RunConfig& config, const Vocabulary* given, Dataset& data);
+  EncodedText(const DataConfig& config, const Vocabulary* given, Dataset& data);
 
   const std::vector<Direction>& directions() const { return directions_; }
   /// Replaces `source` and `target` with the pair's tokens.

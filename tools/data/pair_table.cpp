@@ -24,9 +24,9 @@ bool is_named_csv(Path path) {
 RowReader open_rows(const Path& path, const TextConfig& config) {
   if (config.rules == 1) return {path, '\t', Quoting::none};
   const Quoting quoting = config.unquote ? Quoting::rfc4180 : Quoting::where_certain;
-  if (config.separator == "comma") return {path, ',', quoting};
-  if (config.separator == "semicolon") return {path, ';', quoting};
-  if (config.separator.empty() && is_named_csv(path)) return {path, std::nullopt, quoting};
+  if (config.separator == Separator::comma) return {path, ',', quoting};
+  if (config.separator == Separator::semicolon) return {path, ';', quoting};
+  if (!config.separator && is_named_csv(path)) return {path, std::nullopt, quoting};
   return {path, '\t', quoting};
 }
 

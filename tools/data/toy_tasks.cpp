@@ -2,14 +2,11 @@
 
 namespace deepnet::tools {
 
-ToyDataset::ToyDataset(const RunConfig& config)
-    : toy_(config.toy),
-      most_pairs_(config.batch_size),
-      most_tokens_(config.max_tokens),
-      key_(config.key("data")) {
-  const bool symbolic = toy_.task != "numbers" && toy_.task != "grammar";
+ToyDataset::ToyDataset(const DataConfig& config, Key key)
+    : toy_(config.toy), most_pairs_(config.batch_size), most_tokens_(config.max_tokens), key_(key) {
+  const bool symbolic = !toy_.has_words();
   std::vector<std::string> words;
-  if (!symbolic) words = toy_.task == "numbers" ? number_words() : grammar_words();
+  if (!symbolic) words = toy_.task == Task::numbers ? number_words() : grammar_words();
   for (Index symbol = 0; symbolic && symbol < toy_.symbols; ++symbol) words.push_back(std::to_string(symbol));
   vocabulary = Vocabulary::of_words(words);
   for (std::size_t i = 0; !symbolic && i < words.size(); ++i) {
@@ -35,8 +32,8 @@ ToyDataset::ToyDataset(const RunConfig& config)
   const Index pairs =
       most_tokens_ == 0 || (most_pairs_ > 0 && most_pairs_ < by_tokens) ? most_pairs_ : by_tokens;
   batch_size = {pairs, pairs * typical, pairs * typical};
-  description = fmt::format("the {} task, {} held-out pairs", toy_.task, set.pairs.size());
-  fingerprint = toy_.task;
+  description = fmt::format("the {} task, {} held-out pairs", kTasks[*toy_.task], set.pairs.size());
+  fingerprint = kTasks[*toy_.task];
 }
 
 void ToyDataset::draw(Draws& draws) {
@@ -47,15 +44,18 @@ void ToyDataset::draw(Draws& draws) {
     for (Index i = 0; i < size; ++i)
       source_.push_back(static_cast<Token>(kFirstWord + draws.below(toy_.symbols)));
     target_ = source_;
-    if (toy_.task == "reverse") std::reverse(target_.begin(), target_.end());
-    if (toy_.task == "sort") std::sort(target_.begin(), target_.end());
+    if (toy_.task == Task::reverse) std::reverse(target_.begin(), target_.end());
+    if (toy_.task == Task::sort) std::sort(target_.begin(), target_.end());
   } else {
     words_.english.clear();
     words_.german.clear();
-    constexpr std::array<Index, 5> kLimits{100, 1000, 10'000, 100'000,
-                                           1'000'000};  // short numbers are as common as long
-    toy_.task == "grammar" ? draw_sentence(draws, words_)
-                           : spell_number(draws.below(kLimits[draws.below(length(kLimits))]), words_);
+    // Short numbers are as common as long ones.
+    constexpr std::array<Index, 5> kLimits{100, 1000, 10'000, 100'000, 1'000'000};
+    if (toy_.task == Task::grammar) {
+      draw_sentence(draws, words_);
+    } else {
+      spell_number(draws.below(kLimits[draws.below(length(kLimits))]), words_);
+    }
     for (const std::string_view word : words_.english) source_.push_back(ids_.find(word)->second);
     for (const std::string_view word : words_.german) target_.push_back(ids_.find(word)->second);
   }

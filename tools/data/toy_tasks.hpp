@@ -11,10 +11,12 @@ namespace deepnet::tools {
 /// validation source is ever trained on, whatever the seed.
 class ToyDataset final : public Dataset {
  public:
-  explicit ToyDataset(const RunConfig& config);
+  ToyDataset(const DataConfig& config, Key key);
   void next(DataPosition& position, Batch& batch) override;
-  std::unique_ptr<Dataset> reseeded(const RunConfig& config) const override {
-    return std::make_unique<ToyDataset>(config);
+  std::unique_ptr<Dataset> reseeded(Key key) const override {
+    auto copy = std::make_unique<ToyDataset>(*this);
+    copy->key_ = key;
+    return copy;
   }
 
  private:
@@ -26,7 +28,8 @@ class ToyDataset final : public Dataset {
   Index most_tokens_;
   Key key_;
   std::map<std::string, Token, std::less<>> ids_;
-  WordPair words_;  // these three are kept, so that a batch allocates nothing
+  // The pair just drawn. It is kept, so that a batch allocates nothing.
+  WordPair words_;
   std::vector<Token> source_, target_;
 };
 

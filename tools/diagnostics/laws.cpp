@@ -95,7 +95,7 @@ Json gradient_profiles(const LawStudy& study, const Series& series) {
 void measure_all(const LawStudy& study, std::vector<Series>& all,
                  const std::function<void(double)>& on_progress) {
   const Workload workload{{kPairs, kPairs * kTokens, kPairs * kTokens}, 1, 1, sizeof(double), 5};
-  const MemoryPlan memory = plan_memory(all.front().models.back(), workload, study.engine.recompute_span());
+  const MemoryPlan memory = plan_memory(all.front().models.back(), workload, study.engine.recompute);
   const Index a_depth = length(all) * study.seeds;
   const Index cells = a_depth * length(study.depths);
   double total = 0;
@@ -104,24 +104,23 @@ void measure_all(const LawStudy& study, std::vector<Series>& all,
   std::mutex reporting;
   double done = 0;
   std::atomic<Index> next{0};
-  parallel_for(std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count()),
-               [&](Index /*worker*/) {
-                 for (Index cell = next++; cell < cells; cell = next++) {
-                   const Index d = length(study.depths) - 1 -
-                                   cell / a_depth;  // the deepest first, so that threads end together
-                   const Index seed = cell % study.seeds;
-                   Series& series = all[cell % a_depth / study.seeds];
-                   const Key key = Key(study.engine.seed).fold(seed);
-                   const Batch batch =
-                       reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
-                   series.measurements[d][seed] =
-                       measure_at_initialisation(series.models[d], batch, key.fold(study.depths[d]),
-                                                 memory.recompute, study.engine.chosen_products());
-                   const std::lock_guard lock(reporting);
-                   done += static_cast<double>(study.depths[d]);
-                   if (on_progress) on_progress(done / total);
-                 }
-               });
+  parallel_for(
+      std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count()),
+      [&](Index /*worker*/) {
+        for (Index cell = next++; cell < cells; cell = next++) {
+          const Index d =
+              length(study.depths) - 1 - cell / a_depth;  // the deepest first, so that threads end together
+          const Index seed = cell % study.seeds;
+          Series& series = all[cell % a_depth / study.seeds];
+          const Key key = Key(study.engine.seed).fold(seed);
+          const Batch batch = reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
+          series.measurements[d][seed] = measure_at_initialisation(
+              series.models[d], batch, key.fold(study.depths[d]), memory.recompute, study.engine.products);
+          const std::lock_guard lock(reporting);
+          done += static_cast<double>(study.depths[d]);
+          if (on_progress) on_progress(done / total);
+        }
+      });
 }
 
 }  // namespace

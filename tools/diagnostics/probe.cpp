@@ -18,7 +18,7 @@ std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weight
     for (Index i = 0; i < count; ++i) {
       const Range block{layers * i / count, layers * (i + 1) / count};
       blocks.push_back({stack, block,
-                        mean_loss(model, weights, request.batch, request.engine.chosen_products(),
+                        mean_loss(model, weights, request.batch, request.engine.products,
                                   {before + block.first, before + block.last})});
     }
     before += layers;
@@ -71,8 +71,8 @@ ProbeResult probe(const Transformer& model, const ProbeRequest& request) {
                    1,
                    sizeof(T),
                    saving ? 2 : 1},
-                  request.engine.recompute_span());
-  const Products products = request.engine.chosen_products();
+                  request.engine.recompute);
+  const Products products = request.engine.products;
   const Key key(request.engine.seed);
   const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));

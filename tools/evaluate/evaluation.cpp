@@ -30,14 +30,14 @@ double mean_loss(const Transformer& model, const Weights<T>& weights, const Batc
 template double mean_loss(const Transformer&, const Weights<float>&, const Batch&, Products, Range);
 template double mean_loss(const Transformer&, const Weights<double>&, const Batch&, Products, Range);
 
-double Evaluation::metric(const DirectionResult& result, const std::string& name) {
-  if (name == "loss") return result.loss;
+double Evaluation::metric(const DirectionResult& result, Metric name) {
+  if (name == Metric::loss) return result.loss;
   if (!result.scores) return std::nan("");
-  if (name == "exact_match") return result.scores->exact_match;
-  return name == "bleu" ? result.scores->bleu : result.scores->chrf;
+  if (name == Metric::exact_match) return result.scores->exact_match;
+  return name == Metric::bleu ? result.scores->bleu : result.scores->chrf;
 }
 
-double Evaluation::metric(const std::string& name) const {
+double Evaluation::metric(Metric name) const {
   double sum = 0;
   for (const DirectionResult& result : directions) sum += metric(result, name);
   return sum / static_cast<double>(directions.size());
@@ -48,8 +48,8 @@ Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transfor
   Evaluation evaluation;
   for (const ValidationSet& set : data.validation) {
     DirectionResult& result = evaluation.directions.emplace_back();
-    result.loss = mean_loss(model, weights, set.pairs, config.engine.chosen_products());
-    if (!decode || !std::isfinite(result.loss) || !config.text.train_text.empty()) continue;
+    result.loss = mean_loss(model, weights, set.pairs, config.engine.products);
+    if (!decode || !std::isfinite(result.loss) || config.data.text.is_language_model()) continue;
     const Translator translator({config, data.vocabulary, model, weights}, target_language(set.direction));
     for (std::span<const std::string> rest = set.sources; !rest.empty();) {
       const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));

@@ -21,11 +21,11 @@ struct DirectionResult {
 struct Evaluation {
   std::vector<DirectionResult> directions;
 
-  /// loss, bleu, chrf or exact_match; NaN if it was not decoded.
-  double metric(const std::string& name) const;
-  static double metric(const DirectionResult& result, const std::string& name);
+  /// NaN for a score, if it was not decoded.
+  double metric(Metric name) const;
+  static double metric(const DirectionResult& result, Metric name);
   /// The metric, signed so that higher is better.
-  double merit(const std::string& name) const { return name == "loss" ? -metric(name) : metric(name); }
+  double merit(Metric name) const { return name == Metric::loss ? -metric(name) : metric(name); }
 };
 
 /// With `decode`, also translates greedily and scores that.

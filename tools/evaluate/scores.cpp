@@ -120,8 +120,7 @@ LetterOrders letter_overlaps(const std::string& hypothesis, const References& re
 
 }  // namespace
 
-Scores score(const std::vector<std::string>& hypotheses, const References& references,
-             const std::string& tokenizer) {
+Scores score(const std::vector<std::string>& hypotheses, const References& references, Tokenizer tokenizer) {
   require(!hypotheses.empty() && !references.empty(), "there is nothing to score");
   for (const std::vector<std::string>& lines : references)
     require(lines.size() == hypotheses.size(), "cannot score {} hypotheses against {} references",
@@ -148,8 +147,9 @@ Scores score(const std::vector<std::string>& hypotheses, const References& refer
   return scores;
 }
 
-std::string bleu_signature(Index references, const std::string& tokenizer) {
-  return fmt::format("nrefs:{}|case:mixed|eff:no|tok:{}|smooth:exp|version:2.6.0", references, tokenizer);
+std::string bleu_signature(Index references, Tokenizer tokenizer) {
+  return fmt::format("nrefs:{}|case:mixed|eff:no|tok:{}|smooth:exp|version:2.6.0", references,
+                     kTokenizers[tokenizer]);
 }
 
 std::string chrf_signature(Index references) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/tensor.hpp"
+#include "tools/config/run_config.hpp"
 
 namespace deepnet::tools {
 
@@ -23,11 +23,9 @@ struct Scores {
 /// One list of lines for each reference translation.
 using References = std::vector<std::vector<std::string>>;
 
-/// `tokenizer` is 13a, zh, char or none.
-Scores score(const std::vector<std::string>& hypotheses, const References& references,
-             const std::string& tokenizer);
+Scores score(const std::vector<std::string>& hypotheses, const References& references, Tokenizer tokenizer);
 
-std::string bleu_signature(Index references, const std::string& tokenizer);
+std::string bleu_signature(Index references, Tokenizer tokenizer);
 std::string chrf_signature(Index references);
 
 }  // namespace deepnet::tools

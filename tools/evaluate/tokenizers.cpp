@@ -86,15 +86,14 @@ std::string split_letters(std::string_view line, bool all) {
 
 }  // namespace
 
-std::string tokenize(const std::string& line, const std::string& tokenizer) {
-  if (tokenizer == "13a") return split_punctuation(" " + without_markup(line) + " ");
-  if (tokenizer == "zh") return split_punctuation(split_letters(squeeze_spaces(line), false));
-  return tokenizer == "char" ? split_letters(line, true) : line;
+std::string tokenize(const std::string& line, Tokenizer tokenizer) {
+  if (tokenizer == Tokenizer::mteval_13a) return split_punctuation(" " + without_markup(line) + " ");
+  if (tokenizer == Tokenizer::zh) return split_punctuation(split_letters(squeeze_spaces(line), false));
+  return tokenizer == Tokenizer::characters ? split_letters(line, true) : line;
 }
 
-void warn_if_unspaced(const std::vector<std::string>& references, const std::string& tokenizer,
-                      const char* flag) {
-  if (tokenizer == "zh" || tokenizer == "char") return;
+void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer tokenizer, const char* flag) {
+  if (tokenizer == Tokenizer::zh || tokenizer == Tokenizer::characters) return;
   Index letters = 0;
   Index unspaced = 0;
   Index gaps = 0;
@@ -110,7 +109,7 @@ void warn_if_unspaced(const std::vector<std::string>& references, const std::str
   warn(fmt::format(
       "the references have few spaces between words, so BLEU under {} is near 0 even for a perfect "
       "translation; use {} zh for Chinese, or {} char",
-      tokenizer, flag, flag));
+      kTokenizers[tokenizer], flag, flag));
 }
 
 }  // namespace deepnet::tools

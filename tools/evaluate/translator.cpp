@@ -5,11 +5,11 @@
 namespace deepnet::tools {
 
 SearchOptions default_search(const RunConfig& config, const Vocabulary& vocabulary) {
-  SearchOptions options{.banned = vocabulary.control_bytes(), .products = config.engine.chosen_products()};
-  if (!config.text.train_text.empty()) {
+  SearchOptions options{.banned = vocabulary.control_bytes(), .products = config.engine.products};
+  if (config.data.text.is_language_model()) {
     options.max_length_ratio = 0;
-    options.max_length_extra = config.max_positions;
-  } else if (!config.text.used()) {
+    options.max_length_extra = config.data.max_positions;
+  } else if (!config.data.text.used()) {
     options.max_length_ratio = 1;
     options.max_length_extra = 4;
   }
@@ -27,7 +27,7 @@ Translator::Translator(const StoredModel& stored, const std::string& language) :
 std::vector<Translator::Result> Translator::translate(std::span<const std::string> lines,
                                                       const SearchOptions& options) const {
   const Vocabulary& vocabulary = stored_.vocabulary;
-  const Index limit = stored_.config.max_positions;
+  const Index limit = stored_.config.data.max_positions;
   std::vector<Result> results(lines.size());
   std::vector<Index> searched;
   Sentences sources;

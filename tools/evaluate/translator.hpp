@@ -32,7 +32,7 @@ class Translator {
   /// One result for each line. A language model continues each line, a blank one too.
   std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options) const;
 
-  bool is_language_model() const { return !stored_.config.text.train_text.empty(); }
+  bool is_language_model() const { return stored_.config.data.text.is_language_model(); }
 
  private:
   StoredModel stored_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/store/foreign_weights.hpp"
 #include "tools/store/stored_model.hpp"

@@ -44,7 +44,7 @@ RunConfig config_to_train(const Cell& cell) {
 
 /// Summaries of format 1 have no fingerprint, but their logs show how many tokens each batch had.
 bool has_same_batches(const RunConfig& config, const Dataset& loaded) {
-  const std::unique_ptr<Dataset> data = loaded.reseeded(config);
+  const std::unique_ptr<Dataset> data = loaded.reseeded(config.key("data"));
   DataPosition position;
   bool same = true;
   read_metrics(config.save_dir, [&](const Json& row) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <functional>
 
+#include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/io/json.hpp"
 #include "tools/train/cluster.hpp"

@@ -66,12 +66,7 @@ std::vector<Cell> Sweep::cells() const {
   constexpr Index kMostCells = 100'000;
   require_within("seeds", seeds, 1, 1000);
   require_within("seed", base.engine.seed, 0, std::numeric_limits<Index>::max() - seeds + 1);
-  std::vector<double> rates;
-  for (const std::string& text : split_list("lrs", lrs)) {
-    Setting{"lrs", &rates.emplace_back(), ""}.assign({text});
-    require<UsageError>(std::count(rates.begin(), rates.end(), rates.back()) == 1, "lrs lists {} twice",
-                        text);
-  }
+  const std::vector<double> rates = real_list("lrs", lrs);
   std::vector<Cell> grid;
   for (const std::string& scheme : scheme_list(schemes)) {
     for (const Index depth : integer_list("depths", depths)) {

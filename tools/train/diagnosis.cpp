@@ -116,7 +116,7 @@ void explain_failure(const Evidence& run, Findings& found) {
 
 /// A tenth of the rate that diverged, to one digit, and no more than the optimizer usually bears.
 double retry_rate(const Evidence& run) {
-  const double usual = run.config.optimizer == "sgd" ? 0.1 : 5e-4;
+  const double usual = run.config.optimizer == OptimizerConfig::Kind::sgd ? 0.1 : 5e-4;
   const double rate = std::min(usual, run.config.schedule().rate(*run.diverged_step) / 10);
   return parse_real(fmt::format("{:.0e}", rate)).value_or(rate);
 }

@@ -19,7 +19,7 @@ Learner::Learner(const RunConfig& config, Transformer built, Weights<float> init
       dropout_key_(config.key("dropout")),
       smoothing_(config.label_smoothing),
       recompute_(recompute),
-      products_(config.engine.chosen_products()),
+      products_(config.engine.products),
       recorder_(model),
       totals_(config.shards * config.update_freq),
       profiles_(config.profile ? totals_.size() : 0) {}

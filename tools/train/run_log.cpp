@@ -7,7 +7,6 @@ namespace {
 
 constexpr const char* kLayerColumns =
     "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio";
-constexpr std::array kMetrics{"loss", "bleu", "chrf", "exact_match"};
 
 File open_table(const Path& path, const std::string& columns) {
   File file(path, File::Mode::append);
@@ -56,11 +55,11 @@ void for_each_figure(const StepRecord& record, const Dataset& data, Visit visit)
   if (record.model_update) visit("model_update", *record.model_update);
   if (record.validation == nullptr) return;
   const std::vector<DirectionResult>& directions = record.validation->directions;
-  for (const std::string metric : kMetrics) {
-    if (metric != "loss" && !directions.front().scores) break;
-    visit("valid_" + metric, record.validation->metric(metric));
+  for (const Metric metric : kAllMetrics) {
+    if (metric != Metric::loss && !directions.front().scores) break;
+    visit("valid_" + kMetrics[metric], record.validation->metric(metric));
     for (std::size_t i = 0; directions.size() > 1 && i < directions.size(); ++i) {
-      visit(fmt::format("valid_{}/{}", metric, data.validation[i].direction),
+      visit(fmt::format("valid_{}/{}", kMetrics[metric], data.validation[i].direction),
             Evaluation::metric(directions[i], metric));
     }
   }
@@ -74,7 +73,7 @@ RunLog::RunLog(const Path& folder, const RunConfig& config, const Dataset& data,
       layers_(open_table(folder / "layers.csv", kLayerColumns)),
       sublayers_(open_table(folder / "sublayers.csv",
                             "stack,layer,sublayer,norm_input_rms,branch_ratio,grad_norm,update_ratio")) {
-  if (config.dump == "tensors") {
+  if (config.dump == Dump::tensors) {
     tensors_.emplace(
         open_table(folder / "tensors.csv", "tensor,zero_by_construction,grad_norm,weight_norm,update_norm"));
   }

@@ -10,21 +10,22 @@ namespace {
 
 /// The data, in the vocabulary of weights that are `known`.
 std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& known) {
-  const bool keeps_pieces = known.config.text.used() && config.text.used();
-  const std::string& given = config.text.sentencepiece_model;
+  const bool keeps_pieces = known.config.data.text.used() && config.data.text.used();
+  const std::string& given = config.data.text.sentencepiece_model;
   // A run's own model may have been moved since; the snapshot has a copy.
   const bool moved_away =
-      config.resume && given == known.config.text.sentencepiece_model && !std::filesystem::exists(given);
+      config.resume && given == known.config.data.text.sentencepiece_model && !std::filesystem::exists(given);
   if (keeps_pieces && !given.empty() && !moved_away) {
     require(Vocabulary::of_pieces(Path(given)).stored() == known.vocabulary.stored(),
             "{} was trained with another vocabulary than the sentencepiece-model {}", known.file.name(),
             given);
   }
   require<UsageError>(
-      known.vocabulary.languages().empty() || !config.text.directions.empty() || !keeps_pieces,
+      known.vocabulary.languages().empty() || !config.data.text.directions.empty() || !keeps_pieces,
       "{} tags each source with its target language, so name the data's with --directions",
       known.file.name());
-  std::unique_ptr<Dataset> data = load_dataset(config, keeps_pieces ? &known.vocabulary : nullptr);
+  std::unique_ptr<Dataset> data =
+      load_dataset(config.data, config.key("data"), keeps_pieces ? &known.vocabulary : nullptr);
   require(known.vocabulary.stored() == data->vocabulary.stored(),
           "{} was trained with another vocabulary than this data's", known.file.name());
   return data;
@@ -38,10 +39,10 @@ std::unique_ptr<Dataset> load_data(const RunConfig& config) {
     TensorReader file{Path(config.weights)};
     if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
   }
-  const bool vocabulary_given = data || !config.text.sentencepiece_model.empty();
-  if (!data) data = load_dataset(config);
-  const Index most = config.text.vocab_size;
-  if (!config.text.used() || !vocabulary_given || most == TextConfig().vocab_size) return data;
+  const bool vocabulary_given = data || !config.data.text.sentencepiece_model.empty();
+  if (!data) data = load_dataset(config.data, config.key("data"));
+  const Index most = config.data.text.vocab_size;
+  if (!config.data.text.used() || !vocabulary_given || most == TextConfig().vocab_size) return data;
   require<UsageError>(config.resume || data->vocabulary.size() <= most,
                       "vocab-size is {}, but the vocabulary that was given has {} ids", most,
                       data->vocabulary.size());
@@ -73,7 +74,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   if (config.resume) open_snapshot();
 
   if (loaded != nullptr) {
-    data = loaded->reseeded(config);
+    data = loaded->reseeded(config.key("data"));
   } else {
     data = resumed ? load_data_for(config, *resumed) : load_data(config);
   }
@@ -109,18 +110,18 @@ void Setup::plan_resources(const Host& host, double resident_bytes) {
   Workload workload{.batch = share,
                     .shards = config.shards,
                     .threads = thread_count(),
-                    .parameter_copies = config.optimizer == "adam" ? 4 : 2,
+                    .parameter_copies = config.optimizer == OptimizerConfig::Kind::adam ? 4 : 2,
                     .neighbours = host.neighbours,
                     .resident_bytes = resident_bytes,
-                    .decodes_while_training = config.valid_metric != "loss"};
-  if (config.text.train_text.empty()) {  // a language model is validated by its loss alone
+                    .decodes_while_training = config.valid_metric != Metric::loss};
+  if (!config.data.text.is_language_model()) {  // a language model is validated by its loss alone
     for (const ValidationSet& set : data->validation) {
       const double bytes =
           decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
       workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
     }
   }
-  memory = plan_memory(*model, workload, config.engine.recompute_span());
+  memory = plan_memory(*model, workload, config.engine.recompute);
 }
 
 void Setup::claim_folder() {

@@ -23,13 +23,13 @@ void average_into(Weights<float>& mean, const std::vector<Path>& files) {
 
 Json figures_of(const Dataset& data, const Evaluation& evaluation) {
   const auto figures = [&](auto metric) {
-    Json json{{"perplexity", std::exp(metric("loss"))}};
-    for (const char* name : {"loss", "bleu", "chrf", "exact_match"}) {
-      if (!std::isnan(metric(name))) json[name] = metric(name);
+    Json json{{"perplexity", std::exp(metric(Metric::loss))}};
+    for (const Metric name : kAllMetrics) {
+      if (!std::isnan(metric(name))) json[kMetrics[name]] = metric(name);
     }
     return json;
   };
-  Json json = figures([&](const char* name) { return evaluation.metric(name); });
+  Json json = figures([&](Metric name) { return evaluation.metric(name); });
   Index blank = 0;
   Index too_long = 0;
   Index unknown = 0;
@@ -46,7 +46,7 @@ Json figures_of(const Dataset& data, const Evaluation& evaluation) {
                {"unknown_share", static_cast<double>(unknown) / static_cast<double>(tokens)}});
   for (std::size_t i = 0; i < data.validation.size() && !data.validation[i].direction.empty(); ++i) {
     json["directions"][data.validation[i].direction] =
-        figures([&](const char* name) { return Evaluation::metric(evaluation.directions[i], name); });
+        figures([&](Metric name) { return Evaluation::metric(evaluation.directions[i], name); });
   }
   return json;
 }
@@ -142,15 +142,15 @@ Json summarise(const Setup& setup, const Learner& learner, const Ending& ending)
     const Evaluation last = evaluate(config, data, learner.model, learner.weights, true);
     summary["valid"] = figures_of(data, last);
     summary["samples"] = samples_of(data, last);
-    evidence.loss = last.metric("loss");
+    evidence.loss = last.metric(Metric::loss);
     const auto directions = static_cast<double>(data.validation.size());
     for (const ValidationSet& set : data.validation) {
       evidence.unigram_loss += unigram_entropy(set.pairs) / directions;
-      if (!config.text.train_text.empty() || set.pairs.size() < 2) continue;
+      if (config.data.text.is_language_model() || set.pairs.size() < 2) continue;
       const Batch shuffled = with_shuffled_sources(set.pairs, config.model.decoder_layers == 0);
       evidence.shuffled_loss =
           evidence.shuffled_loss.value_or(0) +
-          mean_loss(learner.model, learner.weights, shuffled, config.engine.chosen_products()) / directions;
+          mean_loss(learner.model, learner.weights, shuffled, config.engine.products) / directions;
     }
     if (!std::isfinite(evidence.loss)) evidence.diverged_step = setup.state.step;  // in its very last update
     if (!config.no_snapshots && !evidence.diverged_step && !RunFolder::is_replacing(config.save_dir))

@@ -21,7 +21,7 @@ Trainer::Trainer(Setup& setup, Cluster* cluster)
       setup_(setup),
       learner_(config_, *setup.model, setup.starting_weights(), setup.memory.recompute, cluster),
       team_(cluster, config_, learner_),
-      model_update_(data_.validation.front().pairs, config_.engine.chosen_products()) {
+      model_update_(data_.validation.front().pairs, config_.engine.products) {
   const bool resuming = setup.resumed.has_value();
   if (resuming) {
     team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
@@ -117,7 +117,8 @@ StepRecord Trainer::train_step() {
 }
 
 void Trainer::validate(StepRecord& record) {
-  validation_ = evaluate(config_, data_, learner_.model, learner_.weights, config_.valid_metric != "loss");
+  validation_ =
+      evaluate(config_, data_, learner_.model, learner_.weights, config_.valid_metric != Metric::loss);
   record.validation = &validation_;
   const double merit = validation_.merit(config_.valid_metric);
   ++state_.stale_validations;
@@ -135,13 +136,14 @@ Trainer::Health Trainer::health() {
   // A few updates before a NaN, the loss is already huge, and no lower rate brings such weights back.
   const double limit = 2 * std::max(std::log(static_cast<double>(config_.model.vocab_size)), first_loss_);
   if (next.nll() <= limit) return Health::good;
-  const double held_out = evaluate(config_, data_, learner_.model, learner_.weights, false).metric("loss");
+  const double held_out =
+      evaluate(config_, data_, learner_.model, learner_.weights, false).metric(Metric::loss);
   return held_out <= limit ? Health::good : Health::exploded;  // one small batch may just be hard
 }
 
 void Trainer::keep_validated_weights(std::optional<Index> earlier_best) {
   const bool is_best = best_step_of(state_) == state_.step;
-  const bool is_kept = config_.average_last > 0 && std::isfinite(validation_.metric("loss"));
+  const bool is_kept = config_.average_last > 0 && std::isfinite(validation_.metric(Metric::loss));
   if (!is_best && !is_kept) return;
   if (RunFolder::is_replacing(folder_.path())) {  // two runs' snapshots never mix
     if (health() != Health::good) return;
