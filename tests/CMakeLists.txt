@@ -15,8 +15,8 @@ add_suite(engine "deepnet_ops;Threads::Threads")
 add_suite(ops deepnet_ops)
 add_suite(models deepnet_models)
 if(DEEPNET_BUILD_PROGRAM)
-  add_suite(tools "deepnet_tools;PkgConfig::sentencepiece")
-  add_suite(cli deepnet_report)
+  add_suite(tools "deepnet_tools_studies;PkgConfig::sentencepiece")
+  add_suite(cli deepnet_tools_io)
   add_dependencies(test_cli deepnet_program)
   target_compile_definitions(test_cli PRIVATE DEEPNET_PROGRAM="$<TARGET_FILE:deepnet_program>"
                                               DEEPNET_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes"

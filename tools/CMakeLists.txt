@@ -7,11 +7,10 @@ deepnet_need_module(sentencepiece sentencepiece 0.1.96)
 deepnet_need_module(utf8proc libutf8proc 2.5)
 find_package(Iconv REQUIRED)
 
-# Files and reports know nothing of the model.
-file(GLOB sources CONFIGURE_DEPENDS io/*.cpp report/*.cpp)
-add_library(deepnet_report STATIC ${sources})
-target_link_libraries(deepnet_report PUBLIC deepnet_models_files nlohmann_json::nlohmann_json
-                      PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
+# These two know nothing of the model.
+deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json
+               PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
+deepnet_folder(tools/report STATIC PUBLIC deepnet_tools_io)
 
 # The report's style and scripts become string constants, so that the program is one file.
 set(assets style.css page.js axes.js lines.js heat.js runs.js studies.js)
@@ -26,22 +25,24 @@ file(CONFIGURE OUTPUT generated/page_assets.inc @ONLY CONTENT [[
 constexpr std::string_view kPageStyle = R"asset(@text.css@)asset";
 constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
 ]])
-target_include_directories(deepnet_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(deepnet_tools_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-file(GLOB sources CONFIGURE_DEPENDS store/*.cpp evaluate/*.cpp studies/*.cpp config/*.cpp data/*.cpp train/*.cpp diagnostics/*.cpp)
-add_library(deepnet_tools STATIC ${sources})
-target_link_libraries(deepnet_tools PUBLIC deepnet_models deepnet_report
-                      PRIVATE tomlplusplus::tomlplusplus PkgConfig::sentencepiece)
+deepnet_folder(tools/config STATIC PUBLIC deepnet_models deepnet_tools_io PRIVATE tomlplusplus::tomlplusplus)
+deepnet_folder(tools/data STATIC PUBLIC deepnet_tools_config PRIVATE PkgConfig::sentencepiece)
+deepnet_folder(tools/store STATIC PUBLIC deepnet_tools_data)
+deepnet_folder(tools/evaluate STATIC PUBLIC deepnet_tools_store)
+deepnet_folder(tools/train STATIC PUBLIC deepnet_tools_evaluate)
 if(MPI_CXX_FOUND)
-  target_link_libraries(deepnet_tools PRIVATE MPI::MPI_CXX)
-  target_compile_definitions(deepnet_tools PRIVATE DEEPNET_WITH_MPI)
+  target_link_libraries(deepnet_tools_train PRIVATE MPI::MPI_CXX)
+  target_compile_definitions(deepnet_tools_train PRIVATE DEEPNET_WITH_MPI)
 endif()
+deepnet_folder(tools/studies STATIC PUBLIC deepnet_tools_train deepnet_tools_report)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(deepnet_program ${sources})
 set_target_properties(deepnet_program PROPERTIES OUTPUT_NAME deepnet)
 target_compile_definitions(deepnet_program PRIVATE DEEPNET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(deepnet_program PRIVATE deepnet_tools CLI11::CLI11)
+target_link_libraries(deepnet_program PRIVATE deepnet_tools_studies CLI11::CLI11)
 
 add_executable(bench_products EXCLUDE_FROM_ALL bench/products.cpp)
 target_link_libraries(bench_products PRIVATE deepnet_ops)

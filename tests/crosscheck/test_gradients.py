@@ -1,4 +1,4 @@
-"""`probe` against PyTorch. Run as a script, it writes the fixtures that the C++ tests compare with."""
+"""`probe` against PyTorch."""
 
 import json
 import random
@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from common import FIXTURES, deepnet
+from common import deepnet
 from reference import SCHEMES, Reference
 
 
@@ -56,21 +56,3 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, 
             w.grad.flatten() for n, w in model.weights.items() if n.startswith("{stack}.layers.{layer}.".format(**row))
         ]
         assert row["grad_norm"] == pytest.approx(torch.cat(own).norm().item(), rel=tolerance)
-
-
-def write_fixtures():
-    """For each scheme, the weights, and under `expected` the loss and then the gradients in order of name."""
-    folder = FIXTURES / "pytorch"
-    folder.mkdir(exist_ok=True)
-    batch = ragged_batch(7, False)
-    (folder / "batch.json").write_text(json.dumps(batch) + "\n")
-    for scheme in SCHEMES:
-        model = Reference(scheme, 1, 2, 4, 3, 2, 7)
-        loss = differentiate(model, batch)
-        expected = torch.cat([torch.tensor([loss]), *(model.weights[n].grad.flatten() for n in sorted(model.weights))])
-        tensors = {name: w.detach().float() for name, w in (model.weights | {"expected": expected}).items()}
-        save_file(tensors, folder / f"{scheme}.safetensors")
-
-
-if __name__ == "__main__":
-    write_fixtures()

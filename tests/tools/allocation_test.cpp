@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "tests/scratch.hpp"
-#include "tools/train/trainer.hpp"
+#include "tools/train/run.hpp"
 
 // AddressSanitizer brings its own operator new, and the other builds are enough to count with.
 #ifndef DEEPNET_SANITIZED
@@ -26,8 +26,9 @@ TEST_CASE("a steady step allocates nothing, logging and all") {
     std::vector<long> counts(31);
     deepnet::with_threads(1, [&] {
       deepnet::tools::Setup setup(config);
-      deepnet::tools::Trainer(setup).run(std::atomic<bool>{false},
-                                         [&](const auto& record) { counts[record.step] = allocations; });
+      deepnet::tools::Cluster alone;
+      run_training(setup, alone, std::atomic<bool>{false},
+                   [&](const auto& record) { counts[record.step] = allocations; });
     });
     CHECK(counts[1] > 0);
     CHECK(counts[30] == counts[15]);

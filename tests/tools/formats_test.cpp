@@ -1,6 +1,6 @@
 #include "tests/scratch.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/diagnostics/probe.hpp"
+#include "tools/data/batch_file.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/tensorboard.hpp"
 #include "tools/store/snapshot.hpp"

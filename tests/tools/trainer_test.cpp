@@ -1,4 +1,4 @@
-#include "tools/train/trainer.hpp"
+#include "tools/train/run.hpp"
 
 #include "tests/scratch.hpp"
 #include "tools/evaluate/translator.hpp"
@@ -17,11 +17,12 @@ RunConfig small_run(const std::string& folder) {
   return config;
 }
 
-Json train(const RunConfig& config, const std::function<void(const StepRecord&)>& on_step = {}) {
-  Json summary;
+Summary train(const RunConfig& config, const StepCallback& on_step = {}) {
+  Summary summary;
   with_threads(2, [&] {
     Setup setup(config);
-    summary = Trainer(setup).run(std::atomic<bool>{false}, on_step);
+    Cluster alone;
+    summary = run_training(setup, alone, std::atomic<bool>{false}, on_step);
   });
   return summary;
 }
@@ -44,7 +45,7 @@ TEST_CASE("logging never changes the training") {
   loud.tensorboard = loud.profile = true;
   loud.valid_interval = 2;
   train(silent);
-  CHECK(train(loud)["profile"]["linear"]["backward"] > 0);
+  CHECK(to_json(train(loud))["profile"]["linear"]["backward"] > 0);
   CHECK(stored_weights(scratch / "silent/last.safetensors") ==
         stored_weights(scratch / "loud/last.safetensors"));
 }
@@ -86,8 +87,23 @@ TEST_CASE("the average is the mean of the last validations, and patience stops a
   config.max_update = 100;
   config.patience = 3;
   config.valid_metric = Metric::chrf;
-  const Json summary = train(config);
-  CHECK((summary["updates"] == 8 && summary["best_step"] == 2 && summary["stopped_early"] == true));
+  const Summary summary = train(config);
+  CHECK((summary.updates == 8 && summary.best_step == 2 && summary.stopped_early));
+}
+
+TEST_CASE("what a sweep needs of a summary is read back, and a damaged one is named") {
+  const Scratch scratch;
+  const Summary written = train(small_run(scratch / "run"));
+  const Json read = to_json(finished_summary(scratch / "run").value_or(Summary()));
+  Json json = to_json(written);
+  for (const char* field : {"/status", "/updates", "/seconds", "/loss", "/valid/loss", "/valid/bleu",
+                            "/valid/chrf", "/valid/exact_match", "/diagnosis/verdict",
+                            "/diagnosis/first_bad_step", "/model/vocab_size", "/data_fingerprint"})
+    CHECK(read.at(Json::json_pointer(field)) == json.at(Json::json_pointer(field)));
+  json.erase("updates");
+  CHECK_REFUSED("mine lacks a field", summary_from(json, "mine"));
+  json["status"] = "fine";
+  CHECK_REFUSED("mine is damaged: status must be one of", summary_from(json, "mine"));
 }
 
 TEST_CASE("a folder has one trainer at a time") {

@@ -1,32 +1,29 @@
-#include "tools/diagnostics/audit.hpp"
+#include "tools/studies/audit.hpp"
 
 #include "tools/cli/command.hpp"
-#include "tools/config/toml.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/report/table.hpp"
-#include "tools/report/terminal.hpp"
 #include "tools/store/snapshot.hpp"
-#include "tools/train/resources.hpp"
-#include "tools/train/summary.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-std::string audit_text(const Json& result) {
+std::string audit_text(const AuditReport& report) {
   Table table("lrrrl", {"tensor", "count", "expected std", "measured std", ""});
   Index constants = 0;
-  for (const Json& kind : result["kinds"]) {
-    if (kind["ok"] == true && kind["expected_std"] == 0) {
-      constants += kind["tensors"].get<Index>();
+  for (const AuditRow& row : report.audit.rows) {
+    if (row.ok && row.expected_std == 0) {
+      constants += row.tensors;
       continue;
     }
-    table.add({kind["kind"], to_text(kind["tensors"]), fmt::format("{:.5f}", number_at(kind, "expected_std")),
-               fmt::format("{:.5f}", number_at(kind, "measured_std")), kind["ok"] == true ? "ok" : "WRONG"});
+    table.add({row.name, std::to_string(row.tensors), fmt::format("{:.5f}", row.expected_std),
+               fmt::format("{:.5f}", row.measured_std), row.ok ? "ok" : "WRONG"});
   }
-  std::string text = fmt::format(
-      "{}each sublayer: {}\n\n{}{} biases and gains hold their starting values.\n\n",
-      model_text(result["model"]), result["equation"].get<std::string>(), table.text(), constants);
-  for (const Json& finding : result["findings"]) text += finding.get<std::string>() + ".\n";
-  return text + (result["ok"] == true
+  std::string text =
+      fmt::format("{}each sublayer: {}\n\n{}{} biases and gains hold their starting values.\n\n",
+                  model_text(report.model), report.equation, table.text(), constants);
+  for (const std::string& finding : report.audit.findings) text += finding + ".\n";
+  return text + (report.audit.ok()
                      ? "The weights are as the scheme draws them.\n"
                      : "Weights that have been trained will differ too: audit them as they were drawn.\n");
 }
@@ -58,17 +55,11 @@ class AuditCommand final : public Command {
     if (vocab_size_ != config_.model.vocab_size)
       flags.refuse({"vocab-size"}, "the weights have another number of token ids");
     const Transformer model(config_.model);
-    plan_memory(model, {}, 1);
 
-    Json result;
-    with_threads(0, [&] {
-      result = audit(model, file ? weights_in<float>(*file, model)
-                                 : model.initial_weights<float>(config_.key("weights")));
-    });
-    result.update(
-        {{"model", describe_model(model)}, {"equation", find_scheme(config_.model.scheme).equation}});
-    print(json_ ? to_text(result) + "\n" : audit_text(result));
-    return result["ok"] == true ? kDone : kDivergedOrLawBroken;
+    AuditReport report;
+    with_threads(0, [&] { report = run_audit(model, file, config_.key("weights")); });
+    print(json_ ? to_text(to_json(report)) + "\n" : audit_text(report));
+    return report.audit.ok() ? kDone : kDivergedOrLawBroken;
   }
 
   RunConfig config_;

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "tools/config/settings.hpp"
+#include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
 #include "tools/train/cluster.hpp"
 
@@ -28,11 +28,29 @@ class Flags {
   }
 
   bool no_mpi = false;
-  /// Null for a process that is on its own, or was told to be.
-  std::unique_ptr<Cluster> join_cluster() const { return no_mpi ? nullptr : Cluster::join(); }
+  std::unique_ptr<Cluster> join_cluster() const {
+    return no_mpi ? std::make_unique<Cluster>() : Cluster::join();
+  }
 
  private:
   std::map<std::string, std::vector<std::string>> words_;
+};
+
+/// A --config file under the flags. Applying them again after a stored run's settings lets both override
+/// those.
+class ConfigAndFlags {
+ public:
+  /// `file` may be empty. It may be a pipe, so it is read once.
+  ConfigAndFlags(const std::string& file, const Flags& flags)
+      : file_(file), toml_(file.empty() ? "" : read_config(file)), flags_(flags) {}
+  void apply(const Settings& settings) const {
+    apply_toml(settings, toml_, file_);
+    flags_.apply(settings);
+  }
+
+ private:
+  std::string file_, toml_;
+  const Flags& flags_;
 };
 
 /// A subcommand. Its settings point at its own members, and are filled in before run().
@@ -59,6 +77,9 @@ inline Setting overwrite_switch(bool& overwrite) {
   return {"overwrite", &overwrite,
           "Let an output replace a file of another kind, though never a snapshot or an input",
           Persistence::local};
+}
+inline Setting config_flag(std::string& file) {
+  return {"config", &file, "A TOML file whose keys are these flags; flags override it"};
 }
 inline Setting json_switch(bool& json) {
   return {"json", &json, "Print one JSON object", Persistence::local};

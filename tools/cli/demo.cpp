@@ -26,9 +26,9 @@ std::string gradient_profiles(const std::vector<Cell>& cells) {
   return "Gradient norms at the first update:\n" + table.text("  ");
 }
 
-class DemoCommand final : public Exhibit {
+class DemoCommand final : public ExhibitCommand {
  public:
-  DemoCommand() : Exhibit("demo", 50, 300) {}
+  DemoCommand() : ExhibitCommand(demo_plan()) {}
 
  private:
   About about() const override {
@@ -36,38 +36,23 @@ class DemoCommand final : public Exhibit {
             "Train Post-Norm, Pre-Norm and DeepNorm side by side, check the depth laws, and draw it all",
             "deepnet demo"};
   }
-  std::string title() const override { return "Post-Norm, Pre-Norm and DeepNorm at depth"; }
-  LawStudy study() const override {
-    return {.model = {}, .engine = {}, .depths = {6, 12, 25, 50}, .seeds = 6};
-  }
 
-  std::vector<Cell> cells(const RunConfig& base) const override {
-    std::vector<Cell> all;
-    for (const char* scheme : {"postnorm", "prenorm", "deepnorm"}) {
-      RunConfig& config = all.emplace_back(Cell{scheme, base}).config;
-      config.model.scheme = scheme;
-      config.no_snapshots = false;
-      config.log_interval = 10;
-      config.shards = 1;
-    }
-    return all;
-  }
-
-  std::string runs_text(const std::vector<Cell>& cells, const std::vector<Json>& summaries) const override {
+  std::string runs_text(const std::vector<Cell>& cells,
+                        const std::vector<Summary>& summaries) const override {
     Table results("llrr", {"scheme", "status", "validation loss", "exact match"});
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Json valid = summaries[i].value("valid", Json::object());
-      results.add({cells[i].name, summaries[i]["status"], fmt::format("{:.3f}", number_at(valid, "loss")),
-                   fmt::format("{:.2f}", number_at(valid, "exact_match"))});
+      const MetricValues valid = summaries[i].final_metrics();
+      results.add({cells[i].name, kStatuses[summaries[i].status], fmt::format("{:.3f}", valid.loss),
+                   fmt::format("{:.2f}", valid.exact_match)});
     }
     std::vector<std::vector<std::string>> rows(cells.size() + 1, {"source"});
     for (std::size_t i = 0; i < cells.size(); ++i) {
       rows[i + 1] = {cells[i].name};
-      const Json samples = summaries[i].value("samples", Json::array());
+      const std::vector<Sample>& samples = summaries[i].samples;
       for (std::size_t k = 0; k < std::min<std::size_t>(3, samples.size()); ++k) {
-        const std::string output = samples[k]["output"];
+        const std::string& output = samples[k].output;
         rows[i + 1].push_back(output.empty() ? "(nothing)" : output);
-        if (rows[0].size() < k + 2) rows[0].push_back(samples[k]["source"]);
+        if (rows[0].size() < k + 2) rows[0].push_back(samples[k].source);
       }
     }
     Table samples("llll", rows[0]);

@@ -14,7 +14,8 @@ class ExportCommand final : public Command {
   Settings settings() override {
     return {{"RUN", &run_, "A run folder or a snapshot"},
             {"FILE", &file_, "The file to write"},
-            {"snapshot", &snapshot_, "last, best or average; by default the one that validated best"},
+            {"snapshot", choice(snapshot_, kKept),
+             "last, best or average; by default the one that validated best"},
             {"vocabulary", &vocabulary_,
              "Also write the SentencePiece model, or a toy task's words, to this file"},
             overwrite_switch(overwrite_),
@@ -39,7 +40,8 @@ class ExportCommand final : public Command {
     return kDone;
   }
 
-  std::string run_, file_, snapshot_, vocabulary_;
+  std::string run_, file_, vocabulary_;
+  std::optional<Kept> snapshot_;
   bool overwrite_ = false, json_ = false;
 };
 

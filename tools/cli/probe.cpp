@@ -1,12 +1,11 @@
-#include "tools/diagnostics/probe.hpp"
+#include "tools/studies/probe.hpp"
 
+#include "models/measure/quantities.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/diagnostics/depth_quantities.hpp"
-#include "tools/report/terminal.hpp"
+#include "tools/cli/terminal.hpp"
+#include "tools/data/batch_file.hpp"
 #include "tools/store/run_folder.hpp"
 #include "tools/store/snapshot.hpp"
-#include "tools/train/resources.hpp"
-#include "tools/train/summary.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -41,7 +40,7 @@ class ProbeCommand final : public Command {
         {"save-gradients", &request_.gradients_file, "Write the gradients to this safetensors file"},
         {"save-logits", &request_.logits_file,
          "Write the logits, [tokens, vocabulary], to this safetensors file"},
-        {"precision", &precision_, "f32 or f64"},
+        {"precision", choice(request_.precision, kPrecisions), "f32 or f64"},
         {"label-smoothing", &request_.label_smoothing, "As PyTorch defines it"},
         {"skip-blocks", &skip_blocks_,
          "Find the loss without each of this many blocks of a stack; 5 for a run"},
@@ -88,7 +87,6 @@ class ProbeCommand final : public Command {
   }
 
   int run(const Flags& flags) override {
-    require_one_of("precision", precision_, {"f32", "f64"});
     require<UsageError>(!(csv_ && json_), "csv and json exclude each other");
     require<UsageError>(run_.empty() || weights_.empty(), "give a RUN or --weights, not both");
     require_within("batch-size", batch_size_.value_or(1), 1, 100'000);
@@ -117,23 +115,20 @@ class ProbeCommand final : public Command {
     request_.batch = choose_batch(flags, run);
 
     const Transformer model(model_);
-    Json result;
-    with_threads(static_cast<int>(request_.engine.threads), [&] {
-      result = to_json(precision_ == "f32" ? probe<float>(model, request_) : probe<double>(model, request_));
-    });
-    result.update({{"model", describe_model(model)},
-                   {"precision", precision_},
-                   {"peak_memory_bytes", std::llround(peak_memory())}});
-    if (json_) print(to_text(result) + "\n");
-    if (!json_) print(csv_ ? probe_csv(result) : probe_text(result, all_));
-    return std::isfinite(number_at(result, "loss") + number_at(result, "grad_norm")) ? kDone
-                                                                                     : kDivergedOrLawBroken;
+    ProbeReport report;
+    with_threads(static_cast<int>(request_.engine.threads), [&] { report = run_probe(model, request_); });
+    if (json_) {
+      print(to_text(to_json(report)) + "\n");
+    } else {
+      print(csv_ ? probe_csv(report.result) : probe_text(report, all_));
+    }
+    return std::isfinite(report.result.loss + report.result.grad_norm) ? kDone : kDivergedOrLawBroken;
   }
 
   ModelConfig model_;
   ToyConfig toy_;
   ProbeRequest request_;
-  std::string run_, weights_, batch_, precision_ = "f32";
+  std::string run_, weights_, batch_;
   std::optional<Index> batch_size_, vocab_size_, skip_blocks_;
   bool all_ = false, csv_ = false, json_ = false, overwrite_ = false;
 };

@@ -18,15 +18,16 @@ void Progress::show(const std::string& line) {
   if (!terminal_) return note(line);
   winsize size{};
   const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  const std::string fitted =
-      line.substr(0, known ? size.ws_col - 1 : line.size());  // a wrapped line cannot be redrawn
+  // A wrapped line cannot be redrawn.
+  const std::string fitted = line.substr(0, known ? size.ws_col - 1 : line.size());
   std::fputs(("\r" + fitted + "\x1b[K").c_str(), stderr);
   drawn_ = true;
 }
 
 void Progress::show_share(const std::string& what, double done) {
   if (due() && done > 0)
-    show(fmt::format("{}: {:.0f}%, {} left", what, 100 * done, as_duration(seconds() * (1 - done) / done)));
+    show(fmt::format("{}: {:.0f}%, {} left", what, 100 * done,
+                     as_duration(since_start_.seconds() * (1 - done) / done)));
 }
 
 void Progress::note(const std::string& line) {

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "models/training/stopwatch.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
-#include "tools/train/profile.hpp"
 
 namespace deepnet::tools {
 
@@ -24,12 +24,11 @@ class Progress {
   /// A line that stays.
   void note(const std::string& line);
   void clear();
-  double seconds() const { return since_start_.seconds(); }
 
  private:
   bool terminal_;
   bool drawn_ = false;
-  Stopwatch since_start_, since_shown_;
+  detail::Stopwatch since_start_, since_shown_;
 };
 
 /// Says what was read, and warns of what would make a run's figures mislead.

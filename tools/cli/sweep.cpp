@@ -3,8 +3,8 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupts.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/report/terminal.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -16,41 +16,33 @@ class SweepCommand final : public Command {
             "; a list has commas and no spaces, as in --depths 6,18", true};
   }
   Settings settings() override {
-    return with_group(
-        {{"config", &sweep_.base.config_file, "A TOML file whose keys are these flags; flags override it"},
-         json_switch(json_)},
-        "", sweep_.settings());
+    return with_group({config_flag(sweep_.base.config_file), json_switch(json_)}, "", sweep_.settings());
   }
 
   int run(const Flags& flags) override {
     RunConfig& base = sweep_.base;
-    const std::string toml = base.config_file.empty() ? "" : read_config(base.config_file);
-    const auto apply_file_and_flags = [&] {
-      apply_toml(sweep_.settings(), toml, base.config_file);
-      flags.apply(sweep_.settings());
-    };
-    apply_file_and_flags();
+    const ConfigAndFlags given(base.config_file, flags);
+    given.apply(sweep_.settings());
     if (const std::optional<Path> record =
             base.resume ? Sweep::recorded_config(base.save_dir) : std::nullopt) {
       base.follow_format(apply_toml_file(sweep_.settings(), *record));
-      apply_file_and_flags();
+      given.apply(sweep_.settings());
     }
     base.engine.validate();
 
-    Json result;
+    SweepTable table;
     const std::unique_ptr<Cluster> cluster = flags.join_cluster();
-    with_threads(threads_for(base.engine.threads, cluster.get()), [&] {
-      SweepSetup setup(sweep_, cluster.get());
-      if (base.data.text.used() && (!cluster || cluster->rank() == 0))
-        announce_data(setup.first_config(), setup.data());
+    with_threads(cluster->threads(base.engine.threads), [&] {
+      SweepSetup setup(sweep_, *cluster);
+      if (base.data.text.used() && cluster->leads()) announce_data(setup.first_config(), setup.data());
       const Interrupts interrupts;
-      result = setup.run(Interrupts::flag(), [&](const Cell& cell, const Json& summary, double done) {
-        note(fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, summary["status"].get<std::string>()));
+      table = setup.run(Interrupts::flag(), [&](const Cell& cell, const Summary& summary, double done) {
+        note(fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, kStatuses[summary.status]));
       });
     });
-    if (cluster && cluster->rank() > 0) return kDone;
-    print(json_ ? to_text(result) + "\n" : sweep_text(result));
-    return result["cells"].size() == result["planned"] ? kDone : Interrupts::status();
+    if (!cluster->leads()) return kDone;
+    print(json_ ? to_text(to_json(table)) + "\n" : sweep_text(table));
+    return length(table.cells) == table.planned ? kDone : Interrupts::status();
   }
 
   Sweep sweep_;

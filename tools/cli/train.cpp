@@ -1,11 +1,10 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupts.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/text.hpp"
-#include "tools/report/terminal.hpp"
-#include "tools/train/summary.hpp"
-#include "tools/train/trainer.hpp"
+#include "tools/train/run.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -18,22 +17,22 @@ class TrainingProgress {
   void operator()(const StepRecord& record) {
     totals_ += record.result.totals;
     seconds_ += record.seconds;
-    ++steps_;
+    // The time before the first update is no guide to the time left.
+    if (++steps_ == 1) started_ = record.elapsed - record.seconds;
     if (steps_ == 1 || record.step == config_.max_update || record.validation != nullptr || progress_.due())
       show(record);
     if (record.validation == nullptr) return;
     const Metric metric = config_.valid_metric;
-    progress_.note(fmt::format(
-        "update {}: validation loss {:.3f}{}", record.step, record.validation->metric(Metric::loss),
-        metric == Metric::loss
-            ? ""
-            : fmt::format(", {} {:.2f}", kMetrics[metric], record.validation->metric(metric))));
+    const MetricValues values = record.validation->mean();
+    const std::string score =
+        metric == Metric::loss ? "" : fmt::format(", {} {:.2f}", kMetrics[metric], values[metric]);
+    progress_.note(fmt::format("update {}: validation loss {:.3f}{}", record.step, values.loss, score));
   }
 
  private:
   void show(const StepRecord& record) {
     const auto tokens = static_cast<double>(totals_.tokens);
-    double left = progress_.seconds() / static_cast<double>(steps_) *
+    double left = (record.elapsed - started_) / static_cast<double>(steps_) *
                   static_cast<double>(config_.max_update - record.step);
     if (config_.max_minutes > 0) left = std::clamp(60 * config_.max_minutes - record.elapsed, 0.0, left);
     progress_.show(fmt::format("update {}/{}  loss {:.3f}  lr {:.2e}  {} tokens/s  {} left", record.step,
@@ -47,6 +46,7 @@ class TrainingProgress {
   Progress progress_;
   LossTotals totals_;
   double seconds_ = 0;
+  double started_ = 0;
   Index steps_ = 0;
 };
 
@@ -56,9 +56,8 @@ void announce(const Setup& setup) {
       setup.memory.recompute == 0
           ? "keeping all activations"
           : fmt::format("recomputing with a checkpoint every {} layers", setup.memory.recompute);
-  note(fmt::format("{}memory: about {}, {}; {} shards on {} threads",
-                   model_text(describe_model(*setup.model)), in_bytes(setup.memory.bytes), activations,
-                   config.shards, thread_count()));
+  note(fmt::format("{}memory: about {}, {}; {} shards on {} threads", model_text(describe(*setup.model)),
+                   in_bytes(setup.memory.bytes), activations, config.shards, thread_count()));
   announce_data(config, *setup.data);
   note(fmt::format("run folder: {}{}", config.save_dir,
                    config.resume ? fmt::format(", resumed after update {}", setup.state.step) : ""));
@@ -71,20 +70,13 @@ class TrainCommand final : public Command {
             "; every setting is a flag, as in --config FILE or --save-dir RUN", true};
   }
   Settings settings() override {
-    return with_group(
-        {{"config", &config_.config_file, "A TOML file whose keys are these flags; flags override it"},
-         json_switch(json_)},
-        "", config_.settings());
+    return with_group({config_flag(config_.config_file), json_switch(json_)}, "", config_.settings());
   }
 
   /// Later sources override earlier ones: the model in --weights, the run being resumed, --config, the flags.
   void gather_config(const Flags& flags) {
-    const std::string toml = config_.config_file.empty() ? "" : read_config(config_.config_file);
-    const auto apply_file_and_flags = [&] {
-      apply_toml(config_.settings(), toml, config_.config_file);
-      flags.apply(config_.settings());
-    };
-    apply_file_and_flags();
+    const ConfigAndFlags given(config_.config_file, flags);
+    given.apply(config_.settings());
     const Path folder = config_.save_dir;
     if (const std::optional<Path> record =
             config_.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
@@ -95,7 +87,7 @@ class TrainCommand final : public Command {
     } else if (!config_.weights.empty()) {
       config_.model = model_in(TensorReader(Path(config_.weights)));
     }
-    apply_file_and_flags();
+    given.apply(config_.settings());
     config_.resolve();
     config_.warn_of_unused();
   }
@@ -104,24 +96,23 @@ class TrainCommand final : public Command {
     config_.engine.validate();
     const std::unique_ptr<Cluster> cluster = flags.join_cluster();
 
-    if (cluster && cluster->rank() > 0) {
+    if (!cluster->leads()) {
       const Interrupts interrupts;  // rank 0 decides when to stop
-      with_threads(threads_for(config_.engine.threads, cluster.get()), [&] { follow(*cluster); });
+      with_threads(cluster->threads(config_.engine.threads), [&] { follow(*cluster); });
       return kDone;
     }
     gather_config(flags);
-    Json summary;
-    with_threads(threads_for(config_.engine.threads, cluster.get()), [&] {
-      Setup setup(config_, Host::of(cluster.get()));
+    Summary summary;
+    with_threads(cluster->threads(config_.engine.threads), [&] {
+      Setup setup(config_, cluster->host());
       announce(setup);
       const Interrupts interrupts;
-      Trainer trainer(setup, cluster.get());
       TrainingProgress progress(setup.config);
-      summary = trainer.run(Interrupts::flag(), std::ref(progress));
+      summary = run_training(setup, *cluster, Interrupts::flag(), std::ref(progress));
     });
-    print(json_ ? to_text(summary) + "\n" : summary_text(summary));
-    if (summary["status"] == "interrupted") return Interrupts::status();
-    return summary["status"] == "diverged" ? kDivergedOrLawBroken : kDone;
+    print(json_ ? to_text(to_json(summary)) + "\n" : summary_text(summary));
+    if (summary.status == Status::interrupted) return Interrupts::status();
+    return summary.status == Status::diverged ? kDivergedOrLawBroken : kDone;
   }
 
   RunConfig config_;

@@ -1,13 +1,13 @@
 #include <unistd.h>
 
+#include "models/training/memory_plan.hpp"
+#include "models/training/stopwatch.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 #include "tools/store/snapshot.hpp"
-#include "tools/train/profile.hpp"
-#include "tools/train/resources.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -21,7 +21,8 @@ class TranslateCommand final : public Command {
   Settings settings() override {
     return with_group(
         {{"RUN", &run_, "A run folder, a snapshot or an export"},
-         {"snapshot", &snapshot_, "last, best or average; by default the one that validated best"},
+         {"snapshot", choice(snapshot_, kKept),
+          "last, best or average; by default the one that validated best"},
          {"beam", &beam_, "The beam's width; 1 is greedy"},
          {"lenpen", &length_penalty_, "A hypothesis scores log p / length^this"},
          {"nbest", &nbest_, "Print this many outputs a line, as: line number, score, text, between tabs"},
@@ -67,7 +68,7 @@ class TranslateCommand final : public Command {
 
   void translate_input(const Translator& translator, SearchOptions options) {
     const Index chunk = interactive_ || isatty(STDIN_FILENO) != 0 ? 1 : Translator::kChunkLines;
-    const Stopwatch watch;
+    const detail::Stopwatch watch;
     LineReader input(File::standard_input());
     std::exception_ptr bad_input;  // thrown once the lines before it have been answered
     Index done = 0;
@@ -112,7 +113,7 @@ class TranslateCommand final : public Command {
     require<UsageError>(!max_output_ || snapshot.config.model.decoder_layers > 0,
                         "an encoder-only model writes one token a position, so max-output does not apply");
     const Transformer model(snapshot.config.model);
-    plan_memory(model, {}, 1);
+    detail::require_room_for_weights(model);
     with_threads(static_cast<int>(engine_.threads), [&] {
       const Weights<float> weights = weights_in<float>(snapshot.file, model);
       const Translator translator({snapshot.config, snapshot.vocabulary, model, weights}, language_);
@@ -121,7 +122,8 @@ class TranslateCommand final : public Command {
     return kDone;
   }
 
-  std::string run_, snapshot_, language_;
+  std::string run_, language_;
+  std::optional<Kept> snapshot_;
   Index beam_ = 1, nbest_ = 1;
   double length_penalty_ = 1, temperature_ = 0;
   std::optional<Index> max_output_;

@@ -1,6 +1,5 @@
 #include "tools/config/model_settings.hpp"
 
-#include "models/scheme.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -55,31 +54,15 @@ Settings model_settings(ModelConfig& model) {
       });
 }
 
-std::vector<std::string> scheme_list(const std::string& list) {
-  if (list != "all") return split_list("the list of schemes", list);
-  std::vector<std::string> names;
-  for (const Scheme& scheme : schemes()) {
-    if (scheme.name != "custom") names.push_back(scheme.name);
+std::vector<Scheme> scheme_list(const std::string& list) {
+  std::vector<Scheme> listed;
+  if (list == "all") {
+    std::ranges::copy_if(schemes(), std::back_inserter(listed),
+                         [](const Scheme& scheme) { return scheme.name != "custom"; });
+    return listed;
   }
-  return names;
-}
-
-ModelConfig under_scheme(ModelConfig model, const std::string& scheme) {
-  model.scheme = scheme;
-  if (scheme != "deepnorm") model.alpha = model.beta = std::nullopt;
-  if (scheme != "custom") model.custom = {};
-  return model;
-}
-
-void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes) {
-  ModelConfig unclaimed = model;
-  for (const std::string& name : schemes) {
-    under_scheme(model, name).validate();
-    unclaimed.scheme = name;
-    if (name == "deepnorm") unclaimed.alpha = unclaimed.beta = std::nullopt;
-    if (name == "custom") unclaimed.custom = {};
-  }
-  unclaimed.validate();
+  for (const std::string& name : split_list("the list of schemes", list)) listed.push_back(find_scheme(name));
+  return listed;
 }
 
 Settings EngineConfig::settings() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/products.hpp"
-#include "models/config.hpp"
+#include "models/scheme.hpp"
 #include "tools/config/choices.hpp"
 
 namespace deepnet::tools {
@@ -12,12 +12,7 @@ inline constexpr const char* kCustomGroup = "With --scheme custom";
 Settings model_settings(ModelConfig& model);
 
 /// The schemes in "a,b,c"; "all" stands for every published one.
-std::vector<std::string> scheme_list(const std::string& list);
-
-/// For a study of several schemes: the model under one of them, without the settings that are for the others.
-ModelConfig under_scheme(ModelConfig model, const std::string& scheme);
-/// Refuses settings that all of the schemes would ignore.
-void check_scheme_settings(const ModelConfig& model, const std::vector<std::string>& schemes);
+std::vector<Scheme> scheme_list(const std::string& list);
 
 inline const Names<Products> kProducts{"auto", "blas", "tiles"};
 

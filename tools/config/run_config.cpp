@@ -182,6 +182,16 @@ OptimizerConfig RunConfig::optimizer_config() const {
           .vector_lr_scale = vector_lr_scale.value_or(by_depth)};
 }
 
+TrainingOptions RunConfig::training_options(Index recompute) const {
+  return {.schedule = schedule(),
+          .optimizer = optimizer_config(),
+          .label_smoothing = label_smoothing,
+          .dropout_key = key("dropout"),
+          .shards = shards * update_freq,
+          .recompute = recompute,
+          .products = engine.products};
+}
+
 std::string describe_changes(RunConfig before, RunConfig now, Persistence loosest) {
   const Settings old_settings = before.settings();
   const Settings new_settings = now.settings();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/optimizer.hpp"
+#include "models/training/learner.hpp"
 #include "tools/config/data_config.hpp"
 #include "tools/config/model_settings.hpp"
 
@@ -75,6 +75,8 @@ struct RunConfig {
   std::string toml() const;
 
   OptimizerConfig optimizer_config() const;
+  /// `recompute` is what the memory plan chose.
+  TrainingOptions training_options(Index recompute) const;
   Schedule schedule() const { return {lr, warmup_updates, lr_scheduler == Scheduler::inverse_sqrt}; }
   Key key(std::string_view purpose) const { return Key(engine.seed).fold(purpose); }
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/random.hpp"
+#include "models/training/shards.hpp"
 #include "tools/config/data_config.hpp"
 #include "tools/data/vocabulary.hpp"
 
@@ -22,13 +23,6 @@ struct ValidationSet {
   Index long_pairs = 0;
 };
 
-/// The size of a large batch, for choosing shards and estimating memory.
-struct BatchSize {
-  Index pairs = 0;
-  Index source_tokens = 0;
-  Index target_tokens = 0;
-};
-
 /// Pairs to train on, and pairs to validate on.
 class Dataset {
  public:
@@ -41,8 +35,8 @@ class Dataset {
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;
-  bool held_out = true;  ///< false if `validation` is a sample of the training pairs
-  BatchSize batch_size;
+  bool held_out = true;          ///< false if `validation` is a sample of the training pairs
+  detail::BatchSize batch_size;  ///< of a large batch
   std::string description;
   std::string fingerprint;   ///< differs if the text does
   Index blank_pairs = 0;     ///< dropped

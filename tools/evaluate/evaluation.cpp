@@ -2,62 +2,53 @@
 
 #include <numeric>
 
+#include "models/training/held_out_loss.hpp"
+#include "tools/evaluate/scores.hpp"
 #include "tools/evaluate/translator.hpp"
 
 namespace deepnet::tools {
+namespace {
 
-template <Real T>
-double mean_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs, Products products,
-                 Range skipped_layers) {
-  constexpr Index kPartTokens = 256;
-  const Index parts = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
-  std::vector<LossTotals> totals(parts);
-  std::atomic<Index> next{0};
-  parallel_for(std::min<Index>(parts, thread_count()), [&](Index /*worker*/) {
-    Tape<T> tape;
-    tape.use(products);
-    for (Index part = next++; part < parts; part = next++) {
-      const Scope<T> scope(tape, Recording::off);
-      const Range range{pairs.size() * part / parts, pairs.size() * (part + 1) / parts};
-      model.loss<T>({.tape = tape, .weights = weights, .skipped_layers = skipped_layers}, pairs,
-                    {0, range, &totals[part]});
-    }
-  });
-  LossTotals sum;
-  for (const LossTotals& part : totals) sum += part;
-  return sum.nll / static_cast<double>(sum.tokens);
-}
-template double mean_loss(const Transformer&, const Weights<float>&, const Batch&, Products, Range);
-template double mean_loss(const Transformer&, const Weights<double>&, const Batch&, Products, Range);
-
-double Evaluation::metric(const DirectionResult& result, Metric name) {
-  if (name == Metric::loss) return result.loss;
-  if (!result.scores) return std::nan("");
-  if (name == Metric::exact_match) return result.scores->exact_match;
-  return name == Metric::bleu ? result.scores->bleu : result.scores->chrf;
+/// In the chunks that `translate` takes, so that the bits are the same.
+std::vector<std::string> translate_sources(const StoredModel& stored, const ValidationSet& set) {
+  const Translator translator(stored, target_language(set.direction));
+  std::vector<std::string> outputs;
+  for (std::span<const std::string> rest = set.sources; !rest.empty();) {
+    const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));
+    for (const Translator::Result& line : translator.translate(chunk, translator.default_options()))
+      outputs.push_back(line.outputs.front().text);
+    rest = rest.subspan(chunk.size());
+  }
+  return outputs;
 }
 
-double Evaluation::metric(Metric name) const {
-  double sum = 0;
-  for (const DirectionResult& result : directions) sum += metric(result, name);
-  return sum / static_cast<double>(directions.size());
+}  // namespace
+
+MetricValues Evaluation::mean() const {
+  const auto mean_of = [&](Metric metric) {
+    double sum = 0;
+    for (const Direction& direction : directions) sum += direction.values[metric];
+    return sum / static_cast<double>(directions.size());
+  };
+  return {.loss = mean_of(Metric::loss),
+          .bleu = mean_of(Metric::bleu),
+          .chrf = mean_of(Metric::chrf),
+          .exact_match = mean_of(Metric::exact_match)};
 }
 
-Evaluation evaluate(const RunConfig& config, const Dataset& data, const Transformer& model,
-                    const Weights<float>& weights, bool decode) {
+Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure) {
+  const RunConfig& config = stored.config;
   Evaluation evaluation;
-  for (const ValidationSet& set : data.validation) {
-    DirectionResult& result = evaluation.directions.emplace_back();
-    result.loss = mean_loss(model, weights, set.pairs, config.engine.products);
-    if (!decode || !std::isfinite(result.loss) || config.data.text.is_language_model()) continue;
-    const Translator translator({config, data.vocabulary, model, weights}, target_language(set.direction));
-    for (std::span<const std::string> rest = set.sources; !rest.empty();) {
-      const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));
-      for (const Translator::Result& line : translator.translate(chunk, translator.default_options()))
-        result.outputs.push_back(line.outputs.front().text);
-      rest = rest.subspan(chunk.size());
-    }
-    result.scores = score(result.outputs, {set.references}, config.valid_tokenize);
+  for (const ValidationSet& set : sets) {
+    Evaluation::Direction& result = evaluation.directions.emplace_back(Evaluation::Direction{set.direction});
+    const double loss =
+        held_out_loss(stored.model, stored.weights, set.pairs, {.products = config.engine.products});
+    result.values.loss = loss;
+    if (measure == Measure::loss || !std::isfinite(loss) || config.data.text.is_language_model()) continue;
+    result.outputs = translate_sources(stored, set);
+    const Scores scores = score(result.outputs, {set.references}, config.valid_tokenize);
+    result.values = {
+        .loss = loss, .bleu = scores.bleu, .chrf = scores.chrf, .exact_match = scores.exact_match};
   }
   return evaluation;
 }

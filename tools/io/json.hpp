@@ -13,6 +13,12 @@ using detail::to_text;
 
 Json read_json(const Path& path);
 
+/// The value, or null.
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
 /// The number at `key`; NaN if it is null or missing.
 double number_at(const Json& object, const char* key);
 

@@ -2,42 +2,60 @@
 
 #include <cmath>
 
+#include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
+namespace {
 
-void read_metrics(const Path& folder, const std::function<void(const Json&)>& visit) {
-  LineReader reader(folder / "metrics.jsonl");
+MetricsRow metrics_in(const Json& row, const std::string& where) {
+  const double step = number_at(row, "step");
+  require(std::abs(step) < 0x1p53, "{} has no step", where);
+  const auto if_there = [&](const char* key) {
+    return row.contains(key) ? std::optional(number_at(row, key)) : std::nullopt;
+  };
+  return {.step = static_cast<Index>(step),
+          .loss = number_at(row, "loss"),
+          .nll = number_at(row, "nll"),
+          .tokens = number_at(row, "tokens"),
+          .seconds = number_at(row, "seconds"),
+          .elapsed = number_at(row, "elapsed"),
+          .model_update = if_there("model_update"),
+          .valid_loss = if_there("valid_loss")};
+}
+
+}  // namespace
+
+void read_metrics(const Path& folder, const std::function<void(const MetricsRow&)>& visit) {
+  LineReader reader(folder / kMetricsFile);
   for (std::string_view line; reader.next(line) && reader.line_was_ended();) {
     const std::string where = fmt::format("{}, line {}", reader.name(), reader.count());
-    const Json row = parse_json(line, where);
-    require(std::isfinite(number_at(row, "step")), "{} has no step", where);
-    visit(row);
+    visit(metrics_in(parse_json(line, where), where));
   }
 }
 
-double MetricsDigest::recent(const char* key) const {
+double MetricsDigest::recent(double MetricsRow::*figure) const {
   double sum = 0;
-  for (const Json& row : last) sum += number_at(row, key);
+  for (const MetricsRow& row : last) sum += row.*figure;
   return sum / static_cast<double>(last.size());
 }
 
 MetricsDigest digest_metrics(const Path& folder) {
   MetricsDigest digest;
-  read_metrics(folder, [&](const Json& row) {
+  read_metrics(folder, [&](const MetricsRow& row) {
     if (++digest.updates <= MetricsDigest::kRows) digest.first.push_back(row);
     if (length(digest.last) == MetricsDigest::kRows) digest.last.erase(digest.last.begin());
     digest.last.push_back(row);
-    digest.tokens += number_at(row, "tokens");
-    digest.seconds += number_at(row, "seconds");
+    digest.tokens += row.tokens;
+    digest.seconds += row.seconds;
   });
   return digest;
 }
 
 LayerLog read_layers(const Path& folder, const std::function<bool(const LayerLog&)>& keep) {
   constexpr Index kKeys = 3;  // step, stack, layer
-  LineReader reader(folder / "layers.csv");
+  LineReader reader(folder / kLayersFile);
   LayerLog log;
   std::string_view line;
   if (!reader.next(line) || !reader.line_was_ended()) return log;

@@ -3,25 +3,44 @@
 // Reads a run folder's logs. They may still be growing, so an unfinished last row is ignored.
 
 #include <functional>
+#include <map>
 #include <vector>
 
-#include "tools/io/json.hpp"
+#include "tools/io/files.hpp"
 
 namespace deepnet::tools {
 
+/// The files of a run or a sweep that the report reads. RunFolder names the others.
+inline constexpr const char* kMetricsFile = "metrics.jsonl";
+inline constexpr const char* kLayersFile = "layers.csv";
+inline constexpr const char* kSummaryFile = "summary.json";
+inline constexpr const char* kSweepResultsFile = "sweep.json";
+
+/// What is read back of a row of metrics.jsonl. A figure that was not finite is NaN.
+struct MetricsRow {
+  Index step = 0;
+  double loss = 0;
+  double nll = 0;
+  double tokens = 0;
+  double seconds = 0;
+  double elapsed = 0;
+  std::optional<double> model_update{};
+  std::optional<double> valid_loss{};
+};
+
 /// Visits the rows of metrics.jsonl, which may be too many to hold.
-void read_metrics(const Path& folder, const std::function<void(const Json&)>& visit);
+void read_metrics(const Path& folder, const std::function<void(const MetricsRow&)>& visit);
 
 /// The two ends of metrics.jsonl, and its totals.
 struct MetricsDigest {
   static constexpr Index kRows = 10;
-  std::vector<Json> first, last;  ///< up to kRows each
+  std::vector<MetricsRow> first, last;  ///< up to kRows each
   Index updates = 0;
   double tokens = 0;
   double seconds = 0;
 
   /// The mean of a figure over `last`.
-  double recent(const char* key) const;
+  double recent(double MetricsRow::*figure) const;
 };
 MetricsDigest digest_metrics(const Path& folder);
 

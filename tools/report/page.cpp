@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tools/io/run_logs.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -28,9 +29,10 @@ void append_code(std::string& text, double value) {
   auto code = static_cast<Index>(
       std::clamp(std::isnan(value) ? 0 : std::round(std::log10(value) * 2500) + 131072, 3.0, 262143.0));
   if (!(value > 0) || std::isinf(value)) code = Index{value == 0} + 2 * Index{std::isinf(value)};
-  for (const int shift : {12, 6, 0})
-    text +=
-        static_cast<char>('?' + (code >> shift & 63) - ((code >> shift & 63) == 29 ? 44 : 0));  // '0' for '\'
+  for (const int shift : {12, 6, 0}) {
+    const auto letter = static_cast<char>('?' + (code >> shift & 63));
+    text += letter == '\\' ? '0' : letter;  // which JSON need not escape
+  }
 }
 
 Json gather_layers(const Path& folder, Index budget) {
@@ -63,33 +65,42 @@ Json gather_layers(const Path& folder, Index budget) {
   return json;
 }
 
-Json gather_curves(const Path& folder) {
-  using Point = std::pair<Index, double>;
-  std::map<std::string, std::vector<Point>> points;
-  read_metrics(folder, [&](const Json& row) {
-    for (const char* name : {"loss", "valid_loss", "model_update"}) {
-      if (row.contains(name)) points[name].emplace_back(row["step"], number_at(row, name));
-    }
-  });
-  Json curves{{"loss", Json::array()}, {"valid_loss", Json::array()}, {"model_update", Json::array()}};
-  const auto rounded = [](double value) {
-    return std::isfinite(value) ? Json::parse(fmt::format("{:.4e}", value)) : Json();
-  };
-  // Each point of the loss is the mean since the one before.
-  const std::vector<Point>& losses = points["loss"];
+using Point = std::pair<Index, double>;
+
+Json rounded(double value) {
+  return std::isfinite(value) ? Json::parse(fmt::format("{:.4e}", value)) : Json();
+}
+
+Json sampled_curve(const std::vector<Point>& points) {
+  Json curve = Json::array();
+  for (const Index i : thinned(length(points), kMostCurvePoints))
+    curve.push_back({points[i].first, rounded(points[i].second)});
+  return curve;
+}
+
+/// Each point is the mean since the one before.
+Json averaged_curve(const std::vector<Point>& points) {
+  Json curve = Json::array();
   Index done = 0;
-  for (const Index last : thinned(length(losses), kMostCurvePoints)) {
+  for (const Index last : thinned(length(points), kMostCurvePoints)) {
     double sum = 0;
-    for (Index i = done; i <= last; ++i) sum += losses[i].second;
-    curves["loss"].push_back({losses[last].first, rounded(sum / static_cast<double>(last + 1 - done))});
+    for (Index i = done; i <= last; ++i) sum += points[i].second;
+    curve.push_back({points[last].first, rounded(sum / static_cast<double>(last + 1 - done))});
     done = last + 1;
   }
-  for (const char* name : {"valid_loss", "model_update"}) {
-    const std::vector<Point>& own = points[name];
-    for (const Index i : thinned(length(own), kMostCurvePoints))
-      curves[name].push_back({own[i].first, rounded(own[i].second)});
-  }
-  return curves;
+  return curve;
+}
+
+Json gather_curves(const Path& folder) {
+  std::vector<Point> losses, valid_losses, model_updates;
+  read_metrics(folder, [&](const MetricsRow& row) {
+    losses.emplace_back(row.step, row.loss);
+    if (row.valid_loss) valid_losses.emplace_back(row.step, *row.valid_loss);
+    if (row.model_update) model_updates.emplace_back(row.step, *row.model_update);
+  });
+  return {{"loss", averaged_curve(losses)},
+          {"valid_loss", sampled_curve(valid_losses)},
+          {"model_update", sampled_curve(model_updates)}};
 }
 
 Index version_of(const Json& object) {
@@ -104,10 +115,10 @@ Json gather_run(const Path& folder, Index budget) {
            {"parent", named.parent_path().filename().string()},
            {"curves", gather_curves(folder)},
            {"layers", gather_layers(folder, budget)}};
-  if (std::filesystem::exists(folder / "summary.json")) {
-    run["summary"] = read_json(folder / "summary.json");
-    require(run["summary"].is_object(), "{} is not a run's summary", (folder / "summary.json").string());
-    require_version(version_of(run["summary"]), 1, (folder / "summary.json").string());
+  if (std::filesystem::exists(folder / kSummaryFile)) {
+    run["summary"] = read_json(folder / kSummaryFile);
+    require(run["summary"].is_object(), "{} is not a run's summary", (folder / kSummaryFile).string());
+    require_version(version_of(run["summary"]), 1, (folder / kSummaryFile).string());
     run["summary"].erase("save_dir");  // pages get passed around
   }
   return run;
@@ -117,7 +128,7 @@ Json gather_run(const Path& folder, Index budget) {
 
 Json gather_report(const std::vector<Path>& inputs) {
   Json data{{"runs", Json::array()}, {"studies", Json::array()}, {"sweeps", Json::array()}};
-  const auto is_run = [](const Path& path) { return std::filesystem::exists(path / "metrics.jsonl"); };
+  const auto is_run = [](const Path& path) { return std::filesystem::exists(path / kMetricsFile); };
   const Index runs = std::ranges::count_if(inputs, is_run);
   for (Path input : inputs) {
     if (is_run(input)) {
@@ -125,9 +136,9 @@ Json gather_report(const std::vector<Path>& inputs) {
       continue;
     }
     if (std::filesystem::is_directory(input)) {
-      require(std::filesystem::exists(input / "sweep.json"),
+      require(std::filesystem::exists(input / kSweepResultsFile),
               "{} holds neither a run nor the results of a sweep", input.string());
-      input /= "sweep.json";
+      input /= kSweepResultsFile;
     }
     Json json = read_json(input);
     const bool is_study = json.is_object() && json["kind"] == "verify" && json["laws"].is_array();
@@ -145,9 +156,7 @@ void write_report(const std::vector<Path>& inputs, const std::string& title, con
   Json data = gather_report(inputs);
   data["title"] = title;
   // With no '<' in it, the data cannot end its element. The scripts put it on the page only as text.
-  std::string escaped;
-  for (const char letter : to_text(data))
-    letter == '<' ? void(escaped += "\\u003c") : void(escaped += letter);
+  const std::string escaped = replace_all(to_text(data), "<", "\\u003c");
   write_file(output, fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>deepnet report</title><link rel="icon" href="data:,"><style>{}</style></head>

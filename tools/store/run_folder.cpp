@@ -1,6 +1,5 @@
 #include "tools/store/run_folder.hpp"
 
-#include "tools/io/run_logs.hpp"
 #include "tools/io/tensorboard.hpp"
 #include "tools/io/text.hpp"
 
@@ -9,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kLogNames{"metrics.jsonl", "layers.csv", "sublayers.csv", "tensors.csv"};
+constexpr std::array kLogNames{kMetricsFile, kLayersFile, RunFolder::kSublayers, RunFolder::kTensors};
 constexpr const char* kConfigName = "config.toml";
 /// Not "best", since users name their own copies so.
 constexpr const char* kSetAside = ".best-before-last";
@@ -44,7 +43,7 @@ RunFolder::RunFolder(const RunConfig& config) : path_(config.save_dir), lock_(pa
   outputs_.writes(path_ / kDiverged, FileKind::snapshot);
   for (const std::string_view name : kLogNames)
     outputs_.writes(path_ / name, name.ends_with(".csv") ? FileKind::layer_log : FileKind::metrics);
-  outputs_.writes(path_ / kSummary, FileKind::summary);
+  outputs_.writes(path_ / kSummaryFile, FileKind::summary);
   check_place_for_record(path_ / kConfigName, FileKind::run_config);
 }
 
@@ -66,7 +65,7 @@ bool RunFolder::is_replacing(const Path& folder) {
 
 bool RunFolder::holds_results() const {
   const auto present = [&](const char* name) { return kind_of(path_ / name) != FileKind::nothing; };
-  return holds_snapshot() || present(kDiverged) || present(kSummary) ||
+  return holds_snapshot() || present(kDiverged) || present(kSummaryFile) ||
          std::ranges::any_of(kLogNames, present);
 }
 
@@ -101,13 +100,13 @@ std::vector<Path> RunFolder::snapshots() const {
 
 void RunFolder::start_afresh(const std::string& toml) const {
   // In this order, a kill between any two leaves the earlier run whole or the new one ready to start again.
-  fs::remove(path_ / kSummary);
+  fs::remove(path_ / kSummaryFile);
   record_config(toml);
   clear_logs();
 }
 
 void RunFolder::discard() const {
-  fs::remove(path_ / kSummary);
+  fs::remove(path_ / kSummaryFile);
   clear_logs();
   if (holds_snapshot()) return;
   const std::optional<Path> record = recorded_config(path_);
@@ -123,7 +122,7 @@ void RunFolder::clear_logs() const {
 }
 
 void RunFolder::rewind(Index step, std::optional<Index> best_step) const {
-  fs::remove(path_ / kSummary);
+  fs::remove(path_ / kSummaryFile);
   for (const char* name : kLogNames) truncate_log(path_ / name, step);
   for (const Index kept : steps_of("update")) {
     if (kept > step) fs::remove(kept_weights(kept));

@@ -5,6 +5,7 @@
 
 #include "tools/config/run_config.hpp"
 #include "tools/io/outputs.hpp"
+#include "tools/io/run_logs.hpp"
 
 namespace deepnet::tools {
 
@@ -17,7 +18,8 @@ class RunFolder {
   static constexpr const char* kBest = "best.safetensors";
   static constexpr const char* kAverage = "average.safetensors";
   static constexpr const char* kDiverged = "diverged.safetensors";
-  static constexpr const char* kSummary = "summary.json";
+  static constexpr const char* kSublayers = "sublayers.csv";
+  static constexpr const char* kTensors = "tensors.csv";
 
   /// Refuses the config's save-dir if a file of someone else's has one of our names. Changes nothing on disk.
   explicit RunFolder(const RunConfig& config);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "ops/kernels/kernels.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
@@ -42,7 +43,7 @@ std::vector<const TensorInfo*> by_name(const Layout& layout) {
   return tensors;
 }
 
-Metadata describe(const StoredModel& stored, const char* kind) {
+Metadata metadata_of(const StoredModel& stored, const char* kind) {
   const ModelConfig& model = stored.model.config();
   Metadata metadata{{"format", "pt"},  // what PyTorch's loaders look for
                     {"deepnet_format", kind},
@@ -74,12 +75,12 @@ void save_snapshot(const Path& path, const StoredModel& stored, const TrainingSt
                    std::span<const Weights<float>> moments) {
   TensorWriter file;
   detail::add_weights(file, stored.weights);
-  Metadata metadata = describe(stored, "snapshot");
+  Metadata metadata = metadata_of(stored, "snapshot");
   if (state != nullptr) {
     metadata["state"] = to_text({{"step", state->step},
                                  {"epoch", state->position.epoch},
                                  {"batch", state->position.batch},
-                                 {"best_merit", state->best_merit ? Json(*state->best_merit) : Json()},
+                                 {"best_merit", or_null(state->best_merit)},
                                  {"best_step", state->best_step},
                                  {"stale_validations", state->stale_validations},
                                  {"data_fingerprint", state->data_fingerprint}});
@@ -96,7 +97,22 @@ void save_snapshot(const Path& path, const StoredModel& stored, const TrainingSt
 void export_weights(const Path& path, const StoredModel& stored) {
   TensorWriter file;
   detail::add_weights(file, stored.weights);
-  file.write(path, describe(stored, "export"));
+  file.write(path, metadata_of(stored, "export"));
+}
+
+Weights<float> average_weights(const std::vector<Path>& files, const Transformer& model) {
+  Weights<float> mean(model.layout());
+  const float share = 1 / static_cast<float>(files.size());
+  std::vector<float> values;
+  for (const Path& path : files) {
+    const TensorReader file(path);
+    for (const TensorInfo& tensor : model.layout()->tensors()) {
+      values.resize(tensor.shape.size());
+      file.read<float>(tensor.name, {values.data(), tensor.shape});
+      kernels::add_scaled(length(values), values.data(), share, mean[tensor].data(), path != files.front());
+    }
+  }
+  return mean;
 }
 
 bool Snapshot::describes(const TensorReader& file) { return file.metadata().contains("deepnet_format"); }
@@ -153,32 +169,24 @@ ModelConfig model_in(const TensorReader& file) {
   return config.model;
 }
 
-Path find_snapshot(const Path& run, const std::string& which) {
-  if (!which.empty()) require_one_of("snapshot", which, {"last", "best", "average"});
+Path find_snapshot(const Path& run, std::optional<Kept> which) {
   require(std::filesystem::exists(run), "there is no run or snapshot at {}", run.string());
   if (!std::filesystem::is_directory(run)) {
-    require<UsageError>(which.empty() || run.stem() == which,
+    require<UsageError>(!which || run.stem() == kKept[*which],
                         "snapshot chooses within a run folder, and {} is a file", run.string());
     return run;
   }
-  std::vector<std::string> names{which};
-  if (which.empty()) {
-    names = {"last", "best"};
-    const Json summary = kind_of(run / RunFolder::kSummary) == FileKind::summary
-                             ? read_json(run / RunFolder::kSummary)
-                             : Json::object();
-    if (const Json chosen = summary.value("snapshot", Json()); chosen.is_string())
-      names.insert(names.begin(), chosen);
-  }
-  for (const std::string& name : names) {
-    Path path = run / (name + ".safetensors");
+  std::vector<Kept> candidates{which ? *which : chosen_snapshot(run).value_or(Kept::last)};
+  if (!which) candidates.insert(candidates.end(), {Kept::last, Kept::best});
+  for (const Kept kept : candidates) {
+    Path path = run / (kKept[kept] + ".safetensors");
     if (!std::filesystem::exists(path)) continue;
     if (RunFolder::is_replacing(run))
       warn(fmt::format("{} is of the run that was overwritten; the new one has saved no healthy snapshot",
                        path.string()));
     return path;
   }
-  fail("{} has no {}.safetensors{}", run.string(), which.empty() ? "last" : which,
+  fail("{} has no {}.safetensors{}", run.string(), kKept[which.value_or(Kept::last)],
        std::filesystem::exists(run / RunFolder::kDiverged)
            ? ": it diverged before it had saved a healthy snapshot"
            : "");

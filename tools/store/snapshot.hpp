@@ -4,6 +4,7 @@
 #include "tools/data/dataset.hpp"
 #include "tools/store/foreign_weights.hpp"
 #include "tools/store/stored_model.hpp"
+#include "tools/store/summary.hpp"
 
 namespace deepnet::tools {
 
@@ -27,6 +28,9 @@ void save_snapshot(const Path& path, const StoredModel& stored, const TrainingSt
 /// The weights and nothing else among the tensors, so that other frameworks load the file as it is.
 void export_weights(const Path& path, const StoredModel& stored);
 
+/// The mean of the weights in some snapshots.
+Weights<float> average_weights(const std::vector<Path>& files, const Transformer& model);
+
 /// A snapshot or an export, opened and checked.
 class Snapshot {
  public:
@@ -46,8 +50,8 @@ class Snapshot {
 /// The model that a file holds, as far as it says: all of it if deepnet wrote the file, else only its sizes.
 ModelConfig model_in(const TensorReader& file);
 
-/// The file that RUN means: itself, or in a run folder the snapshot `which` (last, best or average). If
-/// `which` is empty, the one that validated best; failing that last, and then best.
-Path find_snapshot(const Path& run, const std::string& which = "");
+/// The file that RUN means: itself, or in a run folder the snapshot `which`. If none is asked for, the one
+/// that validated best; failing that last, and then best.
+Path find_snapshot(const Path& run, std::optional<Kept> which = {});
 
 }  // namespace deepnet::tools

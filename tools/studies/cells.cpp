@@ -3,9 +3,10 @@
 #include <mutex>
 #include <numeric>
 
+#include "models/training/system_memory.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/run_logs.hpp"
-#include "tools/train/trainer.hpp"
+#include "tools/train/run.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -22,14 +23,14 @@ void sort_largest_first(const std::vector<Cell>& cells, std::vector<Index>& orde
                    [&](Index a, Index b) { return cost_of(cells[a]) > cost_of(cells[b]); });
 }
 
-Host host_of_a_cell(const Cluster* cluster) {
-  Host host = Host::of(cluster);
+Host host_of_a_cell(const Cluster& cluster) {
+  Host host = cluster.host();
   host.ranks = 1;
   return host;
 }
 
-Json summary_to_keep(const Cell& cell) {
-  return cell.config.resume ? finished_summary(cell.config.save_dir) : Json();
+std::optional<Summary> summary_to_keep(const Cell& cell) {
+  return cell.config.resume ? finished_summary(cell.config.save_dir) : std::nullopt;
 }
 
 /// A cell goes on from its snapshot if it has one, and otherwise starts again.
@@ -47,31 +48,33 @@ bool has_same_batches(const RunConfig& config, const Dataset& loaded) {
   const std::unique_ptr<Dataset> data = loaded.reseeded(config.key("data"));
   DataPosition position;
   bool same = true;
-  read_metrics(config.save_dir, [&](const Json& row) {
+  read_metrics(config.save_dir, [&](const MetricsRow& row) {
     Batch batch;
     for (Index i = 0; i < config.update_freq; ++i) data->next(position, batch);
-    same = same && number_at(row, "tokens") == static_cast<double>(batch.target.tokens().size());
+    same = same && row.tokens == static_cast<double>(batch.target.tokens().size());
   });
   return same;
 }
 
-void check_finished(const Cell& cell, const Json& summary, const Dataset& data) {
+void check_finished(const Cell& cell, const Summary& summary, const Dataset& data) {
   const std::string where = "the sweep at " + cell.config.save_dir;
   const RunConfig before = finished_config(cell.config.save_dir);
   const std::string changes = describe_changes(before, cell.config, Persistence::adjustable);
   require(changes.empty(), "cannot resume {}: {}", where, changes);
   require_same_start(before, cell.config, where);
-  require(summary.at("model").at("vocab_size") == data.vocabulary.size(),
+  require(summary.model.config.vocab_size == data.vocabulary.size(),
           "cannot resume {}: its data has changed, and with it the vocabulary", where);
-  if (summary.contains("data_fingerprint"))
-    return require_same_data(summary["data_fingerprint"], data, where);
+  if (summary.data_fingerprint) return require_same_data(*summary.data_fingerprint, data, where);
   require(has_same_batches(cell.config, data), "cannot resume {}: its training data has changed", where);
 }
 
-Json train_cell(const Cell& cell, const Dataset& data, const Host& host, const std::atomic<bool>& stop) {
+std::optional<Summary> train_cell(const Cell& cell, const Dataset& data, const Host& host,
+                                  const std::atomic<bool>& stop) {
   Setup setup(config_to_train(cell), host, &data);
-  const Json summary = Trainer(setup).run(stop);
-  return summary["status"] == "interrupted" ? Json() : summary;
+  Cluster alone;
+  Summary summary = run_training(setup, alone, stop);
+  if (summary.status == Status::interrupted) return std::nullopt;
+  return summary;
 }
 
 /// As many cells at once as there are threads, if that many of the largest fit in memory.
@@ -79,17 +82,17 @@ Index cells_at_once(const Cell& largest, const Dataset& data, const Host& host) 
   ModelConfig model = largest.config.model;
   model.vocab_size = data.vocabulary.size();
   const auto parameters = static_cast<double>(Transformer(model).layout()->parameter_count());
-  const double memory = available_memory() / static_cast<double>(host.neighbours);
+  const double memory = detail::available_memory() / static_cast<double>(host.neighbours);
   return std::clamp<Index>(static_cast<Index>(memory / (parameters * 32 + 0x1p28)), 1, thread_count());
 }
 
-std::vector<Json> run_here(const std::vector<Cell>& cells, const Dataset& data, const Host& host,
-                           const std::atomic<bool>& stop, const CellCallback& on_cell) {
-  std::vector<Json> summaries;
+Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, const Host& host,
+                   const std::atomic<bool>& stop, const CellCallback& on_cell) {
+  Summaries summaries;
   std::vector<Index> waiting;
   double total = 0;
   for (const Cell& cell : cells) {
-    if (!summaries.emplace_back(summary_to_keep(cell)).is_null()) continue;
+    if (summaries.emplace_back(summary_to_keep(cell))) continue;
     waiting.push_back(length(summaries) - 1);
     total += cost_of(cell);
   }
@@ -100,52 +103,44 @@ std::vector<Json> run_here(const std::vector<Cell>& cells, const Dataset& data, 
   const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
   std::mutex reporting;
   double done = 0;
-  std::atomic<Index> next{0};
-  parallel_for(workers, [&](Index /*worker*/) {
-    try {
-      for (Index turn = next++; turn < length(waiting) && !stop; turn = next++) {
-        const Index i = waiting[turn];
-        with_threads(threads_each, [&] { summaries[i] = train_cell(cells[i], data, host, stop); });
-        const std::lock_guard lock(reporting);
-        done += cost_of(cells[i]);
-        if (on_cell && !summaries[i].is_null()) on_cell(cells[i], summaries[i], done / total);
-      }
-    } catch (...) {
-      next = length(waiting);  // a bad file or a full disk would fail the other cells too
-      throw;
-    }
+  detail::work_queue(length(waiting), workers, [&](Index turn, Index /*worker*/) {
+    if (stop) return;
+    const Index i = waiting[turn];
+    with_threads(threads_each, [&] { summaries[i] = train_cell(cells[i], data, host, stop); });
+    const std::lock_guard lock(reporting);
+    done += cost_of(cells[i]);
+    if (on_cell && summaries[i]) on_cell(cells[i], *summaries[i], done / total);
   });
   return summaries;
 }
 
 /// Deals the cells out to the ranks, the largest first, and returns all ranks' summaries.
-std::vector<Json> run_share(const std::vector<Cell>& cells, const Dataset& data,
-                            const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster& cluster) {
+Summaries run_share(const std::vector<Cell>& cells, const Dataset& data, const std::atomic<bool>& stop,
+                    const CellCallback& on_cell, Cluster& cluster) {
   std::vector<Index> order(cells.size());
   std::iota(order.begin(), order.end(), 0);
   sort_largest_first(cells, order);
   std::vector<Cell> own;
   for (Index turn = cluster.rank(); turn < length(cells); turn += cluster.size())
     own.push_back(cells[order[turn]]);
-  const std::string own_summaries = to_text(run_here(own, data, host_of_a_cell(&cluster), stop, on_cell));
+  Json own_summaries = Json::array();
+  for (const std::optional<Summary>& summary : run_here(own, data, host_of_a_cell(cluster), stop, on_cell))
+    own_summaries.push_back(summary ? to_json(*summary) : Json());
 
-  std::vector<Json> summaries(cells.size());
+  Summaries summaries(cells.size());
   for (int rank = 0; rank < cluster.size(); ++rank) {
-    std::string text = own_summaries;
+    std::string text = to_text(own_summaries);
     cluster.broadcast(rank, text);
     const Json theirs = parse_json(text, "a rank's results");
-    for (Index i = 0; i < length(theirs); ++i) summaries[order[rank + i * cluster.size()]] = theirs[i];
+    for (Index i = 0; i < length(theirs); ++i) {
+      if (!theirs[i].is_null())
+        summaries[order[rank + i * cluster.size()]] = summary_from(theirs[i], "a rank's results");
+    }
   }
   return summaries;
 }
 
 }  // namespace
-
-Json finished_summary(const Path& folder) {
-  if (kind_of(folder / RunFolder::kSummary) != FileKind::summary) return {};
-  Json summary = read_json(folder / RunFolder::kSummary);
-  return summary["status"] == "interrupted" ? Json() : summary;
-}
 
 RunConfig finished_config(const Path& folder) {
   RunConfig config;
@@ -154,20 +149,19 @@ RunConfig finished_config(const Path& folder) {
   return config;
 }
 
-void check_cells(const std::vector<Cell>& cells, const Dataset& data, const Cluster* cluster) {
+void check_cells(const std::vector<Cell>& cells, const Dataset& data, const Cluster& cluster) {
   for (const Cell& cell : cells) {
-    const Json summary = summary_to_keep(cell);
-    if (summary.is_null()) {
-      const Setup checked(config_to_train(cell), host_of_a_cell(cluster), &data);
+    if (const std::optional<Summary> summary = summary_to_keep(cell)) {
+      check_finished(cell, *summary, data);
     } else {
-      reading_fields("the summary in " + cell.config.save_dir, [&] { check_finished(cell, summary, data); });
+      const Setup checked(config_to_train(cell), host_of_a_cell(cluster), &data);
     }
   }
 }
 
-std::vector<Json> run_cells(const std::vector<Cell>& cells, const Dataset& data,
-                            const std::atomic<bool>& stop, const CellCallback& on_cell, Cluster* cluster) {
-  if (cluster != nullptr) return run_share(cells, data, stop, on_cell, *cluster);
+Summaries run_cells(const std::vector<Cell>& cells, const Dataset& data, const std::atomic<bool>& stop,
+                    const CellCallback& on_cell, Cluster& cluster) {
+  if (cluster.size() > 1) return run_share(cells, data, stop, on_cell, cluster);
   return run_here(cells, data, {}, stop, on_cell);
 }
 

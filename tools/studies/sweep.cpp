@@ -2,24 +2,19 @@
 
 #include <set>
 
+#include "models/scheme_options.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/diagnostics/laws.hpp"
 #include "tools/io/console.hpp"
-#include "tools/studies/sweep_table.hpp"
 #include "tools/train/setup.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 constexpr const char* kSweepConfigName = "sweep.toml";
-
-Index depth_of(const RunConfig& config) {
-  return std::max(config.model.encoder_layers, config.model.decoder_layers);
-}
+constexpr const char* kSweepTableName = "sweep.csv";
 
 Cell cell_like(const Sweep& sweep, const RunConfig& config) {
-  return sweep.cell(config.model.scheme, depth_of(config), config.lr, config.warmup_updates,
-                    config.engine.seed);
+  return sweep.cell(GridPoint::of(config), config.engine.seed);
 }
 
 RunFolder folder_of_cell(const Sweep& sweep, const Path& path) {
@@ -31,13 +26,14 @@ RunFolder folder_of_cell(const Sweep& sweep, const Path& path) {
 }  // namespace
 
 Settings Sweep::settings() {
-  const Settings grid{{"schemes", &schemes, "Schemes, with commas between them, or all"},
-                      {"depths", &depths, "Layers in a stack"},
-                      {"lrs", &lrs, "Peak learning rates"},
-                      {"warmups", &warmups, "Updates of warm-up"},
-                      {"seeds", &seeds, "Runs of each combination, with seeds counted up from --seed"},
-                      {"architecture", &architecture, "encoder-decoder, encoder-only or decoder-only"},
-                      {"keep-snapshots", &keep_snapshots, "Keep each cell's weights too"}};
+  const Settings grid{
+      {"schemes", &schemes, "Schemes, with commas between them, or all"},
+      {"depths", &depths, "Layers in a stack"},
+      {"lrs", &lrs, "Peak learning rates"},
+      {"warmups", &warmups, "Updates of warm-up"},
+      {"seeds", &seeds, "Runs of each combination, with seeds counted up from --seed"},
+      {"architecture", choice(architecture, kArchitectures), "encoder-decoder, encoder-only or decoder-only"},
+      {"keep-snapshots", &keep_snapshots, "Keep each cell's weights too"}};
   return with_group(with_group({}, "Grid", grid), "",
                     without(base.settings(), {"scheme", "encoder-layers", "decoder-layers", "lr",
                                               "warmup-updates", "no-snapshots", "profile"}));
@@ -47,13 +43,15 @@ std::optional<Path> Sweep::recorded_config(const Path& folder) {
   return find_record(folder / kSweepConfigName, FileKind::sweep_config);
 }
 
-Cell Sweep::cell(const std::string& scheme, Index depth, double rate, Index warmup, Index seed) const {
-  Cell cell{fmt::format("{}-{}-lr{}-warmup{}-seed{}", scheme, depth, rate, warmup, seed), base};
+Cell Sweep::cell(const GridPoint& point, Index seed) const {
+  Cell cell{
+      fmt::format("{}-{}-lr{}-warmup{}-seed{}", point.scheme, point.depth, point.lr, point.warmup, seed),
+      base};
   RunConfig& config = cell.config;
-  config.model = under_scheme(base.model, scheme);
-  set_depth(config.model, architecture, depth);
-  config.lr = rate;
-  config.warmup_updates = warmup;
+  config.model = detail::under_scheme(base.model, find_scheme(point.scheme));
+  set_depth(config.model, architecture, point.depth);
+  config.lr = point.lr;
+  config.warmup_updates = point.warmup;
   config.engine.seed = seed;
   config.no_snapshots = !keep_snapshots;
   if (config.shards == 0) config.shards = 1;
@@ -68,13 +66,13 @@ std::vector<Cell> Sweep::cells() const {
   require_within("seed", base.engine.seed, 0, std::numeric_limits<Index>::max() - seeds + 1);
   const std::vector<double> rates = real_list("lrs", lrs);
   std::vector<Cell> grid;
-  for (const std::string& scheme : scheme_list(schemes)) {
+  for (const Scheme& scheme : scheme_list(schemes)) {
     for (const Index depth : integer_list("depths", depths)) {
       for (const double rate : rates) {
         for (const Index warmup : integer_list("warmups", warmups)) {
           require<UsageError>(length(grid) + seeds <= kMostCells, "a sweep has at most {} cells", kMostCells);
           for (Index i = 0; i < seeds; ++i)
-            grid.push_back(cell(scheme, depth, rate, warmup, base.engine.seed + i));
+            grid.push_back(cell({scheme.name, depth, rate, warmup}, base.engine.seed + i));
         }
       }
     }
@@ -82,24 +80,24 @@ std::vector<Cell> Sweep::cells() const {
   return grid;
 }
 
-SweepSetup::SweepSetup(Sweep sweep, Cluster* cluster) : sweep_(std::move(sweep)), cluster_(cluster) {
+SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep)), cluster_(cluster) {
   RunConfig& base = sweep_.base;
   require<UsageError>(!base.resume || !base.save_dir.empty(), "resume needs the save-dir of the sweep");
   if (base.save_dir.empty()) base.save_dir = RunFolder::unused("sweep");
-  if (cluster_ != nullptr) cluster_->broadcast(0, base.save_dir);
+  cluster_.broadcast(0, base.save_dir);
   cells_ = sweep_.cells();
-  if (leads()) check_folder();
+  if (cluster_.leads()) check_folder();
   if (base.resume) add_finished_cells();
 
-  std::vector<std::string> schemes;
+  std::vector<Scheme> schemes;
   for (const Cell& cell : cells_) {
-    if (schemes.empty() || schemes.back() != cell.config.model.scheme)
-      schemes.push_back(cell.config.model.scheme);
+    if (schemes.empty() || schemes.back().name != cell.config.model.scheme)
+      schemes.push_back(find_scheme(cell.config.model.scheme));
   }
-  check_scheme_settings(base.model, schemes);
-  if (leads()) cells_.front().config.warn_of_unused();
+  detail::validate_for(base.model, schemes);
+  if (cluster_.leads()) cells_.front().config.warn_of_unused();
   data_ = load_data(first_config());
-  if (leads()) check_cells(cells_, *data_, cluster_);
+  if (cluster_.leads()) check_cells(cells_, *data_, cluster_);
 }
 
 void SweepSetup::check_folder() {
@@ -112,8 +110,8 @@ void SweepSetup::check_folder() {
           "{} already holds a sweep; add --resume to go on with it, or --overwrite to replace it",
           base.save_dir);
   for (const Path& input : base.inputs()) outputs_.reads(input);
-  outputs_.writes(folder / "sweep.csv", FileKind::sweep_table);
-  outputs_.writes(folder / "sweep.json", FileKind::sweep_results);
+  outputs_.writes(folder / kSweepTableName, FileKind::sweep_table);
+  outputs_.writes(folder / kSweepResultsFile, FileKind::sweep_results);
   check_place_for_record(folder / kSweepConfigName, FileKind::sweep_config);
   if (!base.overwrite) return;
   for (const Path& path : cell_folders()) folder_of_cell(sweep_, path);
@@ -143,7 +141,7 @@ void SweepSetup::add_finished_cells() {
     in_grid.insert(cell.name);
   }
   for (const Path& folder : cell_folders()) {
-    if (in_grid.contains(folder.filename()) || finished_summary(folder).is_null()) continue;
+    if (in_grid.contains(folder.filename()) || !finished_summary(folder)) continue;
     const RunConfig before = finished_config(folder);
     const Cell expected = cell_like(recorded, before);
     if (expected.name != folder.filename() ||
@@ -156,33 +154,33 @@ void SweepSetup::add_finished_cells() {
   if (cells_.size() == in_grid.size()) return;
 
   const auto place = [&](const Cell& cell) {
-    const RunConfig& config = cell.config;
-    const auto known = scheme_order.find(config.model.scheme);
-    return std::tuple(known != scheme_order.end() ? known->second : scheme_order.size(), config.model.scheme,
-                      depth_of(config), config.lr, config.warmup_updates, config.engine.seed);
+    const GridPoint point = GridPoint::of(cell.config);
+    const auto known = scheme_order.find(point.scheme);
+    const std::size_t position = known != scheme_order.end() ? known->second : scheme_order.size();
+    return std::tuple(position, point.scheme, point.depth, point.lr, point.warmup, cell.config.engine.seed);
   };
   std::sort(cells_.begin(), cells_.end(), [&](const Cell& a, const Cell& b) { return place(a) < place(b); });
 }
 
-Json SweepSetup::run(const std::atomic<bool>& stop, const CellCallback& on_cell) {
+SweepTable SweepSetup::run(const std::atomic<bool>& stop, const CellCallback& on_cell) {
   const Path folder = sweep_.base.save_dir;
-  if (leads()) {
+  if (cluster_.leads()) {
     lock_->take();
     if (sweep_.base.overwrite) {  // every cell, since a later --resume may widen the grid to any of them
       for (const Path& path : cell_folders()) folder_of_cell(sweep_, path).discard();
-      for (const char* name : {"sweep.csv", "sweep.json"}) std::filesystem::remove(folder / name);
+      for (const char* name : {kSweepTableName, kSweepResultsFile}) std::filesystem::remove(folder / name);
     }
     const std::string toml = to_toml(sweep_.settings());
     write_file(place_for_record(folder / kSweepConfigName, FileKind::sweep_config, toml, outputs_), toml);
   }
-  if (cluster_ != nullptr) cluster_->wait_for_all();
+  cluster_.wait_for_all();
 
-  Json result = tabulate(cells_, run_cells(cells_, *data_, stop, on_cell, cluster_));
-  if (!leads()) return result;
-  result["save_dir"] = sweep_.base.save_dir;
-  write_file(folder / "sweep.csv", sweep_csv(result));
-  write_file(folder / "sweep.json", to_text(result, 1) + "\n");
-  return result;
+  SweepTable table =
+      tabulate(cells_, run_cells(cells_, *data_, stop, on_cell, cluster_), sweep_.base.save_dir);
+  if (!cluster_.leads()) return table;
+  write_file(folder / kSweepTableName, to_csv(table));
+  write_file(folder / kSweepResultsFile, to_text(to_json(table), 1) + "\n");
+  return table;
 }
 
 }  // namespace deepnet::tools

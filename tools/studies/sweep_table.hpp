@@ -4,10 +4,50 @@
 
 namespace deepnet::tools {
 
-/// An object with `cells`, a flat row for each finished cell; `settings`, the same with the seeds pooled; and
-/// `best`, for each scheme and depth the setting with the lowest validation loss.
-Json tabulate(const std::vector<Cell>& cells, const std::vector<Json>& summaries);
+/// A place in a sweep's grid, which has a cell for each seed.
+struct GridPoint {
+  std::string scheme;
+  Index depth = 0;
+  double lr = 0;
+  Index warmup = 0;
 
-std::string sweep_csv(const Json& table);
+  static GridPoint of(const RunConfig& config);
+  bool operator==(const GridPoint&) const = default;
+};
+
+struct SweepTable {
+  /// A cell that has finished.
+  struct Row {
+    std::string name;
+    GridPoint point;
+    Index seed = 0;
+    Summary summary;
+  };
+  /// The means over a point's seeds. One diverged seed makes them NaN, so that its point is never the best.
+  struct Pooled {
+    GridPoint point;
+    Index trained = 0;
+    Index stalled = 0;
+    Index diverged = 0;
+    double valid_loss = 0;
+    double exact_match = 0;
+    double bleu = 0;
+    std::vector<double> valid_losses{};  ///< for each seed
+
+    Index seeds() const { return length(valid_losses); }
+  };
+
+  std::string save_dir;
+  Index planned = 0;  ///< cells, finished or not
+  std::vector<Row> cells;
+  std::vector<Pooled> settings;
+  std::vector<Pooled> best;  ///< for each scheme and depth, the setting with the lowest validation loss
+};
+
+/// The cells are in the order of the grid, with the seeds innermost.
+SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, const std::string& save_dir);
+
+Json to_json(const SweepTable& table);
+std::string to_csv(const SweepTable& table);
 
 }  // namespace deepnet::tools

@@ -20,8 +20,7 @@ Index number_in(const char* variable) {
   return text != nullptr ? parse_integer(text).value_or(0) : 0;
 }
 
-/// This process's rank, if mpirun or srun started several of us. Starting MPI takes a while, so it is not
-/// asked.
+/// This process's rank, if mpirun or srun started several. MPI is not asked, since it is slow to start.
 std::optional<Index> launched_rank() {
   if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) {
     return number_in("OMPI_COMM_WORLD_SIZE") > 1 ? std::optional(number_in("OMPI_COMM_WORLD_RANK"))
@@ -90,8 +89,7 @@ class MpiCluster final : public Cluster {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  int cores() const override { return cores_; }
-  int neighbours() const override { return neighbours_; }
+  Host host() const override { return {.ranks = size_, .cores = cores_, .neighbours = neighbours_}; }
 
   void sum(std::span<double> values) override {
     // Through one rank, so that all get the same bits and take the same decisions.
@@ -129,7 +127,7 @@ class MpiCluster final : public Cluster {
 bool Cluster::available() { return true; }
 
 std::unique_ptr<Cluster> Cluster::join() {
-  if (!launched_rank()) return nullptr;
+  if (!launched_rank()) return std::make_unique<Cluster>();
   auto cluster = std::make_unique<MpiCluster>();
   require(cluster->size() > 1,
           "the launcher started several processes, but MPI sees one; with Slurm, use mpirun or srun "
@@ -143,7 +141,7 @@ std::unique_ptr<Cluster> Cluster::join() {
   require(!launched_rank(),
           "this deepnet was built without MPI; install libopenmpi-dev and build it again, or add --no-mpi to "
           "run alone");
-  return nullptr;
+  return std::make_unique<Cluster>();
 }
 #endif
 

@@ -15,13 +15,6 @@ constexpr double kExploded = 0.5;       // a model update, against outputs whose
 constexpr double kGrown = 3;            // a norm's input, against its first value
 constexpr Index kFewUpdates = 100;
 
-struct Findings {
-  std::vector<std::string> evidence;
-  std::vector<std::string> advice;
-  std::optional<Index> step;
-  std::optional<Place> layer;
-};
-
 Place place_of(const LayerLog& log, Index column) {
   return column < log.encoder_layers ? Place{Stack::encoder, column}
                                      : Place{Stack::decoder, column - log.encoder_layers};
@@ -32,13 +25,14 @@ std::string text_of(const Place& place) {
 }
 
 /// The first link of DeepNet's chain: the output moves a long way in the first few updates.
-bool find_explosion(const Evidence& run, Findings& found) {
+bool find_explosion(const Evidence& run, Diagnosis& found) {
   for (Index i = 0; i < std::min<Index>(5, length(run.metrics.first)); ++i) {
-    const double update = number_at(run.metrics.first[i], "model_update");
+    const double update = run.metrics.first[i].model_update.value_or(0);
     if (!(update >= kExploded)) continue;
-    found.step = run.metrics.first[i]["step"].get<Index>();
-    found.evidence.push_back(fmt::format(
-        "The model update exploded: by update {} the output had moved by {:.2f} RMS.", *found.step, update));
+    found.first_bad_step = run.metrics.first[i].step;
+    found.evidence.push_back(
+        fmt::format("The model update exploded: by update {} the output had moved by {:.2f} RMS.",
+                    *found.first_bad_step, update));
     return true;
   }
   return false;
@@ -53,7 +47,7 @@ std::optional<Index> grown_layer(const LayerLog& log, Index s) {
 }
 
 /// The second: the inputs of the norms grow, and a norm divides the gradient by the size of its input.
-void find_growth(const LayerLog& log, Findings& found) {
+void find_growth(const LayerLog& log, Diagnosis& found) {
   for (Index s = 1; s < length(log.steps); ++s) {
     const std::optional<Index> layer = grown_layer(log, s);
     if (!layer) continue;
@@ -72,7 +66,7 @@ bool any_vanished(std::span<const double> norms) {
 }
 
 /// The third. It looks at whole layers, so the key bias, whose gradient is zero by construction, is no alarm.
-bool find_vanishing(const LayerLog& log, Findings& found) {
+bool find_vanishing(const LayerLog& log, Diagnosis& found) {
   for (Index s = 0; s < length(log.steps); ++s) {
     const std::span<const double> norms = log.row("grad_norm", s);
     const double largest = *std::max_element(norms.begin(), norms.end());
@@ -89,14 +83,14 @@ bool find_vanishing(const LayerLog& log, Findings& found) {
                     log.steps[s], std::ranges::count_if(norms, vanished), log.layers,
                     std::min(kVanished * largest, kFrozen), text_of(place),
                     smallest == 0 ? "underflowed" : fmt::format("was {:.1e}", smallest)));
-    found.step = std::min(found.step.value_or(log.steps[s]), log.steps[s]);
-    found.layer = place;
+    found.first_bad_step = std::min(found.first_bad_step.value_or(log.steps[s]), log.steps[s]);
+    found.first_bad_layer = place;
     return true;
   }
   return false;
 }
 
-void explain_failure(const Evidence& run, Findings& found) {
+void explain_failure(const Evidence& run, Diagnosis& found) {
   const bool exploded = find_explosion(run, found);
   find_growth(run.layers, found);
   const bool vanished = find_vanishing(run.layers, found);
@@ -121,37 +115,38 @@ double retry_rate(const Evidence& run) {
   return parse_real(fmt::format("{:.0e}", rate)).value_or(rate);
 }
 
-std::string judge(const Evidence& run, Findings& found) {
+Verdict judge(const Evidence& run, Diagnosis& found) {
   if (run.diverged_step) {
     found.evidence.push_back(
         fmt::format("At update {} the loss or the gradient was not finite{}.", *run.diverged_step,
                     run.non_finite_layer ? ", first in " + text_of(*run.non_finite_layer) : ""));
     find_explosion(run, found);
     find_growth(run.layers, found);
-    found.step = run.diverged_step;
-    found.layer = run.non_finite_layer;
+    found.first_bad_step = run.diverged_step;
+    found.first_bad_layer = run.non_finite_layer;
     found.advice.push_back(
         fmt::format("Lower --lr from {:g}, lengthen --warmup-updates, or set --clip-norm 1.", run.config.lr));
-    return "diverged";
+    found.retry_lr = retry_rate(run);
+    return Verdict::diverged;
   }
   found.evidence.push_back(
       fmt::format("The validation loss is {:.3f}; knowing only how common each token is gives {:.3f}.",
                   run.loss, run.unigram_loss));
-  const double training_loss = run.metrics.recent("nll");
+  const double training_loss = run.metrics.recent(&MetricsRow::nll);
   if (!(std::fmin(run.loss, training_loss) < kLearnedShare * run.unigram_loss)) {
     explain_failure(run, found);
-    return "stalled";
+    return Verdict::stalled;
   }
   if (run.loss > 2 * training_loss + 1) {
     found.evidence.push_back(
         fmt::format("The training loss is far lower, {:.3f}: the model is memorising.", training_loss));
     found.advice.emplace_back("Add data, or --dropout.");
   }
-  if (!run.shuffled_loss) return "trained";
+  if (!run.shuffled_loss) return Verdict::trained;
   found.evidence.push_back(fmt::format("With the sources shuffled the loss is {:.3f}.", *run.shuffled_loss));
-  if (*run.shuffled_loss - run.loss >= kSourceWorth) return "trained";
+  if (*run.shuffled_loss - run.loss >= kSourceWorth) return Verdict::trained;
   explain_failure(run, found);
-  return "ignores_source";
+  return Verdict::ignores_source;
 }
 
 }  // namespace
@@ -169,24 +164,16 @@ LayerLog read_telling_steps(const Path& folder) {
   });
 }
 
-Json diagnose(const Evidence& evidence) {
-  Findings found;
-  const std::string verdict = judge(evidence, found);
-  const Index updates = evidence.metrics.updates;
-  if (updates < kFewUpdates && verdict != "trained" && verdict != "diverged") {
+Diagnosis diagnose(const Evidence& evidence) {
+  Diagnosis found;
+  found.updates = evidence.metrics.updates;
+  found.verdict = judge(evidence, found);
+  if (found.updates < kFewUpdates && found.verdict != Verdict::trained &&
+      found.verdict != Verdict::diverged) {
     found.evidence.push_back(fmt::format(
-        "{} updates are too few to be sure: a healthy run can look like this so early.", updates));
+        "{} updates are too few to be sure: a healthy run can look like this so early.", found.updates));
   }
-  Json diagnosis{
-      {"verdict", verdict},
-      {"updates", updates},
-      {"evidence", found.evidence},
-      {"advice", found.advice},
-      {"first_bad_step", found.step ? Json(*found.step) : Json()},
-      {"first_bad_layer",
-       found.layer ? Json{{"stack", name_of(found.layer->stack)}, {"layer", found.layer->layer}} : Json()}};
-  if (evidence.diverged_step) diagnosis["retry_lr"] = retry_rate(evidence);
-  return diagnosis;
+  return found;
 }
 
 }  // namespace deepnet::tools

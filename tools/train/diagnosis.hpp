@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/config/run_config.hpp"
 #include "tools/io/run_logs.hpp"
+#include "tools/store/summary.hpp"
 
 namespace deepnet::tools {
 
@@ -20,8 +20,6 @@ struct Evidence {
 /// The steps of layers.csv that a diagnosis looks at: the ends, and the first to show each kind of trouble.
 LayerLog read_telling_steps(const Path& folder);
 
-/// An object with `verdict` (trained, stalled, ignores_source or diverged), `updates`, `first_bad_step`,
-/// `first_bad_layer`, `evidence` and `advice`; and after a divergence `retry_lr`, a rate to resume at.
-Json diagnose(const Evidence& evidence);
+Diagnosis diagnose(const Evidence& evidence);
 
 }  // namespace deepnet::tools

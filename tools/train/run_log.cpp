@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "tools/store/run_folder.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -25,8 +27,10 @@ void append_number(std::string& text, double value) {
   const double size = std::abs(value);
   if (std::isnan(value)) {
     text += "nan";
+  } else if (size > 1e-37 && size < 1e38) {
+    append_digits(text, static_cast<float>(value));
   } else {
-    size > 1e-37 && size < 1e38 ? append_digits(text, static_cast<float>(value)) : append_digits(text, value);
+    append_digits(text, value);
   }
 }
 
@@ -45,7 +49,7 @@ void append_place(std::string& text, const Place& place) {
 
 /// Calls visit(name, value) for each figure of a step, in the order they are written.
 template <typename Visit>
-void for_each_figure(const StepRecord& record, const Dataset& data, Visit visit) {
+void for_each_figure(const StepRecord& record, Visit visit) {
   visit("loss", record.result.loss());
   visit("nll", record.result.nll());
   visit("accuracy",
@@ -54,28 +58,29 @@ void for_each_figure(const StepRecord& record, const Dataset& data, Visit visit)
   visit("grad_norm", record.result.grad_norm);
   if (record.model_update) visit("model_update", *record.model_update);
   if (record.validation == nullptr) return;
-  const std::vector<DirectionResult>& directions = record.validation->directions;
+  const std::vector<Evaluation::Direction>& directions = record.validation->directions;
+  const MetricValues mean = record.validation->mean();
   for (const Metric metric : kAllMetrics) {
-    if (metric != Metric::loss && !directions.front().scores) break;
-    visit("valid_" + kMetrics[metric], record.validation->metric(metric));
-    for (std::size_t i = 0; directions.size() > 1 && i < directions.size(); ++i) {
-      visit(fmt::format("valid_{}/{}", kMetrics[metric], data.validation[i].direction),
-            Evaluation::metric(directions[i], metric));
-    }
+    if (metric != Metric::loss && !directions.front().values.decoded()) break;
+    const std::string name = "valid_" + kMetrics[metric];
+    visit(name, mean[metric]);
+    if (directions.size() == 1) continue;
+    for (const Evaluation::Direction& direction : directions)
+      visit(name + "/" + direction.name, direction.values[metric]);
   }
 }
 
 }  // namespace
 
-RunLog::RunLog(const Path& folder, const RunConfig& config, const Dataset& data, Index last_step)
-    : data_(data),
-      metrics_(folder / "metrics.jsonl", File::Mode::append),
-      layers_(open_table(folder / "layers.csv", kLayerColumns)),
-      sublayers_(open_table(folder / "sublayers.csv",
+RunLog::RunLog(const Path& folder, const RunConfig& config, Transformer model, Index last_step)
+    : model_(std::move(model)),
+      metrics_(folder / kMetricsFile, File::Mode::append),
+      layers_(open_table(folder / kLayersFile, kLayerColumns)),
+      sublayers_(open_table(folder / RunFolder::kSublayers,
                             "stack,layer,sublayer,norm_input_rms,branch_ratio,grad_norm,update_ratio")) {
   if (config.dump == Dump::tensors) {
-    tensors_.emplace(
-        open_table(folder / "tensors.csv", "tensor,zero_by_construction,grad_norm,weight_norm,update_norm"));
+    tensors_.emplace(open_table(folder / RunFolder::kTensors,
+                                "tensor,zero_by_construction,grad_norm,weight_norm,update_norm"));
   }
   if (config.tensorboard) events_.emplace(folder, last_step);
 }
@@ -85,33 +90,34 @@ void RunLog::flush(File& file) {
   text_.clear();
 }
 
-void RunLog::write_layers(Index step, const Learner& learner) {
+void RunLog::write_layers(Index step, const LayerStatistics& statistics) {
   const auto start_row = [&] {
     append_digits(text_, step);
     text_ += ',';
   };
-  const std::vector<Figures>& layers = learner.figures().layers();
-  for (const Figures& layer : layers) {
+  for (const LayerFigures& layer : statistics.layers) {
     start_row();
     append_place(text_, layer.place);
     append_fields(text_, {layer.grad_norm, layer.weight_norm, layer.update_norm, layer.output_rms,
                           layer.norm_input_rms, layer.output_grad_norm, layer.branch_ratio});
   }
   flush(layers_);
-  for (const Figures& part : learner.figures().sublayers()) {
+  for (const LayerFigures& part : statistics.sublayers) {
     start_row();
     append_place(text_, part.place);
     text_.append(",").append(name_of(part.place.block));
-    append_fields(text_, {part.norm_input_rms, part.branch_ratio, part.grad_norm,
-                          part.update_norm.value_or(0) / part.weight_norm});
+    append_fields(
+        text_, {part.norm_input_rms, part.branch_ratio, part.grad_norm, part.update_norm / part.weight_norm});
   }
   flush(sublayers_);
-  if (tensors_) write_tensors(step, learner);
-  if (!events_) return;
+  if (tensors_) write_tensors(step, statistics);
+  if (events_) add_layer_scalars(statistics.layers);
+}
 
-  // A deep model has too many layers for a chart each: the first, the last and a few between stand for them.
-  const ModelConfig& model = learner.model.config();
-  for (const Figures& layer : layers) {
+/// A deep model has too many layers for a chart each: the first, the last and a few between stand for them.
+void RunLog::add_layer_scalars(const std::vector<LayerFigures>& layers) {
+  const ModelConfig& model = model_.config();
+  for (const LayerFigures& layer : layers) {
     const Index last =
         (layer.place.stack == Stack::encoder ? model.encoder_layers : model.decoder_layers) - 1;
     if (layer.place.layer != last && layer.place.layer % std::max<Index>(1, (last + 3) / 4) != 0) continue;
@@ -119,29 +125,32 @@ void RunLog::write_layers(Index step, const Learner& learner) {
     scalars_.emplace_back("layer_grad_norm/" + where, layer.grad_norm);
     scalars_.emplace_back("layer_output_rms/" + where, layer.output_rms);
   }
-  const auto [least, most] =
-      std::minmax_element(layers.begin(), layers.end(),
-                          [](const Figures& a, const Figures& b) { return a.grad_norm < b.grad_norm; });
+  const auto [least, most] = std::minmax_element(
+      layers.begin(), layers.end(),
+      [](const LayerFigures& a, const LayerFigures& b) { return a.grad_norm < b.grad_norm; });
   scalars_.emplace_back("layer_grad_norm/smallest", least->grad_norm);
   scalars_.emplace_back("layer_grad_norm/largest", most->grad_norm);
 }
 
-void RunLog::write_tensors(Index step, const Learner& learner) {
-  const Layout& layout = *learner.model.layout();
-  for (Index i = 0; i < length(layout.tensors()); ++i) {
-    const std::string& name = layout.tensors()[i].name;
-    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, name, layout.tensors()[i].inert);
-    append_fields(text_, {learner.gradients->norm(i), std::sqrt(learner.figures().weight_squares()[i]),
-                          std::sqrt(learner.figures().change_squares()[i])});
+void RunLog::write_tensors(Index step, const LayerStatistics& statistics) {
+  const std::vector<TensorInfo>& tensors = model_.layout()->tensors();
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorFigures& figures = statistics.tensors[i];
+    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, tensors[i].name, tensors[i].inert);
+    append_fields(text_, {figures.grad_norm, figures.weight_norm, figures.update_norm});
   }
   flush(*tensors_);
 }
 
 void RunLog::write_step(const StepRecord& record) {
   fmt::format_to(std::back_inserter(text_), R"({{"step":{})", record.step);
-  for_each_figure(record, data_, [&](std::string_view name, double value) {
+  for_each_figure(record, [&](std::string_view name, double value) {
     text_.append(",\"").append(name).append("\":");
-    std::isfinite(value) ? append_digits(text_, value) : void(text_ += "null");
+    if (std::isfinite(value)) {
+      append_digits(text_, value);
+    } else {
+      text_ += "null";
+    }
   });
   fmt::format_to(std::back_inserter(text_), R"(,"tokens":{},"epoch":{},"seconds":{:.6f},"elapsed":{:.6f}}})",
                  record.result.totals.tokens, record.epoch, record.seconds, record.elapsed);
@@ -151,8 +160,7 @@ void RunLog::write_step(const StepRecord& record) {
 }
 
 void RunLog::write_events(const StepRecord& record) {
-  for_each_figure(record, data_,
-                  [&](std::string_view name, double value) { scalars_.emplace_back(name, value); });
+  for_each_figure(record, [&](std::string_view name, double value) { scalars_.emplace_back(name, value); });
   events_->write(record.step, scalars_);
   scalars_.clear();
 }

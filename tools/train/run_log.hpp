@@ -1,8 +1,8 @@
 #pragma once
 
+#include "models/measure/layer_statistics.hpp"
 #include "tools/evaluate/evaluation.hpp"
 #include "tools/io/tensorboard.hpp"
-#include "tools/train/learner.hpp"
 
 namespace deepnet::tools {
 
@@ -20,18 +20,19 @@ struct StepRecord {
 /// Appends to a run's logs. Each call is one write for each file, so a reader sees whole steps.
 class RunLog {
  public:
-  RunLog(const Path& folder, const RunConfig& config, const Dataset& data, Index last_step);
+  RunLog(const Path& folder, const RunConfig& config, Transformer model, Index last_step);
 
-  void write_layers(Index step, const Learner& learner);
+  void write_layers(Index step, const LayerStatistics& statistics);
   void write_step(const StepRecord& record);
   void sync();
 
  private:
   void flush(File& file);
-  void write_tensors(Index step, const Learner& learner);
+  void write_tensors(Index step, const LayerStatistics& statistics);
+  void add_layer_scalars(const std::vector<LayerFigures>& layers);
   void write_events(const StepRecord& record);
 
-  const Dataset& data_;
+  Transformer model_;
   File metrics_, layers_, sublayers_;
   std::optional<File> tensors_;
   std::optional<EventWriter> events_;

@@ -1,5 +1,6 @@
 #include "tools/train/setup.hpp"
 
+#include "models/training/system_memory.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"
@@ -88,12 +89,13 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   config.model.vocab_size = data->vocabulary.size();
   model.emplace(config.model);
   if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
-  plan_resources(host, loaded == nullptr ? resident_memory() : 0);  // a sweep's process holds other cells too
+  // A sweep's process holds other cells too, so its size says nothing of this one.
+  plan_resources(host, loaded == nullptr ? detail::resident_memory() : 0);
 
   // What the run will store, it must be able to read.
-  RunConfig stored;
-  apply_toml(stored.settings(), config.toml(), "the run's config");
-  stored.resolve();
+  RunConfig reread;
+  apply_toml(reread.settings(), config.toml(), "the run's config");
+  reread.resolve();
 
   if (named) return;
   config.save_dir = RunFolder::unused(
@@ -102,22 +104,22 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
 }
 
 void Setup::plan_resources(const Host& host, double resident_bytes) {
-  const BatchSize& whole = data->batch_size;
-  const BatchSize share{(whole.pairs + host.ranks - 1) / host.ranks, whole.source_tokens / host.ranks,
-                        whole.target_tokens / host.ranks};
+  const detail::BatchSize& whole = data->batch_size;
+  const detail::BatchSize share{(whole.pairs + host.ranks - 1) / host.ranks, whole.source_tokens / host.ranks,
+                                whole.target_tokens / host.ranks};
   // From the machine's cores, so that --threads does not change the bits.
   if (config.shards == 0) config.shards = choose_shards(config.model, share, host.cores);
-  Workload workload{.batch = share,
-                    .shards = config.shards,
-                    .threads = thread_count(),
-                    .parameter_copies = config.optimizer == OptimizerConfig::Kind::adam ? 4 : 2,
-                    .neighbours = host.neighbours,
-                    .resident_bytes = resident_bytes,
-                    .decodes_while_training = config.valid_metric != Metric::loss};
+  detail::Workload workload{.batch = share,
+                            .shards = config.shards,
+                            .threads = thread_count(),
+                            .parameter_copies = config.optimizer == OptimizerConfig::Kind::adam ? 4 : 2,
+                            .neighbours = host.neighbours,
+                            .resident_bytes = resident_bytes,
+                            .decodes_while_training = config.valid_metric != Metric::loss};
   if (!config.data.text.is_language_model()) {  // a language model is validated by its loss alone
     for (const ValidationSet& set : data->validation) {
-      const double bytes =
-          decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
+      const double bytes = detail::decoding_memory(*model, set.pairs,
+                                                   default_search(config, data->vocabulary), thread_count());
       workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
     }
   }
@@ -158,10 +160,10 @@ RunConfig Setup::config_of_unsaved_run() const {
   const Index version = record ? apply_toml_file(before.settings(), *record) : 0;
   before.follow_format(version);
   bool unsaved = record && (RunFolder::awaits_snapshot(folder->path()) || !folder->holds_results());
-  if (version == 1 && !folder->holds_snapshot() && !std::filesystem::exists(*folder / RunFolder::kSummary)) {
+  if (version == 1 && !folder->holds_snapshot() && !std::filesystem::exists(*folder / kSummaryFile)) {
     // Format 1 left no mark, so go by whether a save was ever due.
     const Index updates =
-        std::filesystem::exists(*folder / "metrics.jsonl") ? digest_metrics(folder->path()).updates : 0;
+        std::filesystem::exists(*folder / kMetricsFile) ? digest_metrics(folder->path()).updates : 0;
     unsaved = before.save_interval == 0 || updates <= before.save_interval;
   }
   require(unsaved,

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "models/training/memory_plan.hpp"
 #include "tools/store/run_folder.hpp"
 #include "tools/store/snapshot.hpp"
 #include "tools/train/cluster.hpp"
-#include "tools/train/resources.hpp"
 
 namespace deepnet::tools {
 
@@ -17,14 +17,17 @@ struct Setup {
   void claim_folder();
   /// From the snapshot, from the file that --weights names, or at random.
   Weights<float> starting_weights() const;
+  StoredModel stored(const Weights<float>& weights) const {
+    return {config, data->vocabulary, *model, weights};
+  }
 
   RunConfig config;
   std::optional<RunFolder> folder;
   std::optional<Snapshot> resumed;
-  TrainingState state;
+  TrainingState state;  ///< where the run starts
   std::unique_ptr<Dataset> data;
   std::optional<Transformer> model;
-  MemoryPlan memory;
+  detail::MemoryPlan memory;
 
  private:
   void check_folder() const;

@@ -1,18 +1,19 @@
 #pragma once
 
+#include "models/measure/recorder.hpp"
+#include "tools/config/run_config.hpp"
 #include "tools/train/cluster.hpp"
-#include "tools/train/learner.hpp"
 
 namespace deepnet::tools {
 
 /// Rank 0's side of data-parallel training. It alone reads the data and writes the run folder; the other
-/// ranks get all they need from it, and do as it says. With no cluster, it just calls the learner.
+/// ranks get all they need from it, and do as it says. On its own, it just calls the learner.
 class Team {
  public:
   /// Sends the config and the weights.
-  Team(Cluster* cluster, const RunConfig& config, Learner& learner);
+  Team(Cluster& cluster, const RunConfig& config, Index recompute, Learner& learner);
 
-  StepResult step(const Batch& batch, Index number, bool measured);
+  StepResult step(const Batch& batch, Index number, LayerRecorder<float>* recorder);
   StepResult trial(const Batch& batch, Index number);
   /// Gives each rank its part of the moments, which `fill` writes whole.
   void load_moments(Callback<std::span<Weights<float>>> fill);
@@ -22,7 +23,7 @@ class Team {
   void dismiss();
 
  private:
-  Cluster* cluster_;
+  Cluster& cluster_;
   Learner& learner_;
   std::vector<Token> message_;
 };

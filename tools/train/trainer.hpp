@@ -3,24 +3,39 @@
 #include <atomic>
 #include <functional>
 
-#include "tools/diagnostics/model_update.hpp"
-#include "tools/io/json.hpp"
+#include "models/measure/model_update.hpp"
 #include "tools/train/run_log.hpp"
 #include "tools/train/setup.hpp"
-#include "tools/train/summary.hpp"
 #include "tools/train/team.hpp"
 
 namespace deepnet::tools {
 
-/// Trains a run to its end, and writes its folder.
+using StepCallback = std::function<void(const StepRecord&)>;
+
+/// How the training loop ended.
+struct Ending {
+  Weights<float> weights;
+  TrainingState state;
+  bool interrupted = false;
+  bool stopped_early = false;
+  std::optional<Index> diverged_step;
+  std::optional<Place> first_bad_layer;
+  std::optional<Index> last_step;  ///< the update that last.safetensors holds, if this run has one
+  bool set_aside = false;          ///< the final weights were unhealthy, and went to diverged.safetensors
+  double seconds = 0;
+  std::vector<detail::OpTime> profile;
+};
+
+/// The training loop: batches in, and logs and snapshots out.
 class Trainer {
  public:
-  explicit Trainer(Setup& setup, Cluster* cluster = nullptr);
+  Trainer(Setup& setup, Cluster& cluster);
 
-  /// Returns the summary, which is also in summary.json. Ends after the current update once `stop` is set.
-  Json run(const std::atomic<bool>& stop, const std::function<void(const StepRecord&)>& on_step = {});
+  /// Ends after the current update once `stop` is set.
+  Ending run(const std::atomic<bool>& stop, const StepCallback& on_step) &&;
 
  private:
+  bool has_lost_patience() const;
   bool is_finished() const;
   bool is_logged(Index step) const;
   StepRecord train_step();
@@ -36,23 +51,24 @@ class Trainer {
   /// Of the weights as they are now. Only the next update's loss and gradient can tell.
   Health health();
   void keep_validated_weights(std::optional<Index> earlier_best);
-  void save_at_end(Ending& ending);
+  /// True if the weights were unhealthy, and were set aside.
+  bool save_at_end(bool diverged);
   void save_last();
   void save_with_state(const char* name);
-  StoredModel stored(const Weights<float>& weights) const {
-    return {config_, data_.vocabulary, learner_.model, weights};
-  }
+  StoredModel stored() const { return setup_.stored(learner_.weights()); }
+  double seconds() const { return earlier_seconds_ + clock_.seconds(); }
 
   const RunConfig& config_;
   Dataset& data_;
   const RunFolder& folder_;
-  TrainingState& state_;
-  Setup& setup_;
-  Stopwatch clock_;
+  TrainingState state_;
+  const Setup& setup_;
+  detail::Stopwatch clock_;
   double earlier_seconds_ = 0;  // before a resume
   Learner learner_;
   Team team_;
-  ModelUpdate model_update_;
+  LayerRecorder<float> recorder_;
+  ModelUpdate<float> model_update_;
   std::optional<RunLog> log_;
   Batch batch_;
   Evaluation validation_;

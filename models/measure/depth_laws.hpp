@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+
+#include "models/measure/fit.hpp"
+#include "models/measure/quantities.hpp"
+
+namespace deepnet {
+
+/// The stacks that a model has.
+enum class Architecture { encoder_decoder, encoder_only, decoder_only };
+
+/// Gives `depth` layers to each stack that the architecture has, and none to the other.
+void set_depth(ModelConfig& model, Architecture architecture, Index depth);
+
+/// What to measure. The defaults are those of `deepnet verify`.
+struct LawStudy {
+  std::vector<Scheme> schemes{find_scheme("postnorm"), find_scheme("prenorm"), find_scheme("deepnorm")};
+  ModelConfig model{};  ///< all but its scheme and its layers
+  Architecture architecture = Architecture::encoder_decoder;
+  std::vector<Index> depths{6, 12, 25, 50, 100};  ///< layers in a stack
+  Index seeds = 8;                                ///< models at each depth
+  std::map<Quantity, double> expected{};  ///< slopes for every scheme, in place of its own predictions
+  Key key = Key(1);
+  std::optional<Index> recompute{};  ///< as in Pass; unset to choose by the memory at hand
+  Products products = Products::automatic;
+
+  /// Throws a UsageError that names the first setting that makes no sense.
+  void validate() const;
+};
+
+/// One quantity of one scheme, against depth.
+struct Law {
+  struct Point {
+    Index depth = 0;
+    std::vector<double> values;  ///< for each seed
+    double mean = 0;             ///< geometric
+    /// DeepNet's bound on update_sgd, for a scheme that predicts that quantity.
+    std::optional<double> bound{};
+  };
+
+  std::string scheme;
+  Quantity quantity = Quantity::grad_last;
+  std::vector<Point> points{};  ///< from shallow to deep
+  DepthFit fit{};
+  std::optional<double> expected{};  ///< the predicted slope, if there is one
+
+  /// Whether it has a prediction, and the measurement disagrees.
+  bool fails() const { return expected && !fit.agrees_with(*expected); }
+};
+
+/// The gradient norm of fc2.weight in each layer of one model, as a geometric mean over the seeds.
+struct GradientProfile {
+  std::string scheme;
+  Index depth = 0;
+  Index encoder_layers = 0;
+  std::vector<double> fc2_gradients;
+};
+
+struct DepthLaws {
+  LawStudy study;           ///< with its depths in order
+  std::vector<Law> laws{};  ///< by quantity, then by scheme
+  std::vector<GradientProfile> profiles{};
+
+  /// Whether no law fails.
+  bool hold() const { return std::ranges::none_of(laws, &Law::fails); }
+};
+
+/// Measures every quantity at initialisation, over the schemes, depths and seeds, on all threads, and fits
+/// each against depth. `on_progress` is given the share that is done, from any thread but one at a time.
+DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& on_progress = {});
+
+}  // namespace deepnet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "models/measure/layer_statistics.hpp"
+#include "models/transformer.hpp"
+#include "ops/gradients.hpp"
+
+namespace deepnet {
+
+struct ProbeOptions {
+  double label_smoothing = 0;
+  Index skip_blocks = 0;             ///< also find the loss with each of this many blocks of a stack left out
+  std::optional<Key> dropout_key{};  ///< as in Pass
+  Index recompute = 0;               ///< as in Pass
+  Products products = Products::automatic;
+};
+
+struct SkippedBlock {
+  Stack stack = Stack::encoder;
+  Range layers;
+  double loss = 0;           ///< with no dropout or smoothing
+  double loss_increase = 0;  ///< over the same with no layer left out
+};
+
+struct ProbeResult {
+  double loss = 0;
+  double grad_norm = 0;
+  LayerStatistics statistics;
+  std::vector<SkippedBlock> skipped;
+};
+
+/// One forward and backward pass, measured layer by layer. Each gradient is let go once it is measured,
+/// unless there are `gradients` to hold them.
+template <Real T>
+ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Batch& batch,
+                  const ProbeOptions& options = {}, Gradients<T>* gradients = nullptr);
+
+}  // namespace deepnet

@@ -1,0 +1,177 @@
+#include "models/measure/recorder.hpp"
+
+#include "ops/kernels/kernels.hpp"
+
+namespace deepnet {
+
+using kernels::root;
+using kernels::Squares;
+using kernels::sum_of_squares;
+
+/// Sums of squares, for one sublayer.
+template <Real T>
+struct LayerRecorder<T>::Sums {
+  Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
+  Squares norm_input = 0, norm_elements = 0;
+  // Of its tensors.
+  Squares grad = 0;
+  double weight = 0, change = 0;
+};
+
+template <Real T>
+class LayerRecorder<T>::Shard final : public Observer<T> {
+ public:
+  explicit Shard(const LayerRecorder& owner) : sums(owner.totals_.size()), owner_(owner) {}
+
+  void see(const Observation<T>& seen) override {
+    Sums& s = sums[seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
+    s.output = sum_of_squares(seen.output);
+    s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
+    // Any other input is the output before it, and a skip is most often the input. Those are left at 0.
+    if (owner_.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);
+    if (seen.skip.data() != seen.input.data()) s.skip = sum_of_squares(seen.skip);
+    if (seen.norm_input_squares) {
+      s.norm_input = *seen.norm_input_squares;
+      s.norm_elements = s.elements;
+    }
+    const bool ends_layer = owner_.model_.places()[seen.sublayer].block == Block::feed_forward;
+    if (!ends_layer) return;
+    s.output_grad = sum_of_squares(seen.output_grad);
+    if (owner_.turns_ == Turns::measure)
+      s.input_dot_output = kernels::wide_dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
+  }
+
+  std::vector<Sums> sums;
+
+ private:
+  const LayerRecorder& owner_;
+};
+
+template <Real T>
+LayerRecorder<T>::LayerRecorder(Transformer model, Turns turns)
+    : model_(std::move(model)), turns_(turns), totals_(model_.places().size()) {}
+
+template <Real T>
+LayerRecorder<T>::~LayerRecorder() = default;
+
+template <Real T>
+void LayerRecorder<T>::begin(const Weights<T>& weights, Index shards) {
+  require(weights.layout() == model_.layout(), "this recorder belongs to another model");
+  while (length(shards_) < shards) shards_.push_back(std::make_unique<Shard>(*this));
+  active_shards_ = shards;
+}
+
+template <Real T>
+Observer<T>& LayerRecorder<T>::observer(Index shard) {
+  return *shards_[shard];
+}
+
+template <Real T>
+void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gradients,
+                              const Optimizer<T>* optimizer, detail::Ranks& ranks) {
+  std::fill(totals_.begin(), totals_.end(), Sums{});
+  add_activations(ranks);
+  add_tensors(weights, gradients, optimizer, ranks);
+  fill_layers();
+}
+
+template <Real T>
+bool LayerRecorder<T>::starts_stack(Index sublayer) const {
+  const Place& place = model_.places()[sublayer];
+  return place.layer == 0 && place.block == Block::self_attention;
+}
+
+template <Real T>
+void LayerRecorder<T>::add_activations(detail::Ranks& ranks) {
+  constexpr std::array kFields{&Sums::elements,         &Sums::input,      &Sums::skip,
+                               &Sums::branch,           &Sums::output,     &Sums::output_grad,
+                               &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements};
+  for (Index shard = 0; shard < active_shards_; ++shard) {
+    for (std::size_t i = 0; i < totals_.size(); ++i) {
+      for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
+    }
+  }
+  if (ranks.size() == 1) return;
+
+  // Ranks train in float, so a double has the range for their squares.
+  message_.clear();
+  for (const Sums& total : totals_) {
+    for (const auto field : kFields) message_.push_back(static_cast<double>(total.*field));
+  }
+  ranks.sum(message_);
+  const double* sum = message_.data();
+  for (Sums& total : totals_) {
+    for (const auto field : kFields) total.*field = *sum++;
+  }
+}
+
+template <Real T>
+void LayerRecorder<T>::add_tensors(const Weights<T>& weights, const Gradients<T>& gradients,
+                                   const Optimizer<T>* optimizer, detail::Ranks& ranks) {
+  const std::vector<TensorInfo>& tensors = model_.layout()->tensors();
+  const Index count = length(tensors);
+  message_.assign(2 * count, 0);
+  const std::span<double> weight_squares = std::span(message_).first(count);
+  const std::span<double> change_squares = std::span(message_).last(count);
+  if (optimizer != nullptr) {
+    std::ranges::copy(optimizer->weight_squares(), weight_squares.begin());
+    std::ranges::copy(optimizer->change_squares(), change_squares.begin());
+    ranks.sum(message_);  // each rank has updated its own part
+  } else {
+    for (Index i = 0; i < count; ++i)
+      weight_squares[i] = static_cast<double>(sum_of_squares(weights[tensors[i]]));
+  }
+
+  statistics_.tensors.resize(count);
+  for (Index i = 0; i < count; ++i) {
+    const double grad_norm = gradients.norm(i);
+    statistics_.tensors[i] = {grad_norm, std::sqrt(weight_squares[i]), std::sqrt(change_squares[i])};
+    if (tensors[i].sublayer < 0) continue;
+    Sums& owner = totals_[tensors[i].sublayer];
+    owner.grad += Squares{grad_norm} * grad_norm;
+    owner.weight += weight_squares[i];
+    owner.change += change_squares[i];
+  }
+}
+
+template <Real T>
+void LayerRecorder<T>::fill_layers() {
+  const std::vector<Place>& places = model_.places();
+  statistics_.layers.clear();
+  statistics_.sublayers.clear();
+  Squares layer_input = 0;
+  for (Index i = 0; i < length(places); ++i) {
+    const Sums& s = totals_[i];
+    const Squares input = starts_stack(i) ? s.input : totals_[i - 1].output;
+    LayerFigures part{.place = places[i],
+                      .grad_norm = root(s.grad),
+                      .weight_norm = std::sqrt(s.weight),
+                      .update_norm = std::sqrt(s.change),
+                      .output_rms = root(s.output / s.elements),
+                      .branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input))};
+    if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
+    statistics_.sublayers.push_back(part);
+
+    if (places[i].block == Block::self_attention) {
+      statistics_.layers.push_back(part);
+      layer_input = input;
+      continue;
+    }
+    LayerFigures& layer = statistics_.layers.back();
+    layer.grad_norm = std::hypot(layer.grad_norm, part.grad_norm);
+    layer.weight_norm = std::hypot(layer.weight_norm, part.weight_norm);
+    layer.update_norm = std::hypot(layer.update_norm, part.update_norm);
+    layer.branch_ratio = std::max(part.branch_ratio, layer.branch_ratio);
+    layer.output_rms = part.output_rms;
+    layer.norm_input_rms = part.norm_input_rms;
+    layer.output_grad_norm = root(s.output_grad);
+    if (turns_ == Turns::skip) continue;
+    const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
+    layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
+  }
+}
+
+template class LayerRecorder<float>;
+template class LayerRecorder<double>;
+
+}  // namespace deepnet

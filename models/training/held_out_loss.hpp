@@ -1,0 +1,18 @@
+#pragma once
+
+#include "models/transformer.hpp"
+
+namespace deepnet {
+
+struct HeldOutOptions {
+  Range skipped_layers{};  ///< as in Pass
+  Products products = Products::automatic;
+};
+
+/// The mean cross-entropy of the pairs' target tokens, in nats, with no dropout or smoothing. It runs on all
+/// threads, a few hundred tokens at a time, so `pairs` may be a whole validation set.
+template <Real T>
+double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+                     const HeldOutOptions& options = {});
+
+}  // namespace deepnet

@@ -1,0 +1,88 @@
+#include "models/training/learner.hpp"
+
+#include "models/training/shards.hpp"
+
+namespace deepnet {
+
+Learner::Learner(Transformer model, Weights<float> weights, const TrainingOptions& options,
+                 detail::Ranks& ranks)
+    : model_(std::move(model)),
+      options_(options),
+      ranks_(ranks),
+      weights_(std::move(weights)),
+      gradients_(model_.layout()),
+      optimizer_(model_.layout(), options.optimizer, ranks.rank(), ranks.size()) {
+  require(weights_.layout() == model_.layout(), "these weights belong to another model");
+  detail::require_within("shards", options.shards, 0, std::numeric_limits<Index>::max());
+  detail::require_within("recompute", options.recompute, 0);
+}
+
+StepResult Learner::step(const Batch& batch, Index number, detail::StepObserver<float>* recorder) {
+  LossTotals totals = differentiate(batch, number, recorder, profile_);
+  charge_network();
+  ranks_.sum_gradients(totals, gradients_);
+
+  profile_.charge("optimizer");
+  const double rate = options_.schedule.rate(number);
+  const bool measured = recorder != nullptr;
+  const bool applied =
+      std::isfinite(totals.loss) && optimizer_.update(weights_, gradients_, number, rate, measured);
+  charge_network();
+  ranks_.share_updates(weights_);
+
+  profile_.charge("logging");
+  if (measured) recorder->finish(weights_, gradients_, applied ? &optimizer_ : nullptr, ranks_);
+  return {.totals = totals, .rate = rate, .grad_norm = gradients_.norm(), .finite = applied};
+}
+
+StepResult Learner::trial(const Batch& batch, Index number) {
+  detail::StepProfile unprofiled;
+  LossTotals totals = differentiate(batch, number, nullptr, unprofiled);
+  ranks_.sum_gradients(totals, gradients_);
+  const double norm = gradients_.norm();
+  return {.totals = totals, .grad_norm = norm, .finite = std::isfinite(totals.loss) && std::isfinite(norm)};
+}
+
+LossTotals Learner::differentiate(const Batch& batch, Index number, detail::StepObserver<float>* recorder,
+                                  detail::StepProfile& profile) {
+  require(batch.size() > 0 && batch.source.size() == batch.size(), "the batch has {} sources and {} targets",
+          batch.source.size(), batch.size());
+  const Range pairs = ranks_.share_of(batch);
+  const Index shards = shards_for(batch, pairs);
+  profile.start_step(shards);
+  if (recorder != nullptr) recorder->begin(weights_, shards);
+  if (shards == 0) {  // more ranks than pairs: this one adds zeros
+    gradients_.clear();
+    return {};
+  }
+
+  shard_totals_.assign(shards, {});
+  gradients_.sum_over(shards, [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
+    detail::OpClock* clock = profile.clock(shard);
+    tape.trace(clock);
+    tape.use(options_.products);
+    const Pass<float> pass{.tape = tape,
+                           .weights = weights_,
+                           .sink = &sink,
+                           .observer = recorder != nullptr ? &recorder->observer(shard) : nullptr,
+                           .dropout_key = options_.dropout_key.fold(number),
+                           .recompute = options_.recompute};
+    const LossOptions scoring{.label_smoothing = options_.label_smoothing,
+                              .pairs = share_of(batch, pairs, shard, shards),
+                              .totals = &shard_totals_[shard]};
+    tape.backward(model_.loss(pass, batch, scoring));
+    if (clock != nullptr) clock->pause();
+  });
+
+  LossTotals totals;
+  for (const LossTotals& part : shard_totals_) totals += part;
+  return totals;
+}
+
+Index Learner::shards_for(const Batch& batch, Range pairs) const {
+  if (options_.shards > 0) return std::min(options_.shards, pairs.size());
+  return std::min(detail::choose_shards(model_.config(), detail::size_of(batch), available_cores()),
+                  pairs.size());
+}
+
+}  // namespace deepnet

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "models/training/profile.hpp"
+#include "models/training/step_observer.hpp"
+#include "models/transformer.hpp"
+
+namespace deepnet {
+
+struct TrainingOptions {
+  Schedule schedule{};
+  OptimizerConfig optimizer{};
+  double label_smoothing = 0;
+  Key dropout_key{};  ///< folded with each update's number
+  /// The parts of a batch that run in parallel. The bits depend on it; 0 chooses by the batch and the cores.
+  Index shards = 0;
+  Index recompute = 0;  ///< as in Pass
+  Products products = Products::automatic;
+};
+
+struct StepResult {
+  LossTotals totals;
+  double rate = 0;
+  double grad_norm = 0;  ///< before clipping
+  bool finite = true;    ///< whether the loss and the gradient were; if not, nothing was changed
+
+  /// Means over the target tokens, with and without label smoothing.
+  double loss() const { return totals.loss / static_cast<double>(totals.tokens); }
+  double nll() const { return totals.nll / static_cast<double>(totals.tokens); }
+};
+
+/// A model with its weights, gradients and optimizer, and the training step. Use it inside with_threads.
+class Learner {
+ public:
+  /// `ranks` is for deepnet's own use.
+  Learner(Transformer model, Weights<float> weights, const TrainingOptions& options = {},
+          detail::Ranks& ranks = detail::Ranks::alone());
+
+  /// Makes update `number`, counted from 1: forward, backward and the optimizer, on all threads. Pass a
+  /// LayerRecorder to have it measure every layer, which changes no bit of the result.
+  StepResult step(const Batch& batch, Index number, detail::StepObserver<float>* recorder = nullptr);
+  /// The loss and the gradient that step() would meet, with no update.
+  StepResult trial(const Batch& batch, Index number);
+
+  const Transformer& model() const { return model_; }
+  Weights<float>& weights() { return weights_; }
+  const Weights<float>& weights() const { return weights_; }
+  /// As in Optimizer. With the weights, they are all that it takes to resume.
+  std::span<Weights<float>> moments() { return optimizer_.moments(); }
+
+  /// For deepnet's own use.
+  detail::StepProfile& profile() { return profile_; }
+
+ private:
+  /// Leaves the gradient of this rank's share of the batch in gradients_.
+  LossTotals differentiate(const Batch& batch, Index number, detail::StepObserver<float>* recorder,
+                           detail::StepProfile& profile);
+  Index shards_for(const Batch& batch, Range pairs) const;
+  void charge_network() { profile_.charge(ranks_.size() > 1 ? "network" : nullptr); }
+
+  Transformer model_;
+  TrainingOptions options_;
+  detail::Ranks& ranks_;
+  Weights<float> weights_;
+  Gradients<float> gradients_;
+  Optimizer<float> optimizer_;
+  std::vector<LossTotals> shard_totals_;
+  detail::StepProfile profile_;
+};
+
+}  // namespace deepnet

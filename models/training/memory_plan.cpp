@@ -1,0 +1,175 @@
+#include "models/training/memory_plan.hpp"
+
+#include <numeric>
+
+#include "models/decoding/search_plan.hpp"
+#include "models/files/amounts.hpp"
+#include "models/training/system_memory.hpp"
+#include "ops/gradients.hpp"
+
+namespace deepnet::detail {
+namespace {
+
+constexpr double kMiB = 0x1p20;
+/// A tape's two arenas grow by huge pages, and a thread has a stack and a heap.
+constexpr double kBytesAThread = 2 * kMiB;
+
+/// What one more layer of a stack adds to a tape.
+struct LayerCost {
+  double bytes;  ///< nodes and closures, which outweigh the numbers in a narrow model
+  double numbers_a_token;
+};
+
+/// It is measured on a narrow and shallow copy of the model, so that it is right for any scheme.
+LayerCost layer_cost(const Transformer& original, Stack stack) {
+  const ModelConfig& full = original.config();
+  constexpr Index kSentence = 16;
+  ModelConfig small = full;
+  small.dim = std::min<Index>(full.dim, 64);
+  small.heads = 1;
+  small.ffn_dim = std::clamp<Index>(full.ffn_dim * small.dim / full.dim, 1, 64 * small.dim);
+  small.vocab_size = kFirstWord;
+  small.custom = {full.custom.norm, full.custom.placement};
+  small.encoder_layers = std::min<Index>(full.encoder_layers, 1);
+  small.decoder_layers = std::min<Index>(full.decoder_layers, 1);
+  ModelConfig deeper = small;
+  ++(stack == Stack::encoder ? deeper.encoder_layers : deeper.decoder_layers);
+
+  struct Watcher final : Observer<float> {
+    void see(const Observation<float>& /*observation*/) override {}
+  };
+  const auto tape_bytes = [&](const ModelConfig& config, Index sentences) {
+    const std::vector<Token> sentence(kSentence, kEos);
+    Batch batch;
+    while (batch.size() < sentences)
+      batch.add(std::span(sentence).first(config.encoder_layers > 0 ? kSentence : 0), sentence);
+    const Transformer model(config, original.scheme());
+    const Weights<float> weights(model.layout());
+    Gradients<float> gradients(model.layout(), Gradients<float>::Keep::norms);
+    Watcher watcher;
+    Index bytes = 0;
+    gradients.sum_over(1, [&](Index /*shard*/, Tape<float>& tape, GradientSink<float>& sink) {
+      const Var<float> loss = model.loss<float>({tape, weights, &sink, &watcher}, batch);
+      bytes = tape.bytes();
+      tape.backward(loss);
+    });
+    return static_cast<double>(bytes);
+  };
+  const double one_sentence = tape_bytes(deeper, 1) - tape_bytes(small, 1);
+  const double a_sentence = tape_bytes(deeper, 2) - tape_bytes(small, 2) - one_sentence;
+  return {one_sentence - a_sentence, a_sentence / kSentence / sizeof(float) * static_cast<double>(full.dim) /
+                                         static_cast<double>(small.dim)};
+}
+
+class Estimate {
+ public:
+  Estimate(const Transformer& model, const Workload& work) : work_(work) {
+    const ModelConfig& config = model.config();
+    const auto number_bytes = static_cast<double>(work.number_bytes);
+    const auto dim = static_cast<double>(config.dim);
+    const auto shards = static_cast<double>(work.shards);
+    const auto workers = static_cast<double>(std::min(work.shards, work.threads));
+    const double source = static_cast<double>(work.batch.source_tokens) / shards;
+    const double target =
+        static_cast<double>(work.batch.target_tokens) / shards + (config.encoder_layers == 0 ? source : 0);
+    for (const Stack stack : model.stacks()) {
+      const double tokens = stack == Stack::encoder ? source : target;
+      const LayerCost cost = layer_cost(model, stack);
+      stacks_.push_back({Depth{config, stack}.layers(),
+                         workers * (cost.bytes + number_bytes * tokens * cost.numbers_a_token),
+                         workers * number_bytes * tokens * dim});
+    }
+
+    // The constants are fitted to measured peaks.
+    const auto tensors = static_cast<double>(model.layout()->tensors().size());
+    const double resident = work.resident_bytes > 0 ? work.resident_bytes : 12 * kMiB + 400 * tensors;
+    const double saving_and_logging =
+        450 * tensors + 200 * shards * static_cast<double>(model.places().size());
+    const double weights = number_bytes * static_cast<double>(model.layout()->buffer_size());
+    always_ = resident + kMiB + saving_and_logging + weights;
+
+    const double gradient_pool = 4 * dim * static_cast<double>(std::max(config.ffn_dim, config.dim * 2));
+    const double loss = static_cast<double>(config.vocab_size) *
+                        (std::min(target, config.dim <= 128 ? 150.0 : 300.0) + 2 * dim);
+    training_ = weights * static_cast<double>(work.parameter_copies - 1) +
+                workers * (number_bytes * (gradient_pool + loss) + kBytesAThread);
+  }
+
+  double total(Index recompute) const {
+    const double training = training_ + activations(recompute);
+    return always_ + (work_.decodes_while_training ? training + work_.decoding_bytes
+                                                   : std::max(training, work_.decoding_bytes));
+  }
+
+ private:
+  /// Bytes over all threads.
+  struct StackSize {
+    double layers, a_layer, a_checkpoint;
+  };
+
+  double activations(Index recompute) const {
+    const auto span = static_cast<double>(recompute);
+    double kept = 0;
+    double replayed = 0;
+    for (const StackSize& stack : stacks_) {
+      kept +=
+          recompute == 0 ? stack.layers * stack.a_layer : std::ceil(stack.layers / span) * stack.a_checkpoint;
+      // One more layer for the gradients.
+      replayed = std::max(replayed, (std::min(span, stack.layers) + 1) * stack.a_layer);
+    }
+    return kept + replayed;
+  }
+
+  const Workload& work_;
+  double always_ = 0;
+  double training_ = 0;  // besides the activations
+  std::vector<StackSize> stacks_;
+};
+
+}  // namespace
+
+MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute) {
+  const Estimate estimate(model, workload);
+  const double available = available_memory() / static_cast<double>(workload.neighbours);
+  Index leanest = 1;
+  for (Index span = 2; span <= 256; ++span) {
+    if (estimate.total(span) < estimate.total(leanest)) leanest = span;
+  }
+  if (!recompute) {
+    // Keeping everything is fastest; one layer at a time is next, because that layer stays in cache.
+    recompute = estimate.total(0) <= available / 2 ? 0 : 1;
+    if (estimate.total(*recompute) > 0.8 * available) recompute = leanest;
+  }
+  const double bytes = estimate.total(*recompute);
+  require(bytes <= available, "this model of {} parameters needs about {} of memory, and {} is available; {}",
+          with_commas(model.layout()->parameter_count()), in_bytes(bytes), in_bytes(available),
+          estimate.total(leanest) <= available ? fmt::format("it fits with --recompute {}", leanest)
+                                               : "make the model or the batch smaller");
+  return {*recompute, bytes};
+}
+
+double decoding_memory(const Transformer& transformer, const Batch& pairs, const SearchOptions& options,
+                       Index threads) {
+  const ModelConfig& model = transformer.config();
+  const SearchPlan plan = plan_search(transformer, pairs.source, options);
+  const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(model) : 0);
+  constexpr double kGrowth = 1.4;  // the outputs' part of the cache grows by doubling
+  const auto a_running_token = static_cast<double>(8 * model.dim + model.ffn_dim);
+  std::vector<double> batches;
+  for (const Range& batch : plan.batches) {
+    double numbers = 0;
+    for (Index i = batch.first; i < batch.last; ++i) {
+      const Index source = length(pairs.source[plan.order[i]]);
+      // A trained model writes about as much as the reference, and an untrained one up to the limit.
+      const double output =
+          static_cast<double>(length(pairs.target[plan.order[i]]) + output_limit(options, source)) / 2;
+      numbers += static_cast<double>(source) * (a_cached_token + a_running_token) +
+                 output * a_cached_token * kGrowth + static_cast<double>(model.vocab_size);
+    }
+    batches.push_back(numbers * sizeof(float) + kBytesAThread);
+  }
+  std::sort(batches.rbegin(), batches.rend());
+  return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)), 0.0);
+}
+
+}  // namespace deepnet::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+// Decides, before anything large is allocated, whether a step fits in memory.
+
+#include "models/search.hpp"
+#include "models/training/shards.hpp"
+
+namespace deepnet::detail {
+
+struct Workload {
+  BatchSize batch;
+  Index shards = 1;
+  Index threads = 1;
+  Index number_bytes = sizeof(float);
+  Index parameter_copies = 1;  ///< weights, gradients, moments
+  Index neighbours = 1;        ///< processes like this one, itself included, that share the machine's memory
+  /// What the process holds already, with its data and the model's layout; 0 to guess.
+  double resident_bytes = 0;
+  double decoding_bytes = 0;            ///< of a validation, from decoding_memory()
+  bool decodes_while_training = false;  ///< and not only after the gradients and moments are freed
+};
+
+struct MemoryPlan {
+  Index recompute = 0;  ///< layers between checkpoints; 0 for none
+  double bytes = 0;     ///< the estimated peak
+};
+
+/// With no `recompute` given, chooses it. If memory is short, throws an Error that gives what is needed.
+MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute);
+
+/// Throws that Error unless the weights alone fit.
+inline void require_room_for_weights(const Transformer& model) { plan_memory(model, {}, 1); }
+
+/// What translating the sources of `pairs` takes, besides the weights.
+double decoding_memory(const Transformer& model, const Batch& pairs, const SearchOptions& options,
+                       Index threads);
+
+}  // namespace deepnet::detail

@@ -1,0 +1,63 @@
+"""Writes tests/fixtures/pytorch, which tests/tools/pytorch_test.cpp compares with."""
+
+import json
+
+import torch
+from safetensors.torch import save_file
+
+from common import FIXTURES
+from reference import SCHEMES, Reference
+from test_gradients import differentiate, ragged_batch
+
+
+def norm_of(weights):
+    return torch.cat([w.grad.flatten() for w in weights]).norm().item()
+
+
+def trajectory(model, batch):
+    """Ten updates, each without one of the pairs. A row has the loss, the gradient's norm, and each layer's."""
+    vectors = [w for name, w in model.weights.items() if ".layers." in name and w.ndim == 1]
+    others = [w for name, w in model.weights.items() if ".layers." not in name or w.ndim > 1]
+    groups = [{"params": vectors, "lr": 0.01}, {"params": others, "lr": 0.02}]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda done: min((done + 1) / 3, (3 / (done + 1)) ** 0.5))
+    prefixes = [f"{stack}.layers.{layer}." for stack, layers in model.layers.items() for layer in range(layers)]
+    rows = []
+    for step in range(1, 11):
+        sources, targets = ([s for i, s in enumerate(side) if i != step % len(side)] for side in batch.values())
+        optimizer.zero_grad()
+        loss = model.loss(sources, targets, smoothing=0.1)
+        loss.backward()
+        layers = [norm_of(w for name, w in model.weights.items() if name.startswith(prefix)) for prefix in prefixes]
+        rows.append([loss.item(), norm_of(model.weights.values()), *layers])
+        torch.nn.utils.clip_grad_norm_(model.weights.values(), 1)
+        optimizer.step()
+        schedule.step()
+    return torch.tensor(rows, dtype=torch.float64)
+
+
+def write_fixtures():
+    """For each scheme, the weights, and under `expected` the loss and then the gradients in order of name."""
+    folder = FIXTURES / "pytorch"
+    folder.mkdir(exist_ok=True)
+    batch = ragged_batch(7, False)
+    (folder / "batch.json").write_text(json.dumps(batch) + "\n")
+    trajectories = {}
+    for scheme in SCHEMES:
+        model = Reference(scheme, 1, 2, 4, 3, 2, 7)
+        loss = differentiate(model, batch)
+        expected = torch.cat([torch.tensor([loss]), *(model.weights[n].grad.flatten() for n in sorted(model.weights))])
+        tensors = {name: w.detach().float() for name, w in (model.weights | {"expected": expected}).items()}
+        save_file(tensors, folder / f"{scheme}.safetensors")
+        if scheme == "subln":
+            # Its inner norm of only three features is chaotic: a change of 1e-7 grows to 1% in ten updates.
+            model = Reference(scheme, 1, 2, 4, 16, 2, 7)
+            differentiate(model, batch)
+            wide = {name: w.detach().float() for name, w in model.weights.items()}
+            save_file(wide, folder / "subln-wide.safetensors")
+        trajectories[scheme] = trajectory(model, batch)
+    save_file(trajectories, folder / "trajectories.safetensors")
+
+
+if __name__ == "__main__":
+    write_fixtures()

@@ -1,0 +1,146 @@
+#include "models/measure/audit.hpp"
+#include "models/measure/depth_laws.hpp"
+#include "models/measure/model_update.hpp"
+#include "models/measure/probe.hpp"
+#include "tests/models/small_models.hpp"
+
+namespace deepnet::test {
+namespace {
+
+/// Post-Norm with DeepNorm's constants for one stack, as a user would write it. It reads α from the config.
+struct Homemade {
+  static StackPlan plan(const Depth& depth) {
+    return {depth.model.alpha.value_or(std::pow(2 * depth.layers(), 0.25)),
+            std::pow(8 * depth.layers(), -0.25)};
+  }
+  explicit Homemade(Site& site) : alpha(site.plan.alpha), norm(site.add_norm()) {}
+  template <Real T>
+  Var<T> connect(Var<T> x, Sublayer<T>& f) const {
+    return f.add_norm(norm, alpha, x, f(x));
+  }
+
+  double alpha;
+  Norm norm;
+};
+
+}  // namespace
+
+TEST_CASE("the probe sees that ReZero starts as the identity, and that Post-Norm does not") {
+  const auto probe_of = [](const char* scheme) {
+    const Transformer model({.scheme = scheme, .encoder_layers = 2, .decoder_layers = 2});
+    return probe(model, model.initial_weights<double>(Key(1).fold("weights")),
+                 reversal_batch(64, 2, 5, Key(1)), {.skip_blocks = 2});
+  };
+  const ProbeResult identity = probe_of("rezero");
+  CHECK(identity.skipped.at(3).loss_increase == 0);
+  CHECK(near(identity.statistics.layers[3].turn_degrees, 0, 1e-5));
+  CHECK((identity.statistics.layers[3].branch_ratio == 0 && !identity.statistics.layers[3].norm_input_rms));
+
+  const ProbeResult busy = probe_of("postnorm");
+  CHECK(busy.skipped.at(3).loss_increase != 0);
+  CHECK(busy.statistics.layers[3].turn_degrees > 30);
+  CHECK(near(busy.statistics.layers[3].output_rms, 1, 1e-4));
+  const LayerFigures& last =
+      busy.statistics.sublayers.back();  // ‖x + f‖ lies between ‖x‖ ± ‖f‖, and x has an RMS of 1
+  CHECK(near(last.norm_input_rms.value_or(0), std::hypot(1, last.branch_ratio), 0.15));
+}
+
+TEST_CASE("a fit finds a slope, and tells a power law from decay and from neither") {
+  const auto fit_of = [](const std::function<double(double)>& law) {
+    std::vector<detail::DepthSample> samples;
+    for (const double depth : {6, 12, 25, 50, 100}) {
+      for (const double noise : normals<double>(8, std::lround(depth), 0.1))
+        samples.push_back({depth, law(depth) * std::exp(noise)});
+    }
+    return fit_depth_law(samples);
+  };
+  const DepthFit root = fit_of([](double depth) { return 3 / std::sqrt(depth); });
+  CHECK((root.shape == DepthFit::Shape::power && near(root.slope, -0.5, 0.05) &&
+         near(root.margin, 0.032, 0.01)));
+  const DepthFit decay = fit_of([](double depth) { return std::pow(10, -depth / 7); });
+  CHECK((decay.shape == DepthFit::Shape::exponential && near(decay.decades_a_layer, -1.0 / 7, 1e-3)));
+  CHECK(fit_of([](double depth) { return depth == 25 ? 10 : 1; }).shape == DepthFit::Shape::irregular);
+  CHECK(fit_of([](double) { return 0; }).shape == DepthFit::Shape::unmeasured);
+}
+
+TEST_CASE("DeepNet's bound is the same at every depth, and Post-Norm's is not") {
+  CHECK(near(detail::update_bound(Transformer({.encoder_layers = 3, .decoder_layers = 40})), 2.012, 1e-3));
+  CHECK(near(detail::update_bound(Transformer({.encoder_layers = 0, .decoder_layers = 17})), 1, 1e-12));
+  CHECK(detail::update_bound(
+            Transformer({.scheme = "postnorm", .encoder_layers = 0, .decoder_layers = 17})) == 68);
+}
+
+TEST_CASE("the audit passes fresh weights, and names each planted mistake") {
+  const Transformer model(ModelConfig{});
+  const auto findings_after =
+      [&](const std::function<void(const std::string&, View<float>, Weights<float>&)>& plant) {
+        Weights<float> weights = model.initial_weights<float>(Key(3));
+        for (const TensorInfo& tensor : model.layout()->tensors())
+          plant(tensor.name, weights[tensor], weights);
+        std::string text;
+        for (const std::string& finding : audit(model, weights).findings) text += finding + "\n";
+        return text;
+      };
+  const auto scaling = [](const std::string& suffix, double factor) {
+    return [=](const std::string& name, View<float> values, Weights<float>&) {
+      for (float& value : values) value *= name.ends_with(suffix) ? static_cast<float>(factor) : 1;
+    };
+  };
+  const double beta = model.plan(Stack::decoder).beta;
+  CHECK(findings_after(scaling("", 1)).empty());
+  CHECK(has(findings_after(scaling("encoder_attn.v_proj.weight", 1 / beta)), "β was missed"));
+  CHECK(has(findings_after(scaling("encoder_attn.k_proj.weight", beta)),
+            "decoder.layers.*.encoder_attn.k_proj.weight is 0.3"));
+  CHECK(has(findings_after(scaling("decoder.embed_tokens.weight", beta)), "does not belong here"));
+  CHECK(has(findings_after(scaling("decoder.layers.2.ffn.fc1.weight", 0.85)),
+            "but decoder.layers.2.ffn.fc1.weight is 0.8"));
+  CHECK(has(findings_after([&](const std::string& name, View<float> values, Weights<float>& all) {
+              if (name == "encoder.layers.4.ffn.fc2.weight")
+                std::ranges::copy(
+                    all[model.layout()->tensors()[model.layout()->find("encoder.layers.0.ffn.fc2.weight")]],
+                    values.begin());
+            }),
+            "encoder.layers.4.ffn.fc2.weight is a clone of encoder.layers.0.ffn.fc2.weight"));
+}
+
+TEST_CASE("a user's own scheme goes through the laws as a built-in one does, and is judged") {
+  const Scheme own =
+      make_scheme<Homemade>("homemade", "", "", "", {{"grad_last", -0.5}, {"update_adam", -3}});
+  LawStudy study{.schemes = {own, find_scheme("deepnorm")},
+                 .model = small_config("ignored"),
+                 .architecture = Architecture::decoder_only,
+                 .depths = {8, 2},
+                 .seeds = 2};
+  const DepthLaws result = measure_depth_laws(study);
+  REQUIRE(result.laws.size() == 12);  // there is no encoder
+  for (std::size_t i = 0; i < result.laws.size(); i += 2) {
+    const Law& law = result.laws[i];
+    CHECK((law.scheme == "homemade" && law.points.front().depth == 2));
+    CHECK(law.points.back().values == result.laws[i + 1].points.back().values);
+  }
+  CHECK(result.laws.front().expected == -0.5);
+  CHECK((result.laws[10].quantity == Quantity::update_adam && result.laws[10].fails() && !result.hold()));
+
+  study.schemes = {own};
+  study.model.alpha = 3;
+  CHECK(measure_depth_laws(study).laws.front().points.back().mean != result.laws.front().points.back().mean);
+  study.schemes.front().predicted_slopes = {{"grad_lst", 0}};
+  CHECK_REFUSED("that homemade predicts must be one of grad_last", measure_depth_laws(study));
+  study.schemes.clear();
+  CHECK_REFUSED("at least one scheme", measure_depth_laws(study));
+
+  const Transformer model(small_config("ignored"), own);
+  CHECK(audit(model, model.initial_weights<float>(Key(1))).ok());
+}
+
+TEST_CASE("the model update is the RMS change of the output") {
+  const Transformer model(small_config("prenorm"));
+  Weights<double> weights = busy_weights<double>(model);
+  ModelUpdate update(model, ragged_batch(model.config()), weights);
+  CHECK(update.measure(weights) == 0);
+  // The last norm's bias moves one of the six features of every token.
+  weights[model.layout()->tensors()[model.layout()->find("decoder.layer_norm.bias")]][0] += 3;
+  CHECK(near(update.measure(weights), 3 / std::sqrt(6), 1e-12));
+}
+
+}  // namespace deepnet::test

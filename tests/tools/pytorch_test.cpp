@@ -1,0 +1,90 @@
+// tests/crosscheck/write_fixtures.py made these fixtures, from the PyTorch model in reference.py.
+
+#include "models/files/weight_files.hpp"
+#include "models/measure/recorder.hpp"
+#include "tests/scratch.hpp"
+#include "tools/data/batch_file.hpp"
+#include "tools/store/snapshot.hpp"
+#include "tools/studies/probe.hpp"
+
+namespace deepnet::test {
+namespace {
+
+using namespace tools;
+
+const std::vector<std::string> kPublished{"postnorm",    "prenorm", "deepnorm", "postnorm-init",
+                                          "prenorm-rms", "rezero",  "b2t",      "olmo2",
+                                          "admin",       "subln",   "keel"};
+
+std::string weights_of(const std::string& scheme) { return fixture("pytorch/" + scheme + ".safetensors"); }
+
+Transformer model_in_file(const std::string& file, const std::string& scheme) {
+  ModelConfig config = model_in(TensorReader(file));
+  config.scheme = scheme;
+  return Transformer(config);
+}
+
+std::vector<double> numbers_in(const TensorReader& file, const std::string& tensor) {
+  std::vector<double> numbers(file.entry(tensor).shape.size());
+  file.read<double>(tensor, {numbers.data(), {length(numbers)}});
+  return numbers;
+}
+
+}  // namespace
+
+TEST_CASE("every scheme gives the loss and the gradients that PyTorch gave") {
+  const Scratch scratch;
+  for (const std::string& scheme : kPublished) {
+    CAPTURE(scheme);
+    const TensorReader file(weights_of(scheme));
+    const Transformer model = model_in_file(weights_of(scheme), scheme);
+    ProbeRequest request;
+    request.weights = &file;
+    request.batch = read_batch(fixture("pytorch/batch.json"), model.config());
+    request.gradients_file = scratch / "gradients";
+    std::vector<double> actual{run_probe(model, request).result.loss};
+    const TensorReader gradients(scratch / "gradients");
+    for (const auto& [name, entry] : gradients.entries())
+      std::ranges::copy(numbers_in(gradients, name), std::back_inserter(actual));
+    CHECK(distance(actual, numbers_in(file, "expected")) < 2e-5);
+  }
+}
+
+TEST_CASE("ten updates of every scheme give the losses and the gradient norms that PyTorch gave") {
+  const TensorReader trajectories(fixture("pytorch/trajectories.safetensors"));
+  const TrainingOptions options{.schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
+                                .optimizer = {.weight_decay = 0.1, .clip_norm = 1, .vector_lr_scale = 0.5},
+                                .label_smoothing = 0.1,
+                                .shards = 2,
+                                .recompute = 1};
+  for (const std::string& scheme : kPublished) {
+    const std::string start = weights_of(scheme == "subln" ? "subln-wide" : scheme);
+    const Transformer model = model_in_file(start, scheme);
+    const Batch pairs = read_batch(fixture("pytorch/batch.json"), model.config());
+    Learner learner(model, load_weights<float>(start, model.layout()), options);
+    LayerRecorder recorder(model);
+
+    // A row for each update: the loss, the whole gradient's norm, and each layer's.
+    std::vector<double> actual;
+    for (Index step = 1; step <= 10; ++step) {
+      Batch batch;
+      for (Index i = 0; i < pairs.size(); ++i) {
+        if (i != step % pairs.size()) batch.add(pairs.source[i], pairs.target[i]);
+      }
+      const StepResult result = learner.step(batch, step, &recorder);
+      actual.insert(actual.end(), {result.loss(), result.grad_norm});
+      for (const LayerFigures& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
+    }
+    const std::vector<double> expected = numbers_in(trajectories, scheme);
+    REQUIRE(actual.size() == expected.size());
+    double worst = 0;
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      REQUIRE(std::isfinite(actual[i]));
+      worst = std::max(worst, std::abs(actual[i] / expected[i] - 1));
+    }
+    CAPTURE(scheme);
+    CHECK(worst < 1e-4);
+  }
+}
+
+}  // namespace deepnet::test

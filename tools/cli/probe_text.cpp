@@ -1,0 +1,98 @@
+#include <cmath>
+
+#include "tools/cli/terminal.hpp"
+#include "tools/report/table.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+/// The ends of a stack, where things change fastest, and a few layers between.
+bool is_shown(Index layer, Index layers) {
+  constexpr Index kMostRows = 16;
+  return layers <= kMostRows || layer < 3 || layer >= layers - 3 || layer % ((layers + 9) / 10) == 0;
+}
+
+/// Bars on a log scale of at least two decades, so that an even profile looks even.
+class LogBars {
+ public:
+  explicit LogBars(const std::vector<LayerFigures>& layers) {
+    for (const LayerFigures& layer : layers) {
+      const double size = std::log10(layer.grad_norm);
+      if (!std::isfinite(size)) continue;
+      low_ = std::min(low_, size);
+      high_ = std::max(high_, size);
+    }
+    low_ = std::min(low_, high_ - 2);
+  }
+  std::string operator()(double norm) const {
+    std::string bar;
+    for (int i = 0; i < 20 && (std::log10(norm) - low_) / (high_ - low_) * 19 + 0.5 >= i; ++i) bar += "█";
+    return bar;
+  }
+
+ private:
+  double low_ = HUGE_VAL, high_ = -HUGE_VAL;
+};
+
+std::string skipped_text(const std::vector<SkippedBlock>& blocks) {
+  if (blocks.empty()) return "";
+  Table table("lrrr", {"without", "layers", "loss", "increase"});
+  for (const SkippedBlock& block : blocks) {
+    table.add({name_of(block.stack), fmt::format("{}-{}", block.layers.first, block.layers.last - 1),
+               fmt::format("{:.3f}", block.loss), fmt::format("{:+.3f}", block.loss_increase)});
+  }
+  return "\nAre the layers used? A block that can be skipped at no cost is not.\n" + table.text();
+}
+
+}  // namespace
+
+std::string probe_text(const ProbeReport& report, bool all) {
+  const ProbeResult& result = report.result;
+  Table table("lrrrrrrl", {"stack", "layer", "grad_norm", "output_rms", "norm_input", "branch/skip", "turn",
+                           "gradient, log scale"});
+  const LogBars bar(result.statistics.layers);
+  const auto figure = [](std::optional<double> value) {
+    return value ? fmt::format("{:#.3g}", *value) : "-";
+  };
+  Index hidden = 0;
+  Index underflows = 0;
+  for (const LayerFigures& layer : result.statistics.layers) {
+    const Place& place = layer.place;
+    if (layer.grad_norm == 0) ++underflows;
+    if (!all &&
+        !is_shown(place.layer, static_cast<Index>(Depth{report.model.config, place.stack}.layers()))) {
+      ++hidden;
+      continue;
+    }
+    table.add({name_of(place.stack), std::to_string(place.layer), norm_text(layer.grad_norm),
+               figure(layer.output_rms), figure(layer.norm_input_rms), figure(layer.branch_ratio),
+               fmt::format("{:.1f}°", layer.turn_degrees), bar(layer.grad_norm)});
+  }
+  std::string text =
+      model_text(report.model) +
+      fmt::format("loss {:.4f}, gradient norm {}\n\n", result.loss, norm_text(result.grad_norm)) +
+      table.text();
+  if (hidden > 0)
+    text += fmt::format("{} layers are not shown; --all, --csv and --json give every one.\n", hidden);
+  if (underflows > 0) {
+    text +=
+        fmt::format("In {} layers the gradient is zero in {}{}.\n", underflows, kPrecisions[report.precision],
+                    report.precision == Precision::f32 ? "; --precision f64 shows how small it is" : "");
+  }
+  return text + skipped_text(result.skipped);
+}
+
+std::string probe_csv(const ProbeResult& result) {
+  std::string text =
+      "stack,layer,grad_norm,weight_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio,turn_"
+      "degrees\n";
+  for (const LayerFigures& layer : result.statistics.layers) {
+    const std::string norm_input = layer.norm_input_rms ? fmt::format("{}", *layer.norm_input_rms) : "";
+    text += fmt::format("{},{},{},{},{},{},{},{},{}\n", name_of(layer.place.stack), layer.place.layer,
+                        layer.grad_norm, layer.weight_norm, layer.output_rms, norm_input,
+                        layer.output_grad_norm, layer.branch_ratio, layer.turn_degrees);
+  }
+  return text;
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,28 @@
+#include "tools/store/model_description.hpp"
+
+namespace deepnet::tools {
+
+ModelDescription describe(const Transformer& model) {
+  ModelDescription description{model.config(), model.layout()->parameter_count(), {}};
+  for (const Stack stack : model.stacks()) description.plans[stack] = model.plan(stack);
+  return description;
+}
+
+Json to_json(const ModelDescription& model) {
+  const ModelConfig& config = model.config;
+  Json json{{"scheme", config.scheme},
+            {"encoder_layers", config.encoder_layers},
+            {"decoder_layers", config.decoder_layers},
+            {"dim", config.dim},
+            {"ffn_dim", config.ffn_dim},
+            {"heads", config.heads},
+            {"vocab_size", config.vocab_size},
+            {"parameters", model.parameters}};
+  for (const auto& [stack, plan] : model.plans) {
+    json["alpha"][name_of(stack)] = plan.alpha;
+    json["beta"][name_of(stack)] = plan.beta;
+  }
+  return json;
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "models/transformer.hpp"
+#include "tools/io/json.hpp"
+
+namespace deepnet::tools {
+
+/// What every result says of its model: the sizes, the scheme's constants and the parameter count.
+struct ModelDescription {
+  ModelConfig config;
+  Index parameters = 0;
+  std::map<Stack, StackPlan> plans;
+};
+
+ModelDescription describe(const Transformer& model);
+Json to_json(const ModelDescription& model);
+
+}  // namespace deepnet::tools

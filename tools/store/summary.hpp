@@ -1,0 +1,106 @@
+#pragma once
+
+// What summary.json holds. docs/formats.md explains each field.
+
+#include "models/training/profile.hpp"
+#include "tools/config/run_config.hpp"
+#include "tools/store/model_description.hpp"
+
+namespace deepnet::tools {
+
+inline constexpr Index kSummaryVersion = 1;
+
+enum class Status { trained, stalled, diverged, interrupted };
+inline const Names<Status> kStatuses{"trained", "stalled", "diverged", "interrupted"};
+
+enum class Verdict { trained, stalled, ignores_source, diverged };
+inline const Names<Verdict> kVerdicts{"trained", "stalled", "ignores_source", "diverged"};
+
+/// The snapshots of a run that can be asked for by name.
+enum class Kept { last, best, average };
+inline const Names<Kept> kKept{"last", "best", "average"};
+
+/// The scores are NaN unless the outputs were decoded.
+struct MetricValues {
+  double loss = NAN;
+  double bleu = NAN;
+  double chrf = NAN;
+  double exact_match = NAN;
+
+  double operator[](Metric metric) const;
+  /// The metric, signed so that higher is better.
+  double merit(Metric metric) const { return metric == Metric::loss ? -loss : (*this)[metric]; }
+  bool decoded() const { return !std::isnan(bleu); }
+  double perplexity() const { return std::exp(loss); }
+};
+
+struct ValidationFigures {
+  MetricValues mean;
+  std::map<std::string, MetricValues> directions{};  ///< of a multilingual model
+  bool held_out = true;
+  Index blank_pairs = 0;
+  Index long_pairs = 0;
+  double unknown_share = 0;
+};
+
+struct Sample {
+  std::string source, reference, output;
+};
+
+struct Diagnosis {
+  Verdict verdict = Verdict::trained;
+  Index updates = 0;
+  std::vector<std::string> evidence;
+  std::vector<std::string> advice;
+  std::optional<Index> first_bad_step;
+  std::optional<Place> first_bad_layer;
+  std::optional<double> retry_lr;  ///< after a divergence, a rate to resume at
+};
+
+struct Summary {
+  Status status = Status::interrupted;
+  std::string save_dir;
+  ModelDescription model;
+  Index updates = 0;
+  double seconds = 0;
+  double loss = 0;  ///< of the last few updates
+  double tokens_per_second = 0;
+  bool stopped_early = false;
+
+  Index shards = 0;
+  Index recompute = 0;
+  double memory_estimate_bytes = 0;
+  double peak_memory_bytes = 0;
+  std::vector<detail::OpTime> profile;
+
+  // Of the training data.
+  Index blank_pairs = 0;
+  Index long_pairs = 0;
+  double unknown_share = 0;
+  std::optional<std::string> data_fingerprint;  ///< the first release wrote none
+
+  std::optional<Index> last_snapshot_update;
+  bool weights_set_aside = false;
+  std::optional<Index> best_step;
+  std::optional<Kept> snapshot;  ///< the one that validated best
+
+  std::optional<ValidationFigures> valid;  ///< of the final weights, unless it diverged or was interrupted
+  std::map<Kept, ValidationFigures> valid_others;  ///< of the best and the average snapshots
+  std::vector<Sample> samples;
+  std::optional<Diagnosis> diagnosis;  ///< unless it was interrupted
+
+  /// All NaN if there was no final validation.
+  MetricValues final_metrics() const { return valid ? valid->mean : MetricValues{}; }
+};
+
+Json to_json(const Summary& summary);
+
+/// Reads back what a sweep needs: the status, the verdict and its update, the losses and scores, the updates
+/// and their time, and what identifies the data.
+Summary summary_from(const Json& json, const std::string& origin);
+/// That of the run in `folder`, if it has run to its end.
+std::optional<Summary> finished_summary(const Path& folder);
+/// The snapshot that the summary in `folder` names, if there is one.
+std::optional<Kept> chosen_snapshot(const Path& folder);
+
+}  // namespace deepnet::tools

@@ -1,0 +1,92 @@
+#include "tools/studies/probe.hpp"
+
+#include "models/training/memory_plan.hpp"
+#include "models/training/system_memory.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+template <Real T>
+void save_gradients(const Gradients<T>& gradients, const Path& path) {
+  TensorWriter file;
+  detail::add_weights(file, gradients.values());
+  file.write(path, {{"format", "pt"}, {"deepnet_probe", "gradients"}});
+}
+
+template <Real T>
+void save_logits(const Transformer& model, const Weights<T>& weights, const ProbeRequest& request) {
+  Tape<T> tape;
+  tape.use(request.engine.products);
+  const Scope<T> inference(tape, Recording::off);
+  TensorWriter file;
+  file.add<T>("logits", model.logits<T>({tape, weights}, request.batch).value());
+  file.write(request.logits_file, {{"format", "pt"}, {"deepnet_probe", "logits"}});
+}
+
+template <Real T>
+ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
+  const bool saving = !request.gradients_file.empty();
+  const detail::Workload workload{
+      .batch = detail::size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
+  const Key key(request.engine.seed);
+  const ProbeOptions options{.label_smoothing = request.label_smoothing,
+                             .skip_blocks = request.skip_blocks,
+                             .dropout_key = key.fold("dropout"),
+                             .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
+                             .products = request.engine.products};
+  const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
+                                                        : model.initial_weights<T>(key.fold("weights"));
+
+  Gradients<T> gradients(model.layout(), saving ? Gradients<T>::Keep::values : Gradients<T>::Keep::norms);
+  ProbeResult result = probe(model, weights, request.batch, options, &gradients);
+  if (saving) save_gradients(gradients, request.gradients_file);
+  if (!request.logits_file.empty()) save_logits(model, weights, request);
+  return result;
+}
+
+/// The figures that layers and sublayers both have.
+Json to_json(const LayerFigures& figures) {
+  return {{"stack", name_of(figures.place.stack)},
+          {"layer", figures.place.layer},
+          {"grad_norm", figures.grad_norm},
+          {"weight_norm", figures.weight_norm},
+          {"output_rms", figures.output_rms},
+          {"branch_ratio", figures.branch_ratio},
+          {"norm_input_rms", or_null(figures.norm_input_rms)}};
+}
+
+}  // namespace
+
+ProbeReport run_probe(const Transformer& model, const ProbeRequest& request) {
+  ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, request)
+                                                           : probe_in<double>(model, request);
+  return {describe(model), request.precision, std::move(result), detail::peak_memory()};
+}
+
+Json to_json(const ProbeReport& report) {
+  const ProbeResult& result = report.result;
+  Json json{{"model", to_json(report.model)},
+            {"precision", kPrecisions[report.precision]},
+            {"peak_memory_bytes", std::llround(report.peak_memory_bytes)},
+            {"loss", result.loss},
+            {"grad_norm", result.grad_norm}};
+  for (const LayerFigures& layer : result.statistics.layers) {
+    json["layers"].push_back(to_json(layer));
+    json["layers"].back().update(
+        {{"output_grad_norm", layer.output_grad_norm}, {"turn_degrees", layer.turn_degrees}});
+  }
+  for (const LayerFigures& sublayer : result.statistics.sublayers) {
+    json["sublayers"].push_back(to_json(sublayer));
+    json["sublayers"].back()["sublayer"] = name_of(sublayer.place.block);
+  }
+  for (const SkippedBlock& block : result.skipped) {
+    json["skipped"].push_back({{"stack", name_of(block.stack)},
+                               {"first_layer", block.layers.first},
+                               {"last_layer", block.layers.last - 1},
+                               {"loss", block.loss},
+                               {"loss_increase", block.loss_increase}});
+  }
+  return json;
+}
+
+}  // namespace deepnet::tools

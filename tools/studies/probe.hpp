@@ -1,0 +1,36 @@
+#pragma once
+
+#include "models/measure/probe.hpp"
+#include "tools/config/run_config.hpp"
+#include "tools/store/foreign_weights.hpp"
+#include "tools/store/model_description.hpp"
+
+namespace deepnet::tools {
+
+enum class Precision { f32, f64 };
+inline const Names<Precision> kPrecisions{"f32", "f64"};
+
+struct ProbeRequest {
+  EngineConfig engine;
+  Precision precision = Precision::f32;
+  const TensorReader* weights = nullptr;  ///< fresh weights if null
+  Batch batch;
+  double label_smoothing = 0;
+  Index skip_blocks = 0;
+  std::string gradients_file;  ///< where to save them, if anywhere
+  std::string logits_file;
+};
+
+struct ProbeReport {
+  ModelDescription model;
+  Precision precision = Precision::f32;
+  ProbeResult result;
+  double peak_memory_bytes = 0;
+};
+
+/// Plans the memory, loads or draws the weights, probes them, and saves what was asked for.
+ProbeReport run_probe(const Transformer& model, const ProbeRequest& request);
+
+Json to_json(const ProbeReport& report);
+
+}  // namespace deepnet::tools

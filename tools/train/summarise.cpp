@@ -1,0 +1,108 @@
+#include "tools/train/summarise.hpp"
+
+#include "models/training/system_memory.hpp"
+#include "tools/train/diagnosis.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+ValidationFigures figures_of(const Dataset& data, const Evaluation& evaluation) {
+  ValidationFigures figures{.mean = evaluation.mean(), .held_out = data.held_out};
+  for (const Evaluation::Direction& direction : evaluation.directions) {
+    if (!direction.name.empty()) figures.directions[direction.name] = direction.values;
+  }
+  Index unknown = 0;
+  Index tokens = 0;
+  for (const ValidationSet& set : data.validation) {
+    figures.blank_pairs += set.blank_pairs;
+    figures.long_pairs += set.long_pairs;
+    unknown += std::ranges::count(set.pairs.target.tokens(), kUnk);
+    tokens += length(set.pairs.target.tokens()) - set.pairs.size();  // without eos
+  }
+  figures.unknown_share = static_cast<double>(unknown) / static_cast<double>(tokens);
+  return figures;
+}
+
+std::vector<Sample> samples_of(const Dataset& data, const Evaluation& evaluation) {
+  const Index each = std::max<Index>(1, 6 / length(data.validation));
+  std::vector<Sample> samples;
+  for (std::size_t d = 0; d < data.validation.size(); ++d) {
+    const ValidationSet& set = data.validation[d];
+    const std::vector<std::string>& outputs = evaluation.directions[d].outputs;
+    for (Index i = 0; i < std::min(each, length(outputs)); ++i)
+      samples.push_back({set.sources[i], set.references[i], outputs[i]});
+  }
+  return samples;
+}
+
+void add_validation(const Setup& setup, const FinalValidation& validation, Summary& summary) {
+  summary.valid = figures_of(*setup.data, validation.last);
+  summary.samples = samples_of(*setup.data, validation.last);
+  double best = validation.last.mean().merit(setup.config.valid_metric);
+  for (const auto& [kept, evaluation] : validation.others) {
+    summary.valid_others[kept] = figures_of(*setup.data, evaluation);
+    const double merit = evaluation.mean().merit(setup.config.valid_metric);
+    if (merit > best) {
+      best = merit;
+      summary.snapshot = kept;
+    }
+  }
+}
+
+Evidence evidence_of(const RunConfig& config, const MetricsDigest& metrics, const Ending& ending,
+                     const std::optional<FinalValidation>& validation) {
+  Evidence evidence{config, metrics, read_telling_steps(config.save_dir), ending.diverged_step,
+                    ending.first_bad_layer};
+  if (!validation) return evidence;
+  evidence.loss = validation->last.mean().loss;
+  evidence.unigram_loss = validation->unigram_loss;
+  evidence.shuffled_loss = validation->shuffled_loss;
+  if (!std::isfinite(evidence.loss)) evidence.diverged_step = ending.state.step;  // in its very last update
+  return evidence;
+}
+
+Status status_of(Verdict verdict) {
+  if (verdict == Verdict::trained) return Status::trained;
+  return verdict == Verdict::diverged ? Status::diverged : Status::stalled;
+}
+
+}  // namespace
+
+Summary summarise(const Setup& setup, const Ending& ending,
+                  const std::optional<FinalValidation>& validation) {
+  const RunConfig& config = setup.config;
+  const MetricsDigest metrics = digest_metrics(config.save_dir);
+  Summary summary;
+  summary.save_dir = config.save_dir;
+  summary.model = describe(*setup.model);
+  summary.updates = ending.state.step;
+  summary.seconds = ending.seconds;
+  summary.loss = metrics.recent(&MetricsRow::loss);
+  summary.tokens_per_second = metrics.tokens / metrics.seconds;
+  summary.stopped_early = ending.stopped_early;
+
+  summary.shards = config.shards;
+  summary.recompute = setup.memory.recompute;
+  summary.memory_estimate_bytes = setup.memory.bytes;
+  summary.profile = ending.profile;
+
+  summary.blank_pairs = setup.data->blank_pairs;
+  summary.long_pairs = setup.data->long_pairs;
+  summary.unknown_share = setup.data->unknown_share;
+  summary.data_fingerprint = setup.data->fingerprint;
+
+  summary.last_snapshot_update = ending.last_step;
+  summary.weights_set_aside = ending.set_aside;
+  if (ending.state.best_merit) summary.best_step = ending.state.best_step;
+  if (ending.last_step) summary.snapshot = Kept::last;
+  if (validation) add_validation(setup, *validation, summary);
+
+  if (!ending.interrupted) {
+    summary.diagnosis = diagnose(evidence_of(config, metrics, ending, validation));
+    summary.status = status_of(summary.diagnosis->verdict);
+  }
+  summary.peak_memory_bytes = detail::peak_memory();
+  return summary;
+}
+
+}  // namespace deepnet::tools
