@@ -26,6 +26,11 @@ if(DEEPNET_BUILD_PROGRAM)
   endif()
 endif()
 
+# The lint's rule on includes must be able to fail.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/upside_down/models/layers/a.hpp "#include \"models/scheme.hpp\"\n")
+add_test(NAME include_order COMMAND ${PROJECT_SOURCE_DIR}/tools/check-includes ${CMAKE_CURRENT_BINARY_DIR}/upside_down)
+set_tests_properties(include_order PROPERTIES PASS_REGULAR_EXPRESSION "models/layers may not include models/scheme.hpp")
+
 # The tutorial's programs, built as a user's would be, with what each must print.
 function(add_example name output)
   add_executable(example_${name} ${PROJECT_SOURCE_DIR}/docs/examples/${name}.cpp)
@@ -38,3 +43,5 @@ add_example(first_gradient "loss 7, dx 1 2 3, dw 14.*n2 -> n3")
 add_example(new_op "the gradient is right")
 add_example(checkpointing "span  0: 100 MiB, 400 layers.*span  1:  25 MiB, 800 layers.*span 20:   6 MiB, 800 layers")
 add_example(thousand_layers "decoder layer 124: 0.[1-9].*encoder layer 124: 0.0.*update 3: loss")
+add_example(own_scheme "grad_last [^\n]*holds.*norm_input [^\n]*holds.*update_sgd [^\n]*holds.*update 1: loss [23].*held-out loss 0\\.[0-4]., the same")
+add_example(own_model "update 1: loss [34].*update 50: loss 0.*block  0: [^\n]* 0\\.0*[1-9].*block 99: [^\n]* 0\\.0*[1-9]")
