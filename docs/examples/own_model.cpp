@@ -7,7 +7,7 @@ using namespace deepnet;
 constexpr Index kBlocks = 100, kWords = 32, kDim = 32;
 
 // A network with no attention: 100 blocks of x ← LN(αx + FFN(x)), which learn to square a number modulo 32.
-int main() {
+void train_and_print() {
   const auto layout = std::make_shared<Layout>();
   const Embedding embed({*layout, "embed"}, kWords, kDim);
   const float alpha = std::pow(2.0F * kBlocks, 0.25F);
@@ -47,4 +47,8 @@ int main() {
     if (tensor.role != Role::ffn_out || tensor.sublayer % 11 != 0) continue;
     fmt::print("block {:2}: gradient of fc2 {:.4f}\n", tensor.sublayer, gradients.norm(i));
   }
+}
+
+int main() {
+  with_threads(0, [] { train_and_print(); });
 }

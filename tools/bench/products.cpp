@@ -6,8 +6,8 @@
 
 #include "engine/memory.hpp"
 #include "engine/threads.hpp"
+#include "models/training/stopwatch.hpp"
 #include "ops/kernels/multiply.hpp"
-#include "tools/train/profile.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -107,8 +107,10 @@ Summary summary_from(const Json& json, const std::string& origin) {
       summary.data_fingerprint = json["data_fingerprint"].get<std::string>();
     if (json.contains("valid")) {
       const Json& valid = json["valid"];
-      summary.valid = {{number_at(valid, "loss"), number_at(valid, "bleu"), number_at(valid, "chrf"),
-                        number_at(valid, "exact_match")}};
+      summary.valid.emplace().mean = {.loss = number_at(valid, "loss"),
+                                      .bleu = number_at(valid, "bleu"),
+                                      .chrf = number_at(valid, "chrf"),
+                                      .exact_match = number_at(valid, "exact_match")};
     }
     const Json& stored = json.at("diagnosis");
     Diagnosis& diagnosis = summary.diagnosis.emplace();
