@@ -1,7 +1,5 @@
 #include "models/network.hpp"
 
-#include "models/scheme_options.hpp"
-
 namespace deepnet::detail {
 namespace {
 

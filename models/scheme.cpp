@@ -1,6 +1,17 @@
 #include "models/scheme.hpp"
 
 namespace deepnet {
+namespace {
+
+bool is_built_in(const Scheme& scheme) {
+  return std::ranges::any_of(
+      schemes(), [&](const Scheme& other) { return other.name == scheme.name && other.plan == scheme.plan; });
+}
+
+bool reads_constants(const Scheme& scheme) { return scheme.name == "deepnorm" || !is_built_in(scheme); }
+bool reads_formulas(const Scheme& scheme) { return scheme.name == "custom" || !is_built_in(scheme); }
+
+}  // namespace
 
 LayerBuilder Site::builder() const {
   return {layout_, fmt::format("{}.layers.{}", name_of(place.stack), place.layer), sublayer_};
@@ -22,6 +33,22 @@ Parameter Site::add_vector(std::string_view name, double value) {
 void Site::share_scalar(std::string_view name, double value) {
   if (shared_) return;
   shared_ = builder().add({.name = std::string(name), .shape = {1}, .mean = value, .role = Role::scheme});
+}
+
+ModelConfig detail::under_scheme(ModelConfig model, const Scheme& scheme) {
+  model.scheme = scheme.name;
+  if (!reads_constants(scheme)) model.alpha = model.beta = std::nullopt;
+  if (!reads_formulas(scheme)) model.custom = {};
+  return model;
+}
+
+void detail::validate_for(const ModelConfig& model, std::span<const Scheme> schemes) {
+  // validate() knows only the built-in schemes. Under deepnorm it accepts α and β, and under any but custom
+  // it refuses formulas.
+  ModelConfig checked = model;
+  checked.scheme = std::ranges::any_of(schemes, reads_constants) ? "deepnorm" : "postnorm";
+  if (std::ranges::any_of(schemes, reads_formulas)) checked.custom = {};
+  checked.validate();
 }
 
 }  // namespace deepnet

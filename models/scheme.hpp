@@ -160,4 +160,16 @@ const std::vector<Scheme>& schemes();
 /// The built-in scheme called `name`, or a UsageError that lists them.
 const Scheme& find_scheme(std::string_view name);
 
+namespace detail {
+
+// α and β are for deepnorm alone, and the formulas for custom. A scheme of the user's own may read either.
+
+/// The model under one scheme of several, without the options that are for the others.
+ModelConfig under_scheme(ModelConfig model, const Scheme& scheme);
+
+/// Throws a UsageError for a setting that is out of range, or that all of the schemes would ignore.
+void validate_for(const ModelConfig& model, std::span<const Scheme> schemes);
+
+}  // namespace detail
+
 }  // namespace deepnet

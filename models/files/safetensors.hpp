@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "models/files/file.hpp"
-#include "models/files/metadata.hpp"
+#include "models/files/weight_files.hpp"
 
 namespace deepnet::detail {
 

@@ -3,11 +3,14 @@
 // Weights to and from safetensors files, which PyTorch reads and writes too. Each tensor goes by its name.
 
 #include <filesystem>
+#include <map>
 
 #include "engine/parameters.hpp"
-#include "models/files/metadata.hpp"
 
 namespace deepnet {
+
+/// The strings that a safetensors file holds beside its tensors.
+using Metadata = std::map<std::string, std::string>;
 
 /// Replaces the file all at once, so that a failure leaves the old one whole.
 template <Real T>

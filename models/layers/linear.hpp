@@ -21,7 +21,21 @@ class Linear {
     bool inert_bias = false;  ///< as in TensorInfo::inert
   };
   /// Several maps of one input in one product, as Q, K and V are. Each part has `out` columns of the result.
-  Linear(const LayerBuilder& builder, Index in, Index out, std::initializer_list<Part> parts);
+  Linear(const LayerBuilder& builder, Index in, Index out, std::initializer_list<Part> parts) {
+    // Xavier's rule is applied to each part by itself, although the parts share one matrix.
+    const double xavier = std::sqrt(2 / static_cast<double>(in + out));
+    std::vector<TensorInfo> weights;
+    std::vector<TensorInfo> biases;
+    for (const Part& part : parts) {
+      const LayerBuilder named = builder.child(part.name);
+      weights.push_back(named.own(
+          {.name = "weight", .shape = {out, in}, .deviation = part.gain * xavier, .role = part.role}));
+      biases.push_back(
+          named.own({.name = "bias", .shape = {out}, .role = Role::bias, .inert = part.inert_bias}));
+    }
+    weight_ = builder.layout.add(std::move(weights));
+    bias_ = builder.layout.add(std::move(biases));
+  }
 
   template <Real T>
   Var<T> operator()(Var<T> x, const Pass<T>& pass) const {

@@ -13,7 +13,14 @@ struct Norm {
   Parameter bias{};
 
   /// Adds NAME.weight, which starts at 1, and for a LayerNorm NAME.bias. With no `kind`, the Norm is absent.
-  static Norm add(const LayerBuilder& builder, std::optional<NormKind> kind, Index width);
+  static Norm add(const LayerBuilder& builder, std::optional<NormKind> kind, Index width) {
+    if (!kind) return {};
+    Norm norm{.kind = *kind};
+    norm.gain = builder.add({.name = "weight", .shape = {width}, .mean = 1, .role = Role::norm_gain});
+    if (kind == NormKind::layer)
+      norm.bias = builder.add({.name = "bias", .shape = {width}, .role = Role::norm_bias});
+    return norm;
+  }
   explicit operator bool() const { return static_cast<bool>(gain); }
 
   template <Real T>

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "engine/threads.hpp"
-#include "models/scheme_options.hpp"
 #include "models/training/memory_plan.hpp"
 #include "models/training/system_memory.hpp"
 

@@ -1,6 +1,5 @@
 #include "models/measure/probe.hpp"
 
-#include "models/measure/recorder.hpp"
 #include "models/training/held_out_loss.hpp"
 
 namespace deepnet {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "models/measure/layer_statistics.hpp"
-#include "models/transformer.hpp"
-#include "ops/gradients.hpp"
+#include "models/measure/recorder.hpp"
 
 namespace deepnet {
 

@@ -1,6 +1,6 @@
 #include "models/training/learner.hpp"
 
-#include "models/training/shards.hpp"
+#include "models/training/memory_plan.hpp"
 
 namespace deepnet {
 

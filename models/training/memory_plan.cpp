@@ -84,7 +84,7 @@ class Estimate {
     const auto tensors = static_cast<double>(model.layout()->tensors().size());
     const double resident = work.resident_bytes > 0 ? work.resident_bytes : 12 * kMiB + 400 * tensors;
     const double saving_and_logging =
-        450 * tensors + 200 * shards * static_cast<double>(model.places().size());
+        520 * tensors + 200 * shards * static_cast<double>(model.places().size());
     const double weights = number_bytes * static_cast<double>(model.layout()->buffer_size());
     always_ = resident + kMiB + saving_and_logging + weights;
 
@@ -170,6 +170,18 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
   }
   std::sort(batches.rbegin(), batches.rend());
   return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)), 0.0);
+}
+
+BatchSize size_of(const Batch& batch) {
+  return {batch.size(), length(batch.source.tokens()), length(batch.target.tokens())};
+}
+
+Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index cores) {
+  // Every shard reads all the weights and adds to all the gradients, which fewer tokens would not repay.
+  constexpr Index kFewestTokens = 24;
+  const Index most_tokens = model.vocab_size > 1000 || model.dim > 128 ? 600 : 300;
+  const Index rounds = (batch.target_tokens + cores * most_tokens - 1) / (cores * most_tokens);
+  return std::max<Index>(1, std::min({cores * rounds, batch.pairs, batch.target_tokens / kFewestTokens}));
 }
 
 }  // namespace deepnet::detail

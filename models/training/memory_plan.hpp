@@ -1,11 +1,21 @@
 #pragma once
 
-// Decides, before anything large is allocated, whether a step fits in memory.
+// Decides, before anything large is allocated, how a step is divided and whether it fits in memory.
 
 #include "models/search.hpp"
-#include "models/training/shards.hpp"
 
 namespace deepnet::detail {
+
+struct BatchSize {
+  Index pairs = 0;
+  Index source_tokens = 0;
+  Index target_tokens = 0;
+};
+
+BatchSize size_of(const Batch& batch);
+
+/// Shards for one batch: a multiple of the cores, each small enough to work within the caches.
+Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index cores);
 
 struct Workload {
   BatchSize batch;

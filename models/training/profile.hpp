@@ -1,11 +1,20 @@
 #pragma once
 
+#include <chrono>
 #include <vector>
 
 #include "engine/tape.hpp"
-#include "models/training/stopwatch.hpp"
 
 namespace deepnet::detail {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
 
 struct OpTime {
   std::string_view op;

@@ -6,7 +6,7 @@
 
 #include "engine/memory.hpp"
 #include "engine/threads.hpp"
-#include "models/training/stopwatch.hpp"
+#include "models/training/profile.hpp"
 #include "ops/kernels/multiply.hpp"
 
 namespace deepnet::tools {
@@ -17,7 +17,7 @@ double best_rate(const std::function<double(Index)>& work) {
   double best = 0;
   for (int trial = 0; trial < 5; ++trial) {
     std::vector<double> operations(thread_count());
-    const Stopwatch watch;
+    const detail::Stopwatch watch;
     parallel_for(thread_count(), [&](Index thread) {
       while (watch.seconds() < 0.03) operations[thread] += work(thread);
     });

@@ -26,46 +26,38 @@ std::string gradient_profiles(const std::vector<Cell>& cells) {
   return "Gradient norms at the first update:\n" + table.text("  ");
 }
 
-class DemoCommand final : public ExhibitCommand {
- public:
-  DemoCommand() : ExhibitCommand(demo_plan()) {}
-
- private:
-  About about() const override {
-    return {"demo",
-            "Train Post-Norm, Pre-Norm and DeepNorm side by side, check the depth laws, and draw it all",
-            "deepnet demo"};
+std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
+  Table results("llrr", {"scheme", "status", "validation loss", "exact match"});
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const MetricValues valid = summaries[i].final_metrics();
+    results.add({cells[i].name, kStatuses[summaries[i].status], fmt::format("{:.3f}", valid.loss),
+                 fmt::format("{:.2f}", valid.exact_match)});
   }
-
-  std::string runs_text(const std::vector<Cell>& cells,
-                        const std::vector<Summary>& summaries) const override {
-    Table results("llrr", {"scheme", "status", "validation loss", "exact match"});
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const MetricValues valid = summaries[i].final_metrics();
-      results.add({cells[i].name, kStatuses[summaries[i].status], fmt::format("{:.3f}", valid.loss),
-                   fmt::format("{:.2f}", valid.exact_match)});
+  std::vector<std::vector<std::string>> rows(cells.size() + 1, {"source"});
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    rows[i + 1] = {cells[i].name};
+    const std::vector<Sample>& samples = summaries[i].samples;
+    for (std::size_t k = 0; k < std::min<std::size_t>(3, samples.size()); ++k) {
+      const std::string& output = samples[k].output;
+      rows[i + 1].push_back(output.empty() ? "(nothing)" : output);
+      if (rows[0].size() < k + 2) rows[0].push_back(samples[k].source);
     }
-    std::vector<std::vector<std::string>> rows(cells.size() + 1, {"source"});
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      rows[i + 1] = {cells[i].name};
-      const std::vector<Sample>& samples = summaries[i].samples;
-      for (std::size_t k = 0; k < std::min<std::size_t>(3, samples.size()); ++k) {
-        const std::string& output = samples[k].output;
-        rows[i + 1].push_back(output.empty() ? "(nothing)" : output);
-        if (rows[0].size() < k + 2) rows[0].push_back(samples[k].source);
-      }
-    }
-    Table samples("llll", rows[0]);
-    for (std::size_t i = 1; i < rows.size(); ++i) samples.add(rows[i]);
-    return fmt::format(
-        "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}\nReversing "
-        "held-out sequences:\n{}\n{}",
-        results.text("  "), samples.text("  "), gradient_profiles(cells));
   }
-};
+  Table samples("llll", rows[0]);
+  for (std::size_t i = 1; i < rows.size(); ++i) samples.add(rows[i]);
+  return fmt::format(
+      "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}\nReversing "
+      "held-out sequences:\n{}\n{}",
+      results.text("  "), samples.text("  "), gradient_profiles(cells));
+}
 
 }  // namespace
 
-std::unique_ptr<Command> demo_command() { return std::make_unique<DemoCommand>(); }
+std::unique_ptr<Command> demo_command() {
+  const Command::About about{
+      "demo", "Train Post-Norm, Pre-Norm and DeepNorm side by side, check the depth laws, and draw it all",
+      "deepnet demo"};
+  return exhibit_command(about, demo_plan(), demo_text);
+}
 
 }  // namespace deepnet::tools

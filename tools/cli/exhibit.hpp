@@ -5,24 +5,10 @@
 
 namespace deepnet::tools {
 
-/// What the commands `demo` and `figures` share.
-class ExhibitCommand : public Command {
- public:
-  explicit ExhibitCommand(ExhibitPlan plan) : plan_(std::move(plan)) {}
-  Settings settings() final;
-  int run(const Flags& flags) final;
+/// What to print of an exhibit's runs, above the laws.
+using RunsText = std::string (*)(const std::vector<Cell>& cells, const std::vector<Summary>& summaries);
 
- protected:
-  /// What to print of the runs, above the laws.
-  virtual std::string runs_text(const std::vector<Cell>& cells,
-                                const std::vector<Summary>& summaries) const = 0;
-
- private:
-  int show_exhibit();
-
-  ExhibitPlan plan_;
-  ExhibitConfig config_ = plan_.defaults;
-  bool json_ = false;
-};
+/// The command `demo` or `figures`.
+std::unique_ptr<Command> exhibit_command(const Command::About& about, ExhibitPlan plan, RunsText runs_text);
 
 }  // namespace deepnet::tools

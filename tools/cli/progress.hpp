@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "models/training/stopwatch.hpp"
+#include "models/training/profile.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
 

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "models/training/memory_plan.hpp"
-#include "models/training/stopwatch.hpp"
+#include "models/training/profile.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/json.hpp"

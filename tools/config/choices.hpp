@@ -11,7 +11,6 @@ template <typename Enum>
 class Names {
  public:
   Names(std::initializer_list<std::string> words) : words_(words) {}
-  explicit Names(std::vector<std::string> words) : words_(std::move(words)) {}
 
   const std::string& operator[](Enum value) const { return words_.at(static_cast<std::size_t>(value)); }
   /// Throws a UsageError that names `setting` and lists the words.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/random.hpp"
-#include "models/training/shards.hpp"
+#include "models/training/memory_plan.hpp"
 #include "tools/config/data_config.hpp"
 #include "tools/data/vocabulary.hpp"
 

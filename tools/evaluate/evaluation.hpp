@@ -1,8 +1,6 @@
 #pragma once
 
-#include "tools/data/dataset.hpp"
-#include "tools/store/stored_model.hpp"
-#include "tools/store/summary.hpp"
+#include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
 

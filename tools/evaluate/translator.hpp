@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/search.hpp"
-#include "tools/store/stored_model.hpp"
+#include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
 

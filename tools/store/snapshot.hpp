@@ -3,12 +3,19 @@
 #include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
 #include "tools/store/foreign_weights.hpp"
-#include "tools/store/stored_model.hpp"
 #include "tools/store/summary.hpp"
 
 namespace deepnet::tools {
 
 inline constexpr Index kSnapshotVersion = 2;
+
+/// The things that every stored model has.
+struct StoredModel {
+  const RunConfig& config;
+  const Vocabulary& vocabulary;
+  const Transformer& model;
+  const Weights<float>& weights;
+};
 
 /// What a run carries from one update to the next, besides its weights and moments.
 struct TrainingState {

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "models/scheme_options.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
 #include "tools/train/setup.hpp"

@@ -1,15 +1,47 @@
 #include "tools/train/run.hpp"
 
+#include "models/training/held_out_loss.hpp"
 #include "tools/train/summarise.hpp"
 
 namespace deepnet::tools {
 namespace {
 
+/// The final weights, and the two baselines.
+FinalValidation validate_last(const Setup& setup, const Ending& ending) {
+  const RunConfig& config = setup.config;
+  const std::vector<ValidationSet>& sets = setup.data->validation;
+  FinalValidation result{evaluate(setup.stored(ending.weights), sets, Measure::loss_and_scores)};
+  const auto directions = static_cast<double>(sets.size());
+  for (const ValidationSet& set : sets) {
+    result.unigram_loss += unigram_entropy(set.pairs) / directions;
+    if (config.data.text.is_language_model() || set.pairs.size() < 2) continue;
+    const Batch shuffled = with_shuffled_sources(set.pairs, config.model.decoder_layers == 0);
+    const double loss =
+        held_out_loss(*setup.model, ending.weights, shuffled, {.products = config.engine.products});
+    result.shuffled_loss = result.shuffled_loss.value_or(0) + loss / directions;
+  }
+  return result;
+}
+
+/// False if there are no kept weights to average.
+bool save_average(const Setup& setup, const Ending& ending) {
+  const std::vector<Path> kept = setup.folder->newest_kept(setup.config.average_last);
+  if (kept.empty() || ending.set_aside) return false;
+  save_snapshot(*setup.folder / RunFolder::kAverage, setup.stored(average_weights(kept, *setup.model)));
+  return true;
+}
+
+Evaluation validate_snapshot(const Setup& setup, const char* name) {
+  const Weights<float> weights = weights_in<float>(TensorReader(*setup.folder / name), *setup.model);
+  return evaluate(setup.stored(weights), setup.data->validation, Measure::loss_and_scores);
+}
+
 FinalValidation validate_and_average(const Setup& setup, const Ending& ending) {
   FinalValidation validation = validate_last(setup, ending);
   const bool owns_snapshots = !setup.config.no_snapshots && !RunFolder::is_replacing(setup.config.save_dir);
   if (!owns_snapshots || !std::isfinite(validation.last.mean().loss)) return validation;
-  if (has_earlier_best(setup, ending))
+  const bool best_is_earlier = ending.state.best_merit && ending.state.best_step != ending.state.step;
+  if (best_is_earlier && std::filesystem::exists(*setup.folder / RunFolder::kBest))
     validation.others[Kept::best] = validate_snapshot(setup, RunFolder::kBest);
   if (save_average(setup, ending))
     validation.others[Kept::average] = validate_snapshot(setup, RunFolder::kAverage);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/measure/layer_statistics.hpp"
+#include "models/measure/recorder.hpp"
 #include "tools/evaluate/evaluation.hpp"
 #include "tools/io/tensorboard.hpp"
 

@@ -1,8 +1,17 @@
 #pragma once
 
-#include "tools/train/final_validation.hpp"
+#include "tools/train/trainer.hpp"
 
 namespace deepnet::tools {
+
+/// What is measured when a run has come to its end.
+struct FinalValidation {
+  Evaluation last;
+  double unigram_loss = 0;                ///< of a model that knows only how common each token is
+  std::optional<double> shuffled_loss{};  ///< with each target given another pair's source
+  std::map<Kept, Evaluation>
+      others{};  ///< of the best and the average snapshots, if they differ from the last
+};
 
 /// Gathers the figures of a run that has ended, picks the snapshot to use, and diagnoses the run from its
 /// logs. It runs no model and writes no file. A run that diverged or was interrupted has no `validation`.
