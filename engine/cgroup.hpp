@@ -1,7 +1,6 @@
 #pragma once
 
-// The limits that a container, Slurm or systemd puts on this process: the least from its own cgroup up to the
-// root.
+// The limits that a container, Slurm or systemd sets: the least from this process's cgroup up to the root.
 
 #include <filesystem>
 #include <optional>

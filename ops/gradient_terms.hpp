@@ -1,7 +1,6 @@
 #pragma once
 
-// The `+=` of a gradient, on the kernels. Each writes over a slot that holds nothing yet, and adds to any
-// other.
+// The `+=` of a gradient, on the kernels. A slot that holds nothing yet is written over instead.
 
 #include "engine/tape.hpp"
 #include "ops/kernels/multiply.hpp"

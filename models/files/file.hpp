@@ -32,8 +32,7 @@ class File {
   /// Returns when what was written is on the disk.
   void sync();
   enum class Lock { taken, held_by_another, unsupported };
-  /// Asks for a lock that ends with the process, however it ends. NFS locks only a file that is open for
-  /// writing.
+  /// The lock ends with the process, however that ends. NFS locks only a file that is open for writing.
   Lock try_lock();
 
  private:

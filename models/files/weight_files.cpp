@@ -27,7 +27,8 @@ void save_weights(const std::filesystem::path& path, const Weights<T>& weights, 
 template <Real T>
 Weights<T> load_weights(const std::filesystem::path& path, const std::shared_ptr<const Layout>& layout) {
   const detail::TensorReader file(path);
-  detail::check_weights(file, *layout, "model");
+  const std::vector<std::string> unused = detail::check_weights(file, *layout, "model");
+  require(unused.empty(), "{} has tensors that this model lacks: {}", file.name(), detail::listed(unused));
   return detail::read_weights<T>(file, layout);
 }
 

@@ -16,9 +16,8 @@ using Metadata = std::map<std::string, std::string>;
 template <Real T>
 void save_weights(const std::filesystem::path& path, const Weights<T>& weights, Metadata metadata = {});
 
-/// Reads F64, F32, F16 or BF16, from a file of save_weights', a run's snapshot, or another program's. Throws
-/// an Error if it is damaged, lacks a tensor, has one of another shape, or has parameters that `layout`
-/// lacks.
+/// Reads F64, F32, F16 or BF16, from a file of save_weights', a run's snapshot, or another program's.
+/// Throws an Error if the file is damaged, or if its tensors and their shapes are not those of `layout`.
 template <Real T>
 Weights<T> load_weights(const std::filesystem::path& path, const std::shared_ptr<const Layout>& layout);
 

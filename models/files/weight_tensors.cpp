@@ -7,22 +7,6 @@
 #include "engine/threads.hpp"
 
 namespace deepnet::detail {
-namespace {
-
-std::string listed(const std::vector<std::string>& names) {
-  constexpr Index kMost = 40;
-  const std::string first =
-      fmt::format("{}", fmt::join(std::span(names).first(std::min(length(names), kMost)), ", "));
-  return length(names) > kMost ? fmt::format("{} and {} more", first, length(names) - kMost) : first;
-}
-
-/// A file's tensor has no role, so its name is all there is to go by.
-bool looks_like_a_parameter(const std::string& name) {
-  return name.starts_with("encoder.layer") || name.starts_with("decoder.layer") || name.ends_with("weight") ||
-         name.ends_with("bias");
-}
-
-}  // namespace
 
 template <Real T>
 void add_weights(TensorWriter& file, const Weights<T>& weights) {
@@ -32,7 +16,8 @@ void add_weights(TensorWriter& file, const Weights<T>& weights) {
     file.add(alias.name, weights[tensors[alias.tensor]]);
 }
 
-std::string check_weights(const TensorReader& file, const Layout& layout, const std::string& model) {
+std::vector<std::string> check_weights(const TensorReader& file, const Layout& layout,
+                                       const std::string& model) {
   std::set<std::string> used;
   for (const TensorInfo& tensor : layout.tensors()) {
     require(file.has(tensor.name), "{} has no tensor called {}, which this {} needs", file.name(),
@@ -50,18 +35,19 @@ std::string check_weights(const TensorReader& file, const Layout& layout, const 
     used.insert(alias.name);
   }
 
-  // Leaving out a parameter would change the logits. Other numbers do no harm.
-  std::vector<std::string> parameters;
-  std::vector<std::string> others;
+  std::vector<std::string> unused;
   for (const auto& [name, entry] : file.entries()) {
     const bool training_state = name.starts_with("state.") && file.has(TensorWriter::kChecksum);
-    if (used.contains(name) || !entry.is_floating() || training_state) continue;
-    (looks_like_a_parameter(name) ? parameters : others).push_back(name);
+    if (!used.contains(name) && entry.is_floating() && !training_state) unused.push_back(name);
   }
-  require(parameters.empty(),
-          "{} has parameters that this {} lacks; is it of another scheme, depth or design? They are {}",
-          file.name(), model, listed(parameters));
-  return listed(others);
+  return unused;
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr Index kMost = 40;
+  const std::string first =
+      fmt::format("{}", fmt::join(std::span(names).first(std::min(length(names), kMost)), ", "));
+  return length(names) > kMost ? fmt::format("{} and {} more", first, length(names) - kMost) : first;
 }
 
 template <Real T>

@@ -11,9 +11,13 @@ namespace deepnet::detail {
 template <Real T>
 void add_weights(TensorWriter& file, const Weights<T>& weights);
 
-/// Refuses a file that lacks a tensor, has one of another shape, or has parameters that the layout lacks.
-/// Messages call the layout "this MODEL". Returns a list of any other floating-point tensors, to warn of.
-std::string check_weights(const TensorReader& file, const Layout& layout, const std::string& model);
+/// Refuses a file that lacks a tensor, or has one of another shape; messages call the layout "this MODEL".
+/// Returns the file's floating-point tensors that the layout does not use.
+std::vector<std::string> check_weights(const TensorReader& file, const Layout& layout,
+                                       const std::string& model);
+
+/// Such as "a, b and 3 more".
+std::string listed(const std::vector<std::string>& names);
 
 /// For a file that check_weights has passed.
 template <Real T>

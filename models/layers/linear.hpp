@@ -22,6 +22,7 @@ class Linear {
   };
   /// Several maps of one input in one product, as Q, K and V are. Each part has `out` columns of the result.
   Linear(const LayerBuilder& builder, Index in, Index out, std::initializer_list<Part> parts) {
+    require<UsageError>(in > 0 && out > 0, "{} cannot map {} features to {}", builder.name, in, out);
     // Xavier's rule is applied to each part by itself, although the parts share one matrix.
     const double xavier = std::sqrt(2 / static_cast<double>(in + out));
     std::vector<TensorInfo> weights;

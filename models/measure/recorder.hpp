@@ -28,8 +28,7 @@ struct LayerStatistics {
   std::vector<LayerFigures> sublayers;  ///< as in Transformer::places()
   std::vector<TensorFigures> tensors;   ///< as in Layout::tensors()
 
-  /// The first layer whose output is not finite; failing that, the first that backward found a bad gradient
-  /// in.
+  /// The first layer whose output is not finite; failing that, where backward first met a bad gradient.
   std::optional<Place> first_non_finite() const;
 };
 

@@ -81,8 +81,7 @@ void apply_relu(const Matrix<T>& c) {
     fastest<T>().relu_backward(c.cols, &c(r, 0), &c(r, 0), &c(r, 0));  // c where c > 0
 }
 
-/// Runs `kernel` on the product. A weight's gradient sums over all the tokens, which may be too many for
-/// float.
+/// Runs `kernel` on the product. A weight's gradient sums over all tokens, perhaps too many for float.
 template <Real T>
 void multiply_block(void (*kernel)(const Product<T>&), const Product<T>& p) {
   if (p.a.cols <= kMostFloatTerms) return kernel(p);

@@ -8,8 +8,7 @@
 namespace deepnet::kernels {
 
 /// The matrix product that ops call: on OpenBLAS or the tile kernel, as `products` says.
-/// A large one is cut into blocks for idle threads. The blocks, and the automatic choice, depend on the shape
-/// alone.
+/// A large one is cut into blocks for idle threads. The shape alone decides those and the automatic choice.
 template <Real T>
 void multiply(const Product<T>& product, Products products);
 

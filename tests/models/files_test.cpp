@@ -31,7 +31,8 @@ TEST_CASE("weights that do not fit are refused, and a refused save leaves the fi
     load_weights<float>(scratch / "w", Transformer(config).layout());
   };
   CHECK_REFUSED("has no tensor called", load_as(small_config("subln")));
-  CHECK_REFUSED("has parameters that this model lacks", load_as(small_config("postnorm")));
+  CHECK_REFUSED("has tensors that this model lacks: decoder.layer_norm.bias",
+                load_as(small_config("postnorm")));
   ModelConfig other = model.config();
   other.tie_embeddings = true;
   CHECK_REFUSED("cannot be tied", load_as(other));

@@ -47,6 +47,7 @@ TEST_CASE("a layer that makes no sense is refused") {
   const LayerBuilder root{layout};
   const Embedding embed(root.child("embed"), 9, 6);
   CHECK_REFUSED("does not divide into 4 heads", SelfAttention(root.child("a"), {.dim = 6, .heads = 4}));
+  CHECK_REFUSED("f.fc1 cannot map 6 features to 0", FeedForward(root.child("f"), {.dim = 6}));
   CHECK_REFUSED("cannot be tied", Output(root.child("out"), 9, 8, embed.table()));
   CHECK_REFUSED("already a tensor called embed.weight", Output(root.child("embed"), 9, 6, embed.table()));
 }

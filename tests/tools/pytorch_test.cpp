@@ -1,6 +1,5 @@
 // tests/crosscheck/write_fixtures.py made these fixtures, from the PyTorch model in reference.py.
 
-#include "models/files/weight_files.hpp"
 #include "models/measure/recorder.hpp"
 #include "tests/scratch.hpp"
 #include "tools/data/batch_file.hpp"
@@ -61,7 +60,7 @@ TEST_CASE("ten updates of every scheme give the losses and the gradient norms th
     const std::string start = weights_of(scheme == "subln" ? "subln-wide" : scheme);
     const Transformer model = model_in_file(start, scheme);
     const Batch pairs = read_batch(fixture("pytorch/batch.json"), model.config());
-    Learner learner(model, load_weights<float>(start, model.layout()), options);
+    Learner learner(model, weights_in<float>(TensorReader(start), model), options);
     LayerRecorder recorder(model);
 
     // A row for each update: the loss, the whole gradient's norm, and each layer's.

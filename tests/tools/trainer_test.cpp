@@ -30,7 +30,7 @@ Summary train(const RunConfig& config, const StepCallback& on_step = {}) {
 std::vector<float> stored_weights(const std::string& path) {
   const Snapshot snapshot{Path(path)};
   const Transformer model(snapshot.config.model);
-  const Weights<float> weights = weights_in<float>(snapshot.file, model);
+  const Weights<float> weights = load_weights<float>(path, model.layout());
   return {weights.data(), weights.data() + model.layout()->buffer_size()};
 }
 

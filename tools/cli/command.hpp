@@ -36,8 +36,7 @@ class Flags {
   std::map<std::string, std::vector<std::string>> words_;
 };
 
-/// A --config file under the flags. Applying them again after a stored run's settings lets both override
-/// those.
+/// A --config file under the flags. Apply them again after a stored run's settings, to override those.
 class ConfigAndFlags {
  public:
   /// `file` may be empty. It may be a pipe, so it is read once.

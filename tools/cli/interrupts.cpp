@@ -11,8 +11,7 @@ void note_signal(int signal) {
   interrupted = true;
 }
 
-// UCX, which some builds of MPI load, takes SIGHUP for itself before main(). So see what nohup left before
-// that.
+// UCX, which some builds of MPI load, takes SIGHUP before main(). So see what nohup left before that.
 bool hangup_ignored = false;
 
 void note_inherited_hangup() {

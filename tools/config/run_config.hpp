@@ -81,8 +81,7 @@ struct RunConfig {
   Key key(std::string_view purpose) const { return Key(engine.seed).fold(purpose); }
 };
 
-/// The settings up to the persistence `loosest` that differ, as "dim was 64 and is now 128"; empty if none
-/// does.
+/// The settings up to `loosest` that differ, as "dim was 64 and is now 128"; empty if none does.
 std::string describe_changes(RunConfig before, RunConfig now, Persistence loosest = Persistence::fixed);
 
 }  // namespace deepnet::tools

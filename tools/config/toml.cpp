@@ -35,8 +35,7 @@ void check_nesting(const std::string& text, const std::string& origin) {
   }
 }
 
-/// TOML holds only UTF-8, and a path may hold any bytes. Such a path is written as a URI, with %E9 for a
-/// byte.
+/// TOML holds only UTF-8, so a path with other bytes is written as a URI, with %E9 for a byte.
 constexpr std::string_view kFileUri = "file://";
 
 std::string recorded_path(const Path& given) {

@@ -12,8 +12,7 @@ namespace deepnet::tools {
 /// The line with spaces between its tokens.
 std::string tokenize(const std::string& line, Tokenizer tokenizer);
 
-/// Warns if the tokeniser looks for spaces and the text has few, as in Chinese. `flag` is what chooses
-/// another.
+/// Warns if the tokeniser looks for spaces and the text has few, as in Chinese. `flag` chooses another.
 void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer tokenizer, const char* flag);
 
 }  // namespace deepnet::tools

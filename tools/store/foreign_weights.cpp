@@ -3,11 +3,28 @@
 #include "tools/io/console.hpp"
 
 namespace deepnet::tools {
+namespace {
+
+/// A tensor that the model lacks has no role, so its name is all there is to go by.
+bool looks_like_a_parameter(const std::string& name) {
+  return name.starts_with("encoder.layer") || name.starts_with("decoder.layer") || name.ends_with("weight") ||
+         name.ends_with("bias");
+}
+
+}  // namespace
 
 void check_weights(const TensorReader& file, const Transformer& model) {
-  const std::string unused = detail::check_weights(file, *model.layout(), model.config().scheme + " model");
-  if (!unused.empty())
-    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), unused));
+  const std::string what = model.config().scheme + " model";
+  // Leaving out a parameter would change the logits. Other numbers do no harm.
+  std::vector<std::string> parameters;
+  std::vector<std::string> others;
+  for (const std::string& name : detail::check_weights(file, *model.layout(), what))
+    (looks_like_a_parameter(name) ? parameters : others).push_back(name);
+  if (!others.empty())
+    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), detail::listed(others)));
+  require(parameters.empty(),
+          "{} has parameters that this {} lacks; is it of another scheme, depth or design? They are {}",
+          file.name(), what, detail::listed(parameters));
 }
 
 void read_sizes(const TensorReader& file, ModelConfig& config) {

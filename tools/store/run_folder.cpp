@@ -12,8 +12,7 @@ constexpr std::array kLogNames{kMetricsFile, kLayersFile, RunFolder::kSublayers,
 constexpr const char* kConfigName = "config.toml";
 /// Not "best", since users name their own copies so.
 constexpr const char* kSetAside = ".best-before-last";
-/// There from a run's start until it saves last.safetensors. It is empty unless an earlier run's snapshots
-/// wait.
+/// There until a run saves last.safetensors. It is empty unless an earlier run's snapshots wait.
 constexpr const char* kAwaitingName = ".no-snapshot-yet";
 
 Path beside_the_users(Path usual) { return usual.replace_extension(".recorded.toml"); }

@@ -10,8 +10,7 @@
 namespace deepnet::tools {
 
 /// A run's folder, held by one trainer at a time. Killed at any point, it can be put back as it was when
-/// last.safetensors was saved, and it gives up no earlier run's snapshot until it has a healthy one of its
-/// own.
+/// last.safetensors was saved, and it keeps an earlier run's snapshots until it has a healthy one.
 class RunFolder {
  public:
   static constexpr const char* kLast = "last.safetensors";
@@ -85,8 +84,7 @@ class RunFolder {
 };
 
 /// Runs and sweeps record their settings as NAME.toml or, where the user has a file of that name, as
-/// NAME.recorded.toml. These find the record that is there, check that a new one has a place, and give that
-/// place.
+/// NAME.recorded.toml. These find the record that is there, check that a new one has a place, and give it.
 std::optional<Path> find_record(const Path& usual, FileKind kind);
 void check_place_for_record(const Path& usual, FileKind kind);
 Path place_for_record(const Path& usual, FileKind kind, const std::string& toml, const Outputs& outputs);

@@ -15,8 +15,7 @@ LawStudy on_engine(LawStudy study, const EngineConfig& engine);
 /// The predictions in "update_adam=0,grad_last=-0.5".
 std::map<Quantity, double> parse_expectations(const std::string& list);
 
-/// The 1/√L law is often told of the first block, whatever the scheme. That is shown for grad_first, but not
-/// judged.
+/// The 1/√L law is often told of the first block under any scheme. For grad_first it is shown, not judged.
 std::optional<bool> shrinks_as_inverse_root(const Law& law);
 
 /// Such as "64-128-2".

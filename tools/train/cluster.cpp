@@ -48,8 +48,7 @@ void in_chunks(std::span<T> values, Call call) {
     call(&values[at], static_cast<int>(std::min(kChunk, values.size() - at)));
 }
 
-/// The cores of this rank's affinity, shared with the ranks that may run on them too, within its share of the
-/// quota.
+/// This rank's cores, shared with the ranks that may run on them too, within its share of the quota.
 int share_of_cores(MPI_Comm machine, int neighbours) {
   cpu_set_t own;
   CPU_ZERO(&own);

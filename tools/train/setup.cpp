@@ -151,8 +151,7 @@ void Setup::open_snapshot() {
   if (config.shards == 0) config.shards = before.shards;
 }
 
-/// A run that never saved a snapshot starts again, and the same config gives the same run. One that did is
-/// refused.
+/// A run that never saved a snapshot starts again, which gives the same run. One that did is refused.
 RunConfig Setup::config_of_unsaved_run() const {
   const std::optional<Path> record = RunFolder::recorded_config(folder->path());
   require(record || folder->holds_run(), "there is no run to resume in {}", config.save_dir);

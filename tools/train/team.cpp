@@ -5,8 +5,7 @@
 namespace deepnet::tools {
 namespace {
 
-/// A message starts with an order. A step or a trial adds its number, and then each sentence after its
-/// length.
+/// A message starts with an order. A step or a trial adds its number, then each sentence after its length.
 enum Order : Token { kStep, kMeasuredStep, kTrial, kTakeMoments, kGiveMoments, kEnd };
 
 void send_batch(Cluster& cluster, Order order, const Batch& batch, Index number,

@@ -9,8 +9,7 @@ std::optional<Index> best_step_of(const TrainingState& state) {
   return state.best_merit ? std::optional(state.best_step) : std::nullopt;
 }
 
-/// The start of the first validation pair: so few tokens that a pass costs little more than reading the
-/// weights.
+/// The start of the first validation pair: so short that a pass costs little more than reading the weights.
 Batch fixed_input(const Dataset& data) {
   constexpr std::size_t kTokens = 6;
   const auto start_of = [](std::span<const Token> sentence) {
