@@ -60,12 +60,7 @@ Network::Network(ModelConfig model, Scheme wiring) : config(std::move(model)), s
 template <Real T>
 Var<T> Network::features(const Pass<T>& pass, const Batch& batch, Range pairs, Var<T> tied_table) const {
   check_pairs(config, batch, pairs);
-  Context<T> context{pass};
-  if (encoder) {
-    const StackInput sources = encoder_input(pass.tape, batch.source, pairs);
-    context.memory = (*encoder)(sources, context, tied_table);
-    context.memory_sentences = sources.sentences;
-  }
+  const Context<T> context = encode(pass, batch.source, pairs, tied_table);
   if (!decoder) return context.memory;
   return (*decoder)(decoder_input(pass.tape, batch, pairs, prompt()), context, tied_table);
 }

@@ -32,6 +32,16 @@ struct Network {
     require(pass.weights.layout() == layout, "these weights belong to another model");
     return pass[tied];
   }
+  /// A context whose memory is the encoder's output for some of `sources`; without an encoder, it has none.
+  template <Real T>
+  Context<T> encode(const Pass<T>& pass, const Sentences& sources, Range pairs, Var<T> tied_table) const {
+    Context<T> context{pass};
+    if (!encoder) return context;
+    const StackInput input = encoder_input(pass.tape, sources, pairs);
+    context.memory = (*encoder)(input, context, tied_table);
+    context.memory_sentences = input.sentences;
+    return context;
+  }
   /// The last stack's output for some pairs of a batch.
   template <Real T>
   Var<T> features(const Pass<T>& pass, const Batch& batch, Range pairs, Var<T> tied_table) const;

@@ -17,12 +17,7 @@ template <Real T>
 void decode(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
             std::vector<Beam>& beams) {
   const Var<T> tied = network.tied_table(pass);
-  detail::Context<T> context{pass};
-  if (network.encoder) {
-    const detail::StackInput input = detail::encoder_input(pass.tape, sources, {0, sources.size()});
-    context.memory = (*network.encoder)(input, context, tied);
-    context.memory_sentences = input.sentences;
-  }
+  detail::Context<T> context = network.encode(pass, sources, {0, sources.size()}, tied);
   std::vector<detail::KvCache<T>> caches(network.places.size());
   context.caches = caches;
 
@@ -59,11 +54,10 @@ template <Real T>
 void label(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
            std::vector<Beam>& beams) {
   const Var<T> tied = network.tied_table(pass);
-  const detail::StackInput input = detail::encoder_input(pass.tape, sources, {0, sources.size()});
-  const Var<T> features = (*network.encoder)(input, detail::Context<T>{pass}, tied);
-  const View<const T> logits = network.output->logits(features, pass, tied).value();
+  const detail::Context<T> encoded = network.encode(pass, sources, {0, sources.size()}, tied);
+  const View<const T> logits = network.output->logits(encoded.memory, pass, tied).value();
   for (Index i = 0; i < length(beams); ++i) {
-    for (Index row = input.sentences[i]; !beams[i].live().empty(); ++row) {
+    for (Index row = encoded.memory_sentences[i]; !beams[i].live().empty(); ++row) {
       const Scope<T> step(pass.tape);
       const View<T> copies = pass.tape.make("logits", {length(beams[i].live()), logits.cols()}).value();
       for (Index r = 0; r < copies.rows(); ++r) std::copy_n(logits.row(row), logits.cols(), copies.row(r));

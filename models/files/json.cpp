@@ -28,7 +28,8 @@ Json parse_json(std::string_view text, const std::string& origin) {
 }
 
 std::string to_text(const Json& json, int indent) {
-  const std::string text = json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string text = json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  if (text.find_first_of("\x7f\xc2") == std::string::npos) return text;
   // JSON allows DEL and the C1 controls as they are, but a terminal obeys them and TOML refuses one. In
   // UTF-8 a C1 control is the byte C2, then its own number.
   std::string escaped;

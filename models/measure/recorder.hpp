@@ -14,7 +14,7 @@ struct LayerFigures {
   std::optional<double> norm_input_rms{};  ///< of its last norm, if it has one
   double branch_ratio = 0;                 ///< ‖branch‖ / ‖skip‖ as they are added; a layer's largest
   double output_grad_norm = 0;             ///< layers only
-  double turn_degrees = 0;                 ///< layers of a probe only: the angle between input and output
+  double turn_degrees = 0;                 ///< layers only, if asked for: the angle between input and output
 };
 
 struct TensorFigures {

@@ -95,9 +95,7 @@ void save_snapshot(const Path& path, const StoredModel& stored, const TrainingSt
 }
 
 void export_weights(const Path& path, const StoredModel& stored) {
-  TensorWriter file;
-  detail::add_weights(file, stored.weights);
-  file.write(path, metadata_of(stored, "export"));
+  save_weights(path, stored.weights, metadata_of(stored, "export"));
 }
 
 Weights<float> average_weights(const std::vector<Path>& files, const Transformer& model) {

@@ -126,10 +126,11 @@ Summaries run_share(const std::vector<Cell>& cells, const Dataset& data, const s
   Json own_summaries = Json::array();
   for (const std::optional<Summary>& summary : run_here(own, data, host_of_a_cell(cluster), stop, on_cell))
     own_summaries.push_back(summary ? to_json(*summary) : Json());
+  const std::string own_text = to_text(own_summaries);
 
   Summaries summaries(cells.size());
   for (int rank = 0; rank < cluster.size(); ++rank) {
-    std::string text = to_text(own_summaries);
+    std::string text = own_text;
     cluster.broadcast(rank, text);
     const Json theirs = parse_json(text, "a rank's results");
     for (Index i = 0; i < length(theirs); ++i) {

@@ -7,13 +7,6 @@ namespace deepnet::tools {
 namespace {
 
 template <Real T>
-void save_gradients(const Gradients<T>& gradients, const Path& path) {
-  TensorWriter file;
-  detail::add_weights(file, gradients.values());
-  file.write(path, {{"format", "pt"}, {"deepnet_probe", "gradients"}});
-}
-
-template <Real T>
 void save_logits(const Transformer& model, const Weights<T>& weights, const ProbeRequest& request) {
   Tape<T> tape;
   tape.use(request.engine.products);
@@ -37,9 +30,10 @@ ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
   const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));
 
-  Gradients<T> gradients(model.layout(), saving ? Gradients<T>::Keep::values : Gradients<T>::Keep::norms);
-  ProbeResult result = probe(model, weights, request.batch, options, &gradients);
-  if (saving) save_gradients(gradients, request.gradients_file);
+  std::optional<Gradients<T>> gradients;
+  if (saving) gradients.emplace(model.layout());
+  ProbeResult result = probe(model, weights, request.batch, options, gradients ? &*gradients : nullptr);
+  if (gradients) save_weights(request.gradients_file, gradients->values(), {{"deepnet_probe", "gradients"}});
   if (!request.logits_file.empty()) save_logits(model, weights, request);
   return result;
 }
