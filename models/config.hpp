@@ -18,6 +18,10 @@ struct CustomScheme {
   std::string branch_scale = "1";
   std::string norm_scale = "1";  ///< multiplies each norm's output
   std::string init_gain = "1";   ///< on the deviation of V, O, fc1 and fc2
+  /// These three are StackPlan's factors.
+  std::string layer_lr_scale = "1";
+  std::string norm_lr_scale = "1";
+  std::string eps_scale = "1";
 
   bool operator==(const CustomScheme&) const = default;
 };

@@ -14,14 +14,20 @@ bool reads_formulas(const Scheme& scheme) { return scheme.name == "custom" || !i
 }  // namespace
 
 LayerBuilder Site::builder() const {
-  return {layout_, fmt::format("{}.layers.{}", name_of(place.stack), place.layer), sublayer_};
+  return {.layout = layout_,
+          .name = fmt::format("{}.layers.{}", name_of(place.stack), place.layer),
+          .sublayer = sublayer_,
+          .rate_factor = plan.rate_factor,
+          .epsilon_factor = plan.epsilon_factor};
 }
 
 std::string Site::layer_prefix() const { return builder().name + "."; }
 
 Norm Site::add_norm(NormKind kind, std::string_view suffix) {
   const char* owner = place.block == Block::feed_forward ? "final" : name_of(place.block);
-  return Norm::add(builder().child(fmt::format("{}_layer_norm{}", owner, suffix)), kind, depth.model.dim);
+  LayerBuilder norm = builder().child(fmt::format("{}_layer_norm{}", owner, suffix));
+  norm.rate_factor *= plan.norm_rate_factor;
+  return Norm::add(norm, kind, depth.model.dim);
 }
 
 Parameter Site::add_vector(std::string_view name, double value) {

@@ -2,7 +2,7 @@
 
 // A residual scheme decides how a sublayer f joins the stream x. It is a small class in schemes/:
 //
-//   static StackPlan plan(const Depth&)        its constants, and whether the stack ends in a norm
+//   static StackPlan plan(const Depth&)        its constants, its factors on the optimizer, a final norm
 //   explicit Name(Site&)                       adds one sublayer's parameters, and sets f's initial gains
 //   Var<T> connect(Var<T> x, Sublayer<T>& f)   the wiring
 //
@@ -36,6 +36,9 @@ struct StackPlan {
   double alpha = 1;                      ///< the scale of the skip path
   double beta = 1;                       ///< the gain on the initial deviation of V, O, fc1 and fc2
   std::optional<NormKind> final_norm{};  ///< a norm after the last layer
+  double rate_factor = 1;                ///< on the learning rate of every tensor in the layers
+  double norm_rate_factor = 1;  ///< and this too, for the gain and bias of a norm from Site::add_norm
+  double epsilon_factor = 1;    ///< on Adam's epsilon, for every tensor in the layers
 };
 
 /// A sublayer under construction.
@@ -52,6 +55,7 @@ class Site {
         shared_(shared) {}
 
   Depth depth;
+  /// This sublayer's copy. A scheme may change its factors, before it adds a tensor.
   StackPlan plan;
   Place place;
 
@@ -70,10 +74,10 @@ class Site {
 
   /// Such as "decoder.layers.3.".
   std::string layer_prefix() const;
-
- private:
+  /// For deepnet's own use: adds tensors to this layer, with the plan's factors.
   LayerBuilder builder() const;
 
+ private:
   Layout& layout_;
   Index sublayer_;
   Parameter& shared_;

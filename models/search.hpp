@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "models/transformer.hpp"
 
 namespace deepnet {
@@ -15,6 +17,8 @@ struct SearchOptions {
   Index outputs = 0;  ///< how many of the best are wanted; 0 for `beam`. With fewer the search can end sooner
   std::vector<Token> banned{};  ///< words that are never written
   Products products = Products::automatic;
+  /// Told the share of the sources that is done, from any thread but one at a time.
+  std::function<void(double)> on_progress{};
 };
 
 /// An output.

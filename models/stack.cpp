@@ -46,13 +46,13 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
 LayerStack::Layer LayerStack::build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme,
                                           const Depth& depth, Index number) const {
   Parameter shared;
-  // The scheme goes first, because it sets f's gains in the Site.
+  // The scheme goes first, because it sets f's gains and factors in the Site.
   const auto wire = [&](Block block, auto build_f) {
     const Index sublayer = length(places);
     places.push_back({depth.stack, number, block});
     Site site(layout, depth, plan_, places.back(), sublayer, shared);
     std::unique_ptr<Wiring> wiring = scheme.wire(site);
-    const auto f = build_f(LayerBuilder{layout, site.layer_prefix() + name_of(block), sublayer}, site);
+    const auto f = build_f(site.builder().child(name_of(block)), site);
     return Wired<std::remove_const_t<decltype(f)>>{sublayer, std::move(wiring), f};
   };
 

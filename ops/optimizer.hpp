@@ -6,11 +6,12 @@
 
 namespace deepnet {
 
-/// A linear warm-up to `peak`; after it, that rate, or one that falls as 1/√step.
+/// A linear warm-up to `peak`; after it, that rate, or one that falls as 1/√step or along half a cosine.
 struct Schedule {
   double peak = 5e-4;
   Index warmup = 0;
   bool inverse_sqrt = false;
+  Index cosine_end = 0;  ///< if positive, the last update with a rate above 0; it overrides inverse_sqrt
 
   /// The rate of update `step`, counted from 1.
   double rate(Index step) const;
@@ -28,6 +29,7 @@ struct OptimizerConfig {
   double clip_norm = 0;           ///< 0: no clipping
   double vector_lr_scale = 1;     ///< multiplies the rate of the layers' norm gains and biases
   double embedding_lr_scale = 1;  ///< and this, that of everything outside the layers
+  bool freeze_layers = false;     ///< trains only the embeddings and the output projection
 };
 
 /// Updates weights from their gradients, on all threads.
@@ -57,6 +59,9 @@ class Optimizer {
     double rate_scale, epsilon, weight_decay;
     double weight_squares = 0, change_squares = 0;
   };
+
+  /// The norm that clipping goes by, which leaves out frozen tensors.
+  double trained_norm(const Gradients<T>& gradients) const;
 
   std::shared_ptr<const Layout> layout_;
   OptimizerConfig config_;

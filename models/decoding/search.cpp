@@ -1,6 +1,7 @@
 #include "models/search.hpp"
 
 #include <deque>
+#include <mutex>
 
 #include "engine/threads.hpp"
 #include "models/decoding/beam.hpp"
@@ -82,6 +83,8 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
 
   std::vector<std::vector<Hypothesis>> results(sources.size());
   std::deque<Tape<T>> tapes(thread_count());
+  std::mutex reporting;
+  Index done = 0;
   detail::work_queue(length(plan.batches), length(tapes), [&](Index number, Index worker) {
     const Range batch = plan.batches[number];
     Sentences members;
@@ -102,6 +105,11 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
       label<T>(network, {tape, weights}, members, beams);
     }
     for (Index i = 0; i < batch.size(); ++i) results[order[batch.first + i]] = std::move(beams[i]).results();
+
+    const std::lock_guard lock(reporting);
+    done += batch.size();
+    if (options.on_progress)
+      options.on_progress(static_cast<double>(done) / static_cast<double>(sources.size()));
   });
   return results;
 }

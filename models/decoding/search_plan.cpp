@@ -13,6 +13,7 @@ Index output_limit(const SearchOptions& options, Index source_length) {
 
 SearchPlan plan_search(const Transformer& model, const Sentences& sources, const SearchOptions& options) {
   constexpr Index kRows = 192;
+  constexpr Index kFewestRows = 8;  // each step reads all the weights, which fewer would not repay
   // A greedy search's cache stays within what training took for Adam's moments, so it does not set a run's
   // peak.
   const Index like_the_moments = std::max(2 * model.layout()->parameter_count(), Index{1} << 21);
@@ -29,7 +30,9 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
   for (Index first = 0; first < sources.size(); first = batches.back().last) {
     const Index longest = length(sources[order[first]]);
     const Index tokens = longest + options.beam * output_limit(options, longest);
-    const Index size = std::min({fair, kRows / options.beam, most_numbers / numbers_a_token / tokens});
+    const auto fitting = [&](Index numbers) { return numbers / numbers_a_token / tokens; };
+    const Index fewest = std::min(kFewestRows / options.beam, fitting(like_the_moments));
+    const Index size = std::min({fair, kRows / options.beam, std::max(fitting(most_numbers), fewest)});
     batches.push_back({first, std::min(first + std::max<Index>(size, 1), sources.size())});
   }
   return {order, batches};

@@ -12,15 +12,22 @@ struct LayerBuilder {
   Layout& layout;
   std::string name{};   ///< such as "decoder.layers.3.ffn"
   Index sublayer = -1;  ///< as in TensorInfo
+  /// These multiply the factors of each tensor that it adds.
+  double rate_factor = 1;
+  double epsilon_factor = 1;
 
   /// For a part of the layer: NAME.PART, or either alone if the other is empty.
   LayerBuilder child(std::string_view part) const {
-    return {layout, fmt::format("{}{}{}", name, name.empty() || part.empty() ? "" : ".", part), sublayer};
+    LayerBuilder builder = *this;
+    builder.name = fmt::format("{}{}{}", name, name.empty() || part.empty() ? "" : ".", part);
+    return builder;
   }
-  /// `tensor`, with its name under this one's and with this sublayer, ready for Layout::add.
+  /// `tensor`, with its name under this one's, and this sublayer and these factors, ready for Layout::add.
   TensorInfo own(TensorInfo tensor) const {
     tensor.name = child(tensor.name).name;
     tensor.sublayer = sublayer;
+    tensor.rate_factor *= rate_factor;
+    tensor.epsilon_factor *= epsilon_factor;
     return tensor;
   }
   Parameter add(TensorInfo tensor) const { return layout.add({own(std::move(tensor))}); }

@@ -11,16 +11,25 @@ std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weight
   const auto loss_without = [&](Range layers) {
     return held_out_loss(model, weights, batch, {.skipped_layers = layers, .products = options.products});
   };
+  const auto layers_of = [&](Stack stack) {
+    return static_cast<Index>(Depth{model.config(), stack}.layers());
+  };
+  double all_blocks = 0;
+  for (const Stack stack : model.stacks())
+    all_blocks += static_cast<double>(std::min(options.skip_blocks, layers_of(stack)));
+
+  if (options.on_skipping) options.on_skipping(0);
   const double whole = loss_without({});
   std::vector<SkippedBlock> blocks;
   Index before = 0;
   for (const Stack stack : model.stacks()) {
-    const auto layers = static_cast<Index>(Depth{model.config(), stack}.layers());
+    const Index layers = layers_of(stack);
     const Index count = std::min(options.skip_blocks, layers);
     for (Index i = 0; i < count; ++i) {
       const Range block{layers * i / count, layers * (i + 1) / count};
       const double loss = loss_without({before + block.first, before + block.last});
       blocks.push_back({.stack = stack, .layers = block, .loss = loss, .loss_increase = loss - whole});
+      if (options.on_skipping) options.on_skipping(static_cast<double>(blocks.size()) / all_blocks);
     }
     before += layers;
   }

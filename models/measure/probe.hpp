@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "models/measure/recorder.hpp"
 
 namespace deepnet {
@@ -10,6 +12,7 @@ struct ProbeOptions {
   std::optional<Key> dropout_key{};  ///< as in Pass
   Index recompute = 0;               ///< as in Pass
   Products products = Products::automatic;
+  std::function<void(double)> on_skipping{};  ///< told the share of the blocks that has been tried, from 0
 };
 
 struct SkippedBlock {

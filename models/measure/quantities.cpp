@@ -13,7 +13,7 @@ struct Description {
 };
 
 /// In the order of Quantity.
-constexpr std::array<Description, 7> kDescriptions{{
+constexpr std::array<Description, 8> kDescriptions{{
     {"grad_last", "the gradient norm of fc2.weight in the last layer"},
     {"grad_first", "the gradient norm of fc2.weight in the first decoder layer"},
     {"encoder_grad_first", "the gradient norm of fc2.weight in the first encoder layer"},
@@ -21,6 +21,7 @@ constexpr std::array<Description, 7> kDescriptions{{
     {"update_sgd", "the output's RMS change after one SGD step on the layers' matrices, for a rate of 1"},
     {"update_sgd_all", "the same, with the layers' norm gains and biases moving too"},
     {"update_adam", "the output's RMS change after one Adam step on the layers' matrices, for a rate of 1"},
+    {"update_adam_all", "the same, with all of the layers' parameters moving, at the scheme's own rates"},
 }};
 
 }  // namespace
@@ -95,6 +96,7 @@ detail::Measurement detail::measure_at_initialisation(const Transformer& model, 
   result.values[Quantity::update_sgd] = change_after(OptimizerConfig::Kind::sgd, 1e-7, 0);
   result.values[Quantity::update_sgd_all] = change_after(OptimizerConfig::Kind::sgd, 1e-7, 1);
   result.values[Quantity::update_adam] = change_after(OptimizerConfig::Kind::adam, 1e-9, 0);
+  result.values[Quantity::update_adam_all] = change_after(OptimizerConfig::Kind::adam, 1e-9, 1);
   return result;
 }
 

@@ -15,7 +15,8 @@ enum class Quantity {
   norm_input,
   update_sgd,
   update_sgd_all,
-  update_adam
+  update_adam,
+  update_adam_all,
 };
 
 /// All of them, in the order they are reported.

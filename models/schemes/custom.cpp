@@ -26,6 +26,20 @@ NormKind parse_norm(const std::string& word) {
   return word == "rms" ? NormKind::rms : NormKind::layer;
 }
 
+/// Sets the plan's factors on the optimizer to those of one layer.
+void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
+  const auto factor = [&](const char* name, const std::string& formula) {
+    const double value = detail::evaluate(name, formula, depth, layer);
+    require<UsageError>(value >= 0, "{}: '{}' is {} in {} layer l = {}, and cannot be negative", name,
+                        formula, value, name_of(depth.stack), layer + 1);
+    return value;
+  };
+  const CustomScheme& given = depth.model.custom;
+  plan.rate_factor = factor("layer-lr-scale", given.layer_lr_scale);
+  plan.norm_rate_factor = factor("norm-lr-scale", given.norm_lr_scale);
+  plan.epsilon_factor = factor("eps-scale", given.eps_scale);
+}
+
 /// The scheme that ModelConfig::custom spells out.
 struct Custom {
   /// The constants of the last layer.
@@ -37,6 +51,7 @@ struct Custom {
     StackPlan plan{detail::evaluate("skip-scale", given.skip_scale, depth, last),
                    detail::evaluate("init-gain", given.init_gain, depth, last)};
     if (where.on_input || where.on_branch) plan.final_norm = kind;
+    set_factors(plan, depth, last);
     return plan;
   }
 
@@ -49,6 +64,7 @@ struct Custom {
     branch_scale = value("branch-scale", given.branch_scale);
     norm_scale = value("norm-scale", given.norm_scale);
     site.value_gain = value("init-gain", given.init_gain);
+    set_factors(site.plan, site.depth, site.place.layer);
 
     const NormKind kind = parse_norm(given.norm);
     const Placement where = parse_placement(given.placement);

@@ -1,15 +1,35 @@
 #include "ops/optimizer.hpp"
 
 #include <cmath>
+#include <limits>
+#include <numbers>
 
 #include "ops/kernels/kernels.hpp"
 
 namespace deepnet {
+namespace {
+
+bool is_frozen(const TensorInfo& tensor, const OptimizerConfig& config) {
+  return config.freeze_layers && tensor.role != Role::embedding && tensor.role != Role::output_projection;
+}
+
+double rate_scale_of(const TensorInfo& tensor, const OptimizerConfig& config) {
+  if (is_frozen(tensor, config)) return 0;
+  if (tensor.sublayer < 0) return config.embedding_lr_scale * tensor.rate_factor;
+  return (tensor.is_vector() ? config.vector_lr_scale : 1) * tensor.rate_factor;
+}
+
+}  // namespace
 
 double Schedule::rate(Index step) const {
   const auto now = static_cast<double>(step);
   const auto warm = static_cast<double>(std::max<Index>(warmup, 1));
   if (now < warm) return peak * now / warm;
+  if (cosine_end > 0) {
+    if (step > cosine_end) return 0;
+    const double done = (now - warm) / (static_cast<double>(cosine_end) + 1 - warm);
+    return peak * (1 + std::cos(std::numbers::pi * done)) / 2;
+  }
   return inverse_sqrt ? peak * std::sqrt(warm / now) : peak;
 }
 
@@ -27,22 +47,32 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
     moments_.emplace_back(layout);
   }
   constexpr Index kPieceSize = 1 << 16;
+  // The square of a gradient below this is flushed to zero, which leaves only epsilon to divide it by.
+  const double least_epsilon = std::sqrt(double{std::numeric_limits<T>::min()});
   const Index first = layout->part_start(part, parts);
   const Index end = layout->part_start(part + 1, parts);
   for (Index i = 0; i < length(layout->tensors()); ++i) {
     const TensorInfo& tensor = layout->tensors()[i];
     if (tensor.offset < first || tensor.offset >= end) continue;
-    const double within_layer = tensor.is_vector() ? config.vector_lr_scale : 1;
-    const double group_scale = tensor.sublayer < 0 ? config.embedding_lr_scale : within_layer;
     for (Index start = 0; start < tensor.shape.size(); start += kPieceSize) {
       pieces_.push_back({.tensor = i,
                          .offset = tensor.offset + start,
                          .count = std::min(kPieceSize, tensor.shape.size() - start),
-                         .rate_scale = group_scale * tensor.rate_factor,
-                         .epsilon = config.epsilon * tensor.epsilon_factor,
+                         .rate_scale = rate_scale_of(tensor, config),
+                         .epsilon = std::max(config.epsilon * tensor.epsilon_factor, least_epsilon),
                          .weight_decay = config.weight_decay * tensor.decay_factor});
     }
   }
+}
+
+template <Real T>
+double Optimizer<T>::trained_norm(const Gradients<T>& gradients) const {
+  if (!config_.freeze_layers) return gradients.norm();
+  double squares = 0;
+  for (Index i = 0; i < length(layout_->tensors()); ++i) {
+    if (!is_frozen(layout_->tensors()[i], config_)) squares += gradients.squares()[i];
+  }
+  return std::sqrt(squares);
 }
 
 template <Real T>
@@ -51,8 +81,8 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
   require(weights.layout() == layout_ && gradients.values().layout() == layout_,
           "update: the weights, gradients and optimizer belong to different models");
   require(step >= 1, "update: steps count from 1, not {}", step);
-  const double norm = gradients.norm();
-  if (!std::isfinite(norm)) return false;
+  if (!std::isfinite(gradients.norm())) return false;
+  const double norm = trained_norm(gradients);
 
   const bool adam = !moments_.empty();
   const auto unbias = [&](double beta) {

@@ -57,7 +57,7 @@ TEST_CASE("probe stays readable at 1000 layers, and shows underflow as such") {
 TEST_CASE("every scheme trains, translates, probes, audits and exports") {
   const Terminal deepnet;
   const Json listed = deepnet("schemes --json").json()["schemes"];
-  CHECK(listed.size() >= 12);
+  CHECK(listed.size() >= 15);
   for (const Json& scheme : listed) {
     const std::string name = scheme["name"];
     CAPTURE(name);
@@ -76,48 +76,6 @@ TEST_CASE("every scheme trains, translates, probes, audits and exports") {
     CHECK(deepnet("audit --scheme " + name).status == 0);
     CHECK(deepnet("audit --weights out").status == 3);
   }
-}
-
-TEST_CASE("a sweep goes on past a diverged cell, and resumes without repeating one") {
-  const Terminal deepnet;
-  const std::string sweep =
-      "sweep --schemes deepnorm,rezero --depths 2 --lrs 0.1,1e30 --optimizer sgd --dim 16 --max-update 20 "
-      "--save-dir grid --json ";
-  const Json first = deepnet(sweep).json();
-  CHECK((first["cells"][1]["status"] == "diverged" && first["best"][0]["lr"] == 0.1));
-  CHECK(lines_in(deepnet.read("grid/sweep.csv")) == 5);
-  CHECK(deepnet(sweep).refused(1, "already holds a sweep"));
-  CHECK(deepnet(sweep + "--resume --max-update 30").refused(1, "max-update was 20"));
-
-  std::filesystem::remove(deepnet /
-                          "grid/cells/rezero-2-lr0.1-warmup50-seed1/summary.json");  // as a kill leaves it
-  const Outcome second = deepnet("sweep --save-dir grid --resume --seeds 2 --json");
-  CHECK(lines_in(second.err) == 5);
-  CHECK(second.json()["cells"][0] == first["cells"][0]);
-  CHECK(second.json()["cells"][4]["valid_loss"] == first["cells"][2]["valid_loss"]);
-  CHECK(deepnet("report grid").status == 0);
-}
-
-TEST_CASE("a sweep checks everything first, reads its data once, and never mixes two corpora") {
-  const Terminal deepnet;
-  const std::string sweep =
-      "sweep --schemes deepnorm --depths 1 --dim 16 --max-update 3 --save-dir grid --json ";
-  deepnet.write("one", "a b\tb a\nb\ta\n");
-  deepnet.write("two", "a b\tb a\na\tb\n");
-  CHECK(deepnet.refuses(sweep + "--schemes custom --skip-scale '1/(l-1)'", 2, "skip-scale"));
-  const Json first = deepnet(sweep + "--lrs 1e-3,2e-3 --train-tsv one").json();
-  CHECK(deepnet.refuses(sweep + "--overwrite --train-tsv typo", 1, "cannot read typo"));
-  CHECK(deepnet.refuses(sweep + "--resume --train-tsv two --lrs 3e-3", 1, "data has changed"));
-  CHECK(deepnet.refuses(sweep + "--resume --max-update 4 --lrs 3e-3", 1, "max-update was 3"));
-  CHECK(deepnet(sweep + "--resume --lrs 2e-3").json()["cells"] == first["cells"]);
-
-  REQUIRE(mkfifo((deepnet / "pipe").c_str(), 0600) == 0);
-  const pid_t child = deepnet.start(sweep + "--overwrite --lrs 1e-3,3e-3 --train-tsv pipe");
-  std::ofstream(deepnet / "pipe") << deepnet.read("two");
-  CHECK(deepnet.finish(child).json()["cells"].size() == 2);
-  const Json widened = deepnet(sweep + "--resume --lrs 2e-3 --train-tsv two").json()["cells"];
-  CHECK((widened.size() == 3 && widened[1]["lr"] == 2e-3 &&
-         widened[1]["valid_loss"] != first["cells"][1]["valid_loss"]));
 }
 
 TEST_CASE("a report keeps users' text as text") {

@@ -1,3 +1,6 @@
+#include <set>
+#include <sstream>
+
 #include "tests/cli/program.hpp"
 
 namespace deepnet::test {
@@ -238,5 +241,45 @@ TEST_CASE(
              0.15));
 }
 #endif
+
+TEST_CASE("Adam's flags reach the optimizer, and the cosine reaches the log") {
+  const Terminal deepnet;
+  const std::string train =
+      "train --max-update 4 --warmup-updates 1 --lr 0.01 --overwrite --save-dir run" + kSmall;
+  const auto weights_under = [&](const std::string& flags) {
+    REQUIRE(deepnet(train + flags).status == 0);
+    return deepnet.weights_in("run/last.safetensors");
+  };
+  const std::set<std::string> all{weights_under(""), weights_under("--adam-betas 0.5,0.98"),
+                                  weights_under("--adam-betas 0.9,0.5"), weights_under("--adam-eps 1e-3"),
+                                  weights_under("--lr-scheduler cosine")};
+  CHECK(all.size() == 5);
+  std::istringstream rows(deepnet.read("run/metrics.jsonl"));
+  std::vector<double> rates;
+  for (std::string row; std::getline(rows, row);) rates.push_back(Json::parse(row)["lr"]);
+  CHECK(distance(rates, std::vector{0.01, 0.00853553, 0.005, 0.00146447}) < 1e-5);
+  CHECK(weights_under("--adam-betas '(0.9, 0.98)' --adam-eps 1e-8") == weights_under(""));
+
+  for (const char* betas : {"0.9", "0.9,1", "0.9,0.999999999", "-0.1,0.9", "0.9,nan", "0.9,0.9,0.9"})
+    CHECK(deepnet.refuses(train + "--adam-betas=" + betas, 2, "adam-betas"));
+  CHECK(deepnet.refuses(train + "--adam-eps 0", 2, "adam-eps must be above 0"));
+  CHECK(has(deepnet(train + "--optimizer sgd --adam-eps 1e-6").err, "adam-eps has no effect"));
+}
+
+TEST_CASE("with frozen layers only the embeddings and the output move") {
+  const Terminal deepnet;
+  const std::string train = "train --scheme completep --weight-decay 0.1" + kSmall;
+  REQUIRE(deepnet(train + "--max-update 0 --save-dir start").status == 0);
+  REQUIRE(deepnet(train + "--max-update 2 --save-dir frozen --freeze-layers").status == 0);
+  CHECK(has(deepnet("train --resume --max-update 3 --save-dir frozen").out, "The layers were frozen"));
+  const TensorReader start(deepnet / "start/last.safetensors");
+  const TensorReader frozen(deepnet / "frozen/last.safetensors");
+  std::vector<std::string> moved;
+  for (const auto& [name, entry] : start.entries()) {
+    if (!name.starts_with("state.") && start.bytes(name) != frozen.bytes(name)) moved.push_back(name);
+  }
+  CHECK(moved == std::vector<std::string>{"decoder.embed_tokens.weight", "decoder.output_projection.weight",
+                                          "encoder.embed_tokens.weight"});
+}
 
 }  // namespace deepnet::test

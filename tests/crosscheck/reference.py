@@ -9,8 +9,9 @@ import torch
 from torch.nn import functional
 
 SCHEMES = "postnorm prenorm deepnorm postnorm-init prenorm-rms rezero b2t olmo2 admin subln keel".split()
+SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam"]
 RMS = {"prenorm-rms", "olmo2", "keel"}
-FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln"}
+FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep"}
 
 
 class Reference:
@@ -60,6 +61,17 @@ class Reference:
             return (2 * (n + m)) ** 0.25
         return 0.81 * (n**4 * m) ** (1 / 16) if stack == "encoder" else (3 * m) ** 0.25
 
+    def factors(self, name):
+        """On a tensor's rate, and on its epsilon."""
+        stack, kind, *_ = name.split(".")
+        layers = self.layers[stack]
+        if kind == "layers" and self.scheme == "completep":
+            return 1, 1 / layers
+        if kind == "layers" and self.scheme == "deepnorm-adam":
+            alpha = layers * (1.5 if stack == "decoder" and self.layers["encoder"] else 1)
+            return (1 / layers if "layer_norm" in name else 1), 1 / alpha
+        return 1, 1
+
     def sublayer(self, stack, layer, block, blocks, x, layer_input, visible, memory):
         prefix = f"{stack}.layers.{layer}."
         norm = prefix + ("final" if block == "ffn" else block) + "_layer_norm"
@@ -70,8 +82,12 @@ class Reference:
             return self.attention(prefix + block, y, *((y, visible) if block == "self_attn" else memory))
 
         match self.scheme:
-            case "prenorm" | "prenorm-rms" | "subln":
+            case "prenorm" | "prenorm-rms" | "subln" | "prenorm-scaled":
                 return x + f(self.norm(norm, x))
+            case "completep":
+                return x + f(self.norm(norm, x)) / self.layers[stack]
+            case "deepnorm-adam":
+                return self.norm(norm, len(blocks) * self.layers[stack] / 2 * x + f(x))
             case "olmo2":
                 return x + self.norm(norm, f(x))
             case "rezero":

@@ -15,10 +15,15 @@ def norm_of(weights):
 
 
 def trajectory(model, batch):
-    """Ten updates, each without one of the pairs. A row has the loss, the gradient's norm, and each layer's."""
-    vectors = [w for name, w in model.weights.items() if ".layers." in name and w.ndim == 1]
-    others = [w for name, w in model.weights.items() if ".layers." not in name or w.ndim > 1]
-    groups = [{"params": vectors, "lr": 0.01}, {"params": others, "lr": 0.02}]
+    """Ten updates, each without one of the pairs. A row has the loss, the gradient's norm, and each layer's.
+
+    Epsilon is large, so that a wrong factor on it shows.
+    """
+    groups = []
+    for name, weight in model.weights.items():
+        rate, epsilon = model.factors(name)
+        is_vector = ".layers." in name and weight.ndim == 1
+        groups.append({"params": [weight], "lr": rate * (0.01 if is_vector else 0.02), "eps": epsilon * 1e-3})
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda done: min((done + 1) / 3, (3 / (done + 1)) ** 0.5))
     prefixes = [f"{stack}.layers.{layer}." for stack, layers in model.layers.items() for layer in range(layers)]

@@ -112,7 +112,7 @@ TEST_CASE("a user's own scheme goes through the laws as a built-in one does, and
                  .depths = {8, 2},
                  .seeds = 2};
   const DepthLaws result = measure_depth_laws(study);
-  REQUIRE(result.laws.size() == 12);  // there is no encoder
+  REQUIRE(result.laws.size() == 14);  // there is no encoder
   for (std::size_t i = 0; i < result.laws.size(); i += 2) {
     const Law& law = result.laws[i];
     CHECK((law.scheme == "homemade" && law.points.front().depth == 2));
@@ -131,6 +131,32 @@ TEST_CASE("a user's own scheme goes through the laws as a built-in one does, and
 
   const Transformer model(small_config("ignored"), own);
   CHECK(audit(model, model.initial_weights<float>(Key(1))).ok());
+}
+
+TEST_CASE("under Adam the update is level only if the branches and the norms both count for 1/L") {
+  const auto slope = [](const std::string& scheme, const CustomScheme& formulas = {}) {
+    const LawStudy study{.schemes = {find_scheme(scheme)},
+                         .model = {.dim = 16, .ffn_dim = 8, .custom = formulas},
+                         .architecture = Architecture::decoder_only,
+                         .depths = {40, 120},
+                         .seeds = 2};
+    const Law law = measure_depth_laws(study).laws.back();
+    REQUIRE(law.quantity == Quantity::update_adam_all);
+    return law.fit.slope;
+  };
+  CHECK(near(slope("deepnorm-adam"), 0, 0.15));
+  CHECK(near(slope("completep"), 0, 0.15));
+  CHECK(slope("deepnorm") > 0.5);
+  CHECK(slope("custom", {.skip_scale = "S/2"}) > 0.5);
+  CHECK(slope("custom", {.skip_scale = "sqrt(S)", .norm_lr_scale = "1/L"}) > 0.3);
+}
+
+TEST_CASE("a probe tells how many of its blocks it has skipped") {
+  const Transformer model(small_config("deepnorm-adam", {1, 6}));
+  std::vector<double> shares;
+  probe(model, busy_weights<float>(model), ragged_batch(model.config()),
+        {.skip_blocks = 3, .on_skipping = [&](double done) { shares.push_back(done); }});
+  CHECK(shares == std::vector<double>{0, 0.25, 0.5, 0.75, 1});
 }
 
 TEST_CASE("the model update is the RMS change of the output") {

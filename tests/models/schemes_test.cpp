@@ -22,6 +22,12 @@ struct PlainSum {
   }
 };
 
+/// On the rate, and on epsilon.
+std::vector<double> factors_of(const Transformer& model, const std::string& name) {
+  const TensorInfo& tensor = model.layout()->tensors()[model.layout()->find(name)];
+  return {tensor.rate_factor, tensor.epsilon_factor};
+}
+
 std::string standard_error_of(const std::function<void()>& action) {
   const Scratch scratch;
   const int saved = dup(STDERR_FILENO);
@@ -66,9 +72,11 @@ TEST_CASE("each scheme draws each tensor with its own deviation") {
   // on the value path of self-attention and the FFN, and on that of cross-attention.
   const std::map<std::string, std::array<double, 4>> special{{"deepnorm", {1, 0.5500, 0.3433, 0.3433}},
                                                              {"postnorm-init", {1.0 / 3, 1.0 / 3, 0.2, 0.2}},
-                                                             {"subln", {1, 1.4154, 1.7001, 1}}};
-  for (const std::string name : {"postnorm", "prenorm", "deepnorm", "postnorm-init", "prenorm-rms", "rezero",
-                                 "b2t", "olmo2", "admin", "subln", "keel"}) {
+                                                             {"subln", {1, 1.4154, 1.7001, 1}},
+                                                             {"prenorm-scaled", {1, 0.3536, 0.2357, 0.2357}}};
+  for (const std::string name :
+       {"postnorm", "prenorm", "deepnorm", "postnorm-init", "prenorm-rms", "rezero", "b2t", "olmo2", "admin",
+        "subln", "keel", "prenorm-scaled", "completep", "deepnorm-adam"}) {
     const Transformer model({.scheme = name, .encoder_layers = 4, .decoder_layers = 6});
     const Weights<float> weights = model.initial_weights<float>(Key(1));
     const auto [query, encoder, decoder, cross] =
@@ -105,6 +113,9 @@ TEST_CASE("formulas that spell a scheme give its bits") {
       {"deepnorm",
        {.skip_scale = "decoder ? (3*M)^0.25 : 0.81*(N^4*M)^(1/16)",
         .init_gain = "decoder ? (12*M)^-0.25 : 0.87*(N^4*M)^(-1/16)"}},
+      {"deepnorm-adam", {.skip_scale = "S/2", .norm_lr_scale = "1/L", .eps_scale = "2/S"}},
+      {"completep", {.placement = "pre", .branch_scale = "1/L", .eps_scale = "1/L"}},
+      {"prenorm-scaled", {.placement = "pre", .init_gain = "1/sqrt(S)"}},
       {"postnorm", {}},
       {"prenorm-rms", {"rms", "pre"}}};
   for (const auto& [name, formulas] : spellings) {
@@ -114,7 +125,36 @@ TEST_CASE("formulas that spell a scheme give its bits") {
     const Transformer built_in(small_config(name));
     CHECK(gradient_of(custom, custom.initial_weights<float>(Key(1))) ==
           gradient_of(built_in, built_in.initial_weights<float>(Key(1))));
+    for (const TensorInfo& tensor : built_in.layout()->tensors())
+      CHECK(factors_of(custom, tensor.name) == factors_of(built_in, tensor.name));
   }
+}
+
+TEST_CASE("a scheme's factors reach the tensors in the layers, and no others") {
+  const auto has_factors = [](const Transformer& model, const char* name, double rate, double epsilon) {
+    return distance(factors_of(model, name), std::vector{rate, epsilon}) < 1e-15;
+  };
+  const Transformer pair(small_config("deepnorm-adam", {4, 10}));
+  CHECK(has_factors(pair, "encoder.layers.0.final_layer_norm.weight", 0.25, 0.25));
+  CHECK(has_factors(pair, "decoder.layers.9.encoder_attn_layer_norm.bias", 0.1, 1.0 / 15));
+  CHECK(has_factors(pair, "decoder.layers.3.ffn.fc2.bias", 1, 1.0 / 15));
+  CHECK(has_factors(pair, "decoder.layers.3.self_attn.k_proj.weight", 1, 1.0 / 15));
+  CHECK(has_factors(pair, "decoder.embed_tokens.weight", 1, 1));
+  CHECK(has_factors(pair, "decoder.output_projection.weight", 1, 1));
+  CHECK(has_factors(Transformer(small_config("deepnorm-adam", {0, 10})), "decoder.layers.0.ffn.fc1.weight", 1,
+                    0.1));
+
+  const Transformer open(small_config("completep", {4, 0}));
+  CHECK(has_factors(open, "encoder.layers.2.self_attn_layer_norm.weight", 1, 0.25));
+  CHECK(has_factors(open, "encoder.layer_norm.weight", 1, 1));
+
+  ModelConfig config = small_config("custom");
+  config.custom = {.layer_lr_scale = "1/l", .norm_lr_scale = "decoder/4", .eps_scale = "10*l"};
+  CHECK(has_factors(Transformer(config), "decoder.layers.1.encoder_attn.v_proj.bias", 0.5, 20));
+  CHECK(has_factors(Transformer(config), "decoder.layers.1.final_layer_norm.weight", 0.125, 20));
+  CHECK(has_factors(Transformer(config), "encoder.layers.0.final_layer_norm.weight", 0, 10));
+  config.custom = {.eps_scale = "l-2"};
+  CHECK_REFUSED("eps-scale: 'l-2' is -1 in encoder layer l = 1", Transformer(config).layout());
 }
 
 TEST_CASE("a bad formula is reported with its position") {

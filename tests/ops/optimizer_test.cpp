@@ -88,6 +88,40 @@ TEST_CASE("the schedules") {
   CHECK(Schedule{2, 4}.rate(100) == 2);
   CHECK(Schedule{2, 0}.rate(1) == 2);
   CHECK(Schedule{2, 4, true}.rate(16) == 1);
+
+  // After the warm-up, these are torch.optim.lr_scheduler.CosineAnnealingLR's with T_max = 6.
+  const Schedule cosine{.peak = 2, .warmup = 2, .cosine_end = 7};
+  std::vector<double> rates;
+  for (Index step = 1; step <= 9; ++step) rates.push_back(cosine.rate(step));
+  CHECK(distance(rates, std::vector<double>{1, 2, 1.8660254038, 1.5, 1, 0.5, 0.1339745962, 0, 0}) < 1e-9);
+  CHECK(Schedule{.peak = 2, .warmup = 0, .cosine_end = 1}.rate(1) == 2);
+  CHECK(Schedule{.peak = 2, .warmup = 8, .cosine_end = 4}.rate(4) == 1);
+}
+
+TEST_CASE("frozen tensors neither move nor decay, and clipping leaves their gradients out") {
+  const auto layout = std::make_shared<Layout>();
+  const Parameter table = layout->add({{.name = "table", .shape = {1}, .mean = 1, .role = Role::embedding}});
+  const Parameter gain = layout->add({{.name = "gain", .shape = {1}, .mean = 1, .role = Role::norm_gain}});
+  Weights<double> weights(layout);
+  weights.initialise(Key());
+  Gradients<double> gradients(layout);
+  gradients.sum_over(1, [&](Index, Tape<double>& tape, GradientSink<double>& sink) {
+    tape.backward(sum(2.0 * weights.on(tape, table, &sink) + 100.0 * weights.on(tape, gain, &sink)));
+  });
+  Optimizer<double> optimizer(
+      layout, {.kind = OptimizerConfig::Kind::sgd, .weight_decay = 2, .clip_norm = 1, .freeze_layers = true});
+  REQUIRE(optimizer.update(weights, gradients, 1, 0.1));
+  CHECK(near(weights[layout->tensors()[0]][0], 1 - 0.2 - 0.1, 1e-6));
+  CHECK(weights[layout->tensors()[1]][0] == 1);
+}
+
+TEST_CASE("with no epsilon, a gradient of zero or with no square makes no wild step") {
+  for (const double factor : {0.0, 1e-170}) {
+    Toy toy;
+    toy.differentiate(factor);
+    REQUIRE(Optimizer<double>(toy.layout, {.epsilon = 0}).update(toy.weights, toy.gradients, 1, 0.1));
+    CHECK(distance(toy.values(), std::vector<double>{1, 1, 1}) < 1e-9);
+  }
 }
 
 TEST_CASE("a gradient that is not finite changes nothing") {

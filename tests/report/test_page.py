@@ -85,7 +85,7 @@ def test_laws_and_sweeps_draw_and_save(browser, tmp_path):
     deepnet(tmp_path, "report laws.json grid --title <i>x</i> --output studies.html")
     for width in (380, 1300):
         figures = show(browser, tmp_path / "studies.html", width)
-        assert len(figures) == 12
+        assert len(figures) == 16
     check_figures(browser, figures)
     assert browser.find_element(By.TAG_NAME, "h1").text == "<i>x</i>"
     assert "diverged" in figures["sweep-deepnorm-50"].text
@@ -95,6 +95,22 @@ def test_laws_and_sweeps_draw_and_save(browser, tmp_path):
     saved = tmp_path / "law-grad_last.svg"
     WebDriverWait(browser, 20).until(lambda _: saved.exists() and saved.stat().st_size > 0)
     assert "The last layer's gradient" in "".join(ElementTree.parse(saved).getroot().itertext())
+
+
+def test_variants_share_a_page_and_an_edge_is_marked(browser, tmp_path):
+    (tmp_path / "sweep.toml").write_text(
+        'schemes = "completep"\ndepths = "1,2"\nlrs = "1e-6,1e-2,1e30"\nseeds = 2\ndim = 16\nmax-update = 30\n'
+        '[variants.timid]\nscheme = "custom"\nskip-scale = "S/2"\nlrs = "0,1e-4"\n'
+    )
+    deepnet(tmp_path, "sweep --config sweep.toml --save-dir grid")
+    deepnet(tmp_path, "report grid --output variants.html")
+    figures = show(browser, tmp_path / "variants.html")
+    check_figures(browser, figures)
+    inside, at_edge = figures["rates-completep-50"], figures["rates-timid-50"]
+    assert all(words in inside.text for words in ("L = 1", "L = 2", "NaN"))
+    assert "edge" in at_edge.text and "edge" not in inside.text
+    assert len(inside.find_elements(By.TAG_NAME, "circle")) == 3  # one for each depth, and the legend's
+    assert "timid 2 1e-4, the highest tried" in browser.find_element(By.TAG_NAME, "table").text
 
 
 def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):

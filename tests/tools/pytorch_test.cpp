@@ -11,9 +11,9 @@ namespace {
 
 using namespace tools;
 
-const std::vector<std::string> kPublished{"postnorm",    "prenorm", "deepnorm", "postnorm-init",
-                                          "prenorm-rms", "rezero",  "b2t",      "olmo2",
-                                          "admin",       "subln",   "keel"};
+const std::vector<std::string> kPublished{
+    "postnorm", "prenorm", "deepnorm", "postnorm-init", "prenorm-rms",    "rezero",    "b2t",
+    "olmo2",    "admin",   "subln",    "keel",          "prenorm-scaled", "completep", "deepnorm-adam"};
 
 std::string weights_of(const std::string& scheme) { return fixture("pytorch/" + scheme + ".safetensors"); }
 
@@ -51,11 +51,12 @@ TEST_CASE("every scheme gives the loss and the gradients that PyTorch gave") {
 
 TEST_CASE("ten updates of every scheme give the losses and the gradient norms that PyTorch gave") {
   const TensorReader trajectories(fixture("pytorch/trajectories.safetensors"));
-  const TrainingOptions options{.schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
-                                .optimizer = {.weight_decay = 0.1, .clip_norm = 1, .vector_lr_scale = 0.5},
-                                .label_smoothing = 0.1,
-                                .shards = 2,
-                                .recompute = 1};
+  const TrainingOptions options{
+      .schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
+      .optimizer = {.epsilon = 1e-3, .weight_decay = 0.1, .clip_norm = 1, .vector_lr_scale = 0.5},
+      .label_smoothing = 0.1,
+      .shards = 2,
+      .recompute = 1};
   for (const std::string& scheme : kPublished) {
     const std::string start = weights_of(scheme == "subln" ? "subln-wide" : scheme);
     const Transformer model = model_in_file(start, scheme);

@@ -17,12 +17,13 @@ RunConfig small_run(const std::string& folder) {
   return config;
 }
 
-Summary train(const RunConfig& config, const StepCallback& on_step = {}) {
+Summary train(const RunConfig& config, const StepCallback& on_step = {},
+              const StageCallback& on_stage = ignore_stage) {
   Summary summary;
   with_threads(2, [&] {
     Setup setup(config);
     Cluster alone;
-    summary = run_training(setup, alone, std::atomic<bool>{false}, on_step);
+    summary = run_training(setup, alone, std::atomic<bool>{false}, on_step, on_stage);
   });
   return summary;
 }
@@ -48,6 +49,21 @@ TEST_CASE("logging never changes the training") {
   CHECK(to_json(train(loud))["profile"]["linear"]["backward"] > 0);
   CHECK(stored_weights(scratch / "silent/last.safetensors") ==
         stored_weights(scratch / "loud/last.safetensors"));
+}
+
+TEST_CASE("a run names each stage outside its updates, and how far its translating has come") {
+  const Scratch scratch;
+  std::vector<std::string> stages;
+  std::vector<double> shares;
+  train(small_run(scratch / "run"), {}, [&](std::string_view stage, double done) {
+    if (stages.empty() || stages.back() != stage) stages.emplace_back(stage);
+    if (stage.starts_with("translating")) shares.push_back(done);
+  });
+  CHECK(stages == std::vector<std::string>{"preparing the weights", "the first update", "", "saving",
+                                           "validating", "translating the validation set",
+                                           "validating with the sources shuffled", "reading the logs", ""});
+  REQUIRE(shares.size() > 2);
+  CHECK((shares.front() == 0 && std::ranges::is_sorted(shares) && shares.back() == 1));
 }
 
 TEST_CASE("accumulated batches give the gradient of one large batch") {

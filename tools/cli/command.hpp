@@ -42,8 +42,8 @@ class ConfigAndFlags {
   /// `file` may be empty. It may be a pipe, so it is read once.
   ConfigAndFlags(const std::string& file, const Flags& flags)
       : file_(file), toml_(file.empty() ? "" : read_config(file)), flags_(flags) {}
-  void apply(const Settings& settings) const {
-    apply_toml(settings, toml_, file_);
+  void apply(const Settings& settings, const VariantReader& variant = {}) const {
+    apply_toml(settings, toml_, file_, variant);
     flags_.apply(settings);
   }
 

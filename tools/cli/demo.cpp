@@ -46,7 +46,9 @@ std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>
   Table samples("llll", rows[0]);
   for (std::size_t i = 1; i < rows.size(); ++i) samples.add(rows[i]);
   return fmt::format(
-      "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}\nReversing "
+      "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}"
+      "  prenorm has plain Xavier weights. prenorm-scaled starts its branches small, as GPT-2 does,\n"
+      "  and is the fair rival to deepnorm.\n\nReversing "
       "held-out sequences:\n{}\n{}",
       results.text("  "), samples.text("  "), gradient_profiles(cells));
 }

@@ -18,7 +18,7 @@ Summaries train_until_interrupted(Exhibit& exhibit) {
 ExhibitResult finish_with_progress(const Exhibit& exhibit, const Summaries& summaries) {
   note("measuring the depth laws");
   Progress progress;
-  return exhibit.finish(summaries, [&](double done) { progress.show_share("measuring", done); });
+  return exhibit.finish(summaries, [&](double done) { progress.stage("measuring", done); });
 }
 
 class ExhibitCommand final : public Command {

@@ -59,6 +59,11 @@ std::string remark(std::span<const Law> laws) {
                    "  ");
   if (quantity == Quantity::update_adam)
     return wrapped("The theorem is about SGD. Adam's step does not shrink with the gradient.", "  ");
+  if (quantity == Quantity::update_adam_all)
+    return wrapped(
+        "This is the update that training makes. Where it grows, the rate must fall with depth; "
+        "deepnorm-adam and completep are built to keep it level.",
+        "  ");
   std::vector<std::string> answers;
   for (const Law& law : laws) {
     if (const std::optional<bool> shrinks = shrinks_as_inverse_root(law))
@@ -74,7 +79,7 @@ std::string quantity_text(std::span<const Law> laws) {
   Table table("lrrlll", {"scheme", "expected", "measured", "verdict", "shallow → deep", "it"});
   for (const Law& law : laws) {
     table.add({law.scheme, expected_text(law), measured_text(law.fit), verdict_text(law),
-               fmt::format("{:.2g} → {:.2g}", law.points.front().mean, law.points.back().mean),
+               fmt::format("{:.3g} → {:.3g}", law.points.front().mean, law.points.back().mean),
                law.fit.reading()});
   }
   const Quantity quantity = laws.front().quantity;

@@ -2,6 +2,7 @@
 
 #include "models/measure/quantities.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/data/batch_file.hpp"
 #include "tools/store/run_folder.hpp"
@@ -95,6 +96,9 @@ class ProbeCommand final : public Command {
     require_within("skip-blocks", request_.skip_blocks, 0);
     request_.engine.validate();
 
+    Progress progress;
+    progress.stage("preparing the model");
+    request_.on_stage = progress.on_stage();
     std::optional<Snapshot> run;
     std::optional<TensorReader> file;
     if (!run_.empty()) request_.weights = &run.emplace(snapshot_to_probe(run_)).file;

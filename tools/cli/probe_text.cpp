@@ -41,7 +41,8 @@ std::string skipped_text(const std::vector<SkippedBlock>& blocks) {
     table.add({name_of(block.stack), fmt::format("{}-{}", block.layers.first, block.layers.last - 1),
                fmt::format("{:.3f}", block.loss), fmt::format("{:+.3f}", block.loss_increase)});
   }
-  return "\nAre the layers used? A block that can be skipped at no cost is not.\n" + table.text();
+  return "\nAre the layers used? If skipping a block does not raise the loss, the model is not using it.\n" +
+         table.text();
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ std::string probe_text(const ProbeReport& report, bool all) {
     }
     table.add({name_of(place.stack), std::to_string(place.layer), norm_text(layer.grad_norm),
                figure(layer.output_rms), figure(layer.norm_input_rms), figure(layer.branch_ratio),
-               fmt::format("{:.1f}°", layer.turn_degrees), bar(layer.grad_norm)});
+               figure(layer.turn_degrees) + "°", bar(layer.grad_norm)});
   }
   std::string text =
       model_text(report.model) +

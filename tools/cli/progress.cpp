@@ -7,13 +7,28 @@
 #include <cstdio>
 
 #include "tools/evaluate/tokenizers.hpp"
-#include "tools/io/console.hpp"
 
 namespace deepnet::tools {
 
-Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0) {}
+Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0), ticker_([this] { tick(); }) {}
+
+Progress::~Progress() {
+  {
+    const std::lock_guard lock(mutex_);
+    ended_ = true;
+  }
+  ending_.notify_one();
+  ticker_.join();
+  clear();
+}
+
+bool Progress::due() const {
+  const std::lock_guard lock(mutex_);
+  return since_shown_.seconds() >= (terminal_ ? 0.2 : 5);
+}
 
 void Progress::show(const std::string& line) {
+  const std::lock_guard lock(mutex_);
   since_shown_ = {};
   if (!terminal_) return note(line);
   winsize size{};
@@ -24,13 +39,31 @@ void Progress::show(const std::string& line) {
   drawn_ = true;
 }
 
-void Progress::show_share(const std::string& what, double done) {
-  if (due() && done > 0)
-    show(fmt::format("{}: {:.0f}%, {} left", what, 100 * done,
-                     as_duration(since_start_.seconds() * (1 - done) / done)));
+void Progress::stage(std::string_view name, double done) {
+  const std::lock_guard lock(mutex_);
+  if (name != stage_) since_stage_ = {};
+  if (name.empty() && !stage_.empty()) clear();
+  stage_ = name;
+  done_ = done;
+  seconds_when_done_ = since_stage_.seconds();
+}
+
+void Progress::tick() {
+  std::unique_lock lock(mutex_);
+  while (!ending_.wait_for(lock, std::chrono::milliseconds(200), [&] { return ended_; })) {
+    const double seconds = since_stage_.seconds();
+    if (stage_.empty() || seconds < (terminal_ ? 0.5 : 5) || !due()) continue;
+    if (done_ > 0) {
+      const double left = std::max(0.0, seconds_when_done_ / done_ - seconds);
+      show(fmt::format("{}: {:.0f}%, {} left", stage_, 100 * done_, as_duration(left)));
+    } else {
+      show(fmt::format("{}: {} so far", stage_, as_duration(seconds)));
+    }
+  }
 }
 
 void Progress::note(const std::string& line) {
+  const std::lock_guard lock(mutex_);
   clear();
   tools::note(line);
 }

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <condition_variable>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #include "models/training/profile.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
+#include "tools/io/console.hpp"
 
 namespace deepnet::tools {
 
@@ -14,21 +18,34 @@ class Progress {
   Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  ~Progress() { clear(); }
+  ~Progress();
 
   /// Whether it is time for another show().
-  bool due() const { return since_shown_.seconds() >= (terminal_ ? 0.2 : 5); }
+  bool due() const;
   void show(const std::string& line);
-  /// "WHAT: 40%, 12 s left", if one is due.
-  void show_share(const std::string& what, double done);
   /// A line that stays.
   void note(const std::string& line);
-  void clear();
+  /// As in StageCallback. A stage that lasts is shown with the time that is left, or else that it has taken.
+  void stage(std::string_view name, double done = 0);
+  StageCallback on_stage() {
+    return [this](std::string_view name, double done) { stage(name, done); };
+  }
 
  private:
+  void clear();
+  /// A stage may be one long call, so a thread of its own shows it.
+  void tick();
+
   bool terminal_;
   bool drawn_ = false;
-  detail::Stopwatch since_start_, since_shown_;
+  bool ended_ = false;
+  std::string stage_;
+  double done_ = 0;
+  double seconds_when_done_ = 0;  // into the stage, when done_ was last told
+  detail::Stopwatch since_shown_, since_stage_;
+  mutable std::recursive_mutex mutex_;
+  std::condition_variable_any ending_;
+  std::thread ticker_;
 };
 
 /// Says what was read, and warns of what would make a run's figures mislead.

@@ -1,4 +1,5 @@
 #include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
 #include "tools/io/outputs.hpp"
 #include "tools/report/page.hpp"
 
@@ -24,7 +25,10 @@ class ReportCommand final : public Command {
     Outputs outputs = Outputs::with_flag(overwrite_);
     for (const std::string& input : inputs_) outputs.reads(input);
     outputs.writes(output_, FileKind::page);
+    Progress progress;
+    progress.stage("reading the logs");
     write_report({inputs_.begin(), inputs_.end()}, title_, output_);
+    progress.stage("");
     print((json_ ? to_text({{"file", output_}}) : "wrote " + output_) + "\n");
     return kDone;
   }

@@ -80,13 +80,20 @@ std::string profile_text(std::vector<detail::OpTime> times) {
 
 }  // namespace
 
+std::string constants_text(Stack stack, const StackPlan& plan) {
+  std::string text = fmt::format("{}: α = {:.4f}, β = {:.4f}", name_of(stack), plan.alpha, plan.beta);
+  if (plan.rate_factor != 1) text += fmt::format(", the layers' rate × {:.3g}", plan.rate_factor);
+  if (plan.norm_rate_factor != 1) text += fmt::format(", the norms' rate × {:.3g}", plan.norm_rate_factor);
+  if (plan.epsilon_factor != 1) text += fmt::format(", epsilon × {:.3g}", plan.epsilon_factor);
+  return text + "\n";
+}
+
 std::string model_text(const ModelDescription& model) {
   const ModelConfig& config = model.config;
   std::string text =
       fmt::format("{}, {}+{} layers, {}, {} token ids: {} parameters\n", config.scheme, config.encoder_layers,
                   config.decoder_layers, size_text(config), config.vocab_size, with_commas(model.parameters));
-  for (const auto& [stack, plan] : model.plans)
-    text += fmt::format("{}: α = {:.4f}, β = {:.4f}\n", name_of(stack), plan.alpha, plan.beta);
+  for (const auto& [stack, plan] : model.plans) text += constants_text(stack, plan);
   return text;
 }
 

@@ -1,6 +1,6 @@
 #include "models/scheme.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/io/json.hpp"
+#include "tools/cli/terminal.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -20,7 +20,8 @@ class SchemesCommand final : public Command {
     model_.validate();
     Json list;
     std::string text = fmt::format(
-        "At {}+{} layers. α scales the skip path, and β the initial deviation of V, O, fc1 and fc2.\n",
+        "At {}+{} layers. α scales the skip path, and β the initial deviation of V, O, fc1 and fc2.\n"
+        "L is a stack's layers, and S its sublayers.\n",
         model_.encoder_layers, model_.decoder_layers);
     for (const Scheme& scheme : schemes()) {
       Json row{{"name", scheme.name},
@@ -33,11 +34,9 @@ class SchemesCommand final : public Command {
         const Depth depth{model_, stack};
         if (depth.layers() == 0) continue;
         const StackPlan plan = scheme.plan(depth);
-        row["alpha"][name_of(stack)] = plan.alpha;
-        row["beta"][name_of(stack)] = plan.beta;
-        if (plan.alpha != 1 || plan.beta != 1)
-          text +=
-              fmt::format("{:14} {}: α = {:.4f}, β = {:.4f}\n", "", name_of(stack), plan.alpha, plan.beta);
+        add_constants(row, stack, plan);
+        const std::string constants = constants_text(stack, plan);
+        if (constants != constants_text(stack, {})) text += fmt::format("{:14} {}", "", constants);
       }
       text += fmt::format("{:14} source: {}\n", "", scheme.source);
       list.push_back(row);

@@ -4,7 +4,6 @@
 #include "tools/cli/interrupts.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/config/toml.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -22,11 +21,11 @@ class SweepCommand final : public Command {
   int run(const Flags& flags) override {
     RunConfig& base = sweep_.base;
     const ConfigAndFlags given(base.config_file, flags);
-    given.apply(sweep_.settings());
-    if (const std::optional<Path> record =
-            base.resume ? Sweep::recorded_config(base.save_dir) : std::nullopt) {
-      base.follow_format(apply_toml_file(sweep_.settings(), *record));
-      given.apply(sweep_.settings());
+    given.apply(sweep_.settings(), sweep_.variant_reader());
+    if (base.resume && read_recorded_sweep(base.save_dir, sweep_))
+      given.apply(sweep_.settings(), sweep_.variant_reader());
+    for (const Setting& setting : sweep_.settings()) {
+      if (flags.has(setting.name)) sweep_.override_variants(setting.name);
     }
     base.engine.validate();
 

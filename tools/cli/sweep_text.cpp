@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tools/cli/terminal.hpp"
+#include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 
 namespace deepnet::tools {
@@ -19,7 +20,7 @@ std::string fixed(double value, int digits) {
 std::vector<std::string> limits_of(const std::string& scheme, const std::vector<Pooled>& settings) {
   Index deepest = 0;
   for (const Pooled& setting : settings) {
-    if (setting.point.scheme == scheme && all_trained(setting))
+    if (setting.point.rival() == scheme && all_trained(setting))
       deepest = std::max(deepest, setting.point.depth);
   }
   if (deepest == 0) return {scheme, "none", "-", "-"};
@@ -28,7 +29,7 @@ std::vector<std::string> limits_of(const std::string& scheme, const std::vector<
   bool tried_none = false;
   for (const Pooled& setting : settings) {
     const GridPoint& point = setting.point;
-    if (point.scheme != scheme || point.depth != deepest) continue;
+    if (point.rival() != scheme || point.depth != deepest) continue;
     tried_none = tried_none || point.warmup == 0;
     if (!all_trained(setting)) continue;
     highest = std::max(highest, point.lr);
@@ -39,25 +40,42 @@ std::vector<std::string> limits_of(const std::string& scheme, const std::vector<
   return {scheme, fmt::format("{}", deepest), fmt::format("{:g}", highest), shortest == 0 ? "no" : needed};
 }
 
+/// From the best seed's loss to the worst's.
+std::string range_of(const Pooled& setting) {
+  if (setting.seeds() == 1 || std::isnan(setting.valid_loss)) return "-";
+  const auto [low, high] = std::ranges::minmax(setting.valid_losses);
+  return fmt::format("{:.3f} to {:.3f}", low, high);
+}
+
+constexpr std::array kEdgeMarks{" ", "<", ">", "*"};
+constexpr std::array kEdgeNotes{"", "  < The lowest rate tried: a lower one may do better.\n",
+                                "  > The highest rate tried: a higher one may do better.\n",
+                                "  * The only rate tried, so it is not tuned.\n"};
+
 }  // namespace
 
 std::string sweep_text(const SweepTable& sweep) {
-  Table best("lrrrrrrr",
-             {"scheme", "depth", "lr", "warm-up", "trained", "valid loss", "exact match", "BLEU"});
+  Table best("lrrrrrrrrr", {"scheme", "depth", "lr  ", "warm-up", "trained", "valid loss", "over seeds",
+                            "exact match", "BLEU", "seconds"});
   Table limits("lrrl", {"scheme", "deepest", "highest rate there", "warm-up needed there"});
   std::set<std::string> seen;
-  for (const Pooled& row : sweep.best) {
+  std::set<std::string> edge_notes;
+  for (const auto& [row, edge] : sweep.best) {
     const GridPoint& point = row.point;
-    best.add({point.scheme, std::to_string(point.depth), fmt::format("{:g}", point.lr),
-              std::to_string(point.warmup), fmt::format("{}/{}", row.trained, row.seeds()),
-              fixed(row.valid_loss, 3), fixed(row.exact_match, 3), fixed(row.bleu, 2)});
-    if (seen.insert(point.scheme).second) limits.add(limits_of(point.scheme, sweep.settings));
+    const auto mark = static_cast<std::size_t>(edge);
+    best.add({point.rival(), std::to_string(point.depth),
+              fmt::format("{:g} {}", point.lr, kEdgeMarks.at(mark)), std::to_string(point.warmup),
+              fmt::format("{}/{}", row.trained, row.seeds()), fixed(row.valid_loss, 3), range_of(row),
+              fixed(row.exact_match, 3), fixed(row.bleu, 2), fixed(row.seconds, 1)});
+    edge_notes.insert(kEdgeNotes.at(mark));
+    if (seen.insert(point.rival()).second) limits.add(limits_of(point.rival(), sweep.settings));
   }
-  return fmt::format(
-      "Each scheme at its own best setting, as a mean over the seeds:\n{}\nWithin this grid, where every "
-      "seed trained:\n{}\n"
-      "{} of {} cells are in {}/sweep.csv\n",
-      best.text("  "), limits.text("  "), sweep.cells.size(), sweep.planned, sweep.save_dir);
+  std::string text = "Each scheme at its own best setting, as a mean over the seeds:\n" + best.text("  ");
+  if (edge_notes.erase(""); !edge_notes.empty())
+    text += "At the edge of the grid, which --resume with more --lrs widens:\n" + join(edge_notes, "");
+  return text + fmt::format(
+                    "\nWithin this grid, where every seed trained:\n{}\n{} of {} cells are in {}/sweep.csv\n",
+                    limits.text("  "), sweep.cells.size(), sweep.planned, sweep.save_dir);
 }
 
 }  // namespace deepnet::tools

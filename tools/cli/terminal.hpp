@@ -8,6 +8,7 @@
 
 namespace deepnet::tools {
 
+std::string constants_text(Stack stack, const StackPlan& plan);
 std::string model_text(const ModelDescription& model);
 std::string summary_text(const Summary& summary);
 

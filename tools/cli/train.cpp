@@ -12,7 +12,7 @@ namespace {
 /// Shows the means over the updates since it last showed anything.
 class TrainingProgress {
  public:
-  explicit TrainingProgress(const RunConfig& config) : config_(config) {}
+  TrainingProgress(const RunConfig& config, Progress& progress) : config_(config), progress_(progress) {}
 
   void operator()(const StepRecord& record) {
     totals_ += record.result.totals;
@@ -43,7 +43,7 @@ class TrainingProgress {
   }
 
   const RunConfig& config_;
-  Progress progress_;
+  Progress& progress_;
   LossTotals totals_;
   double seconds_ = 0;
   double started_ = 0;
@@ -104,11 +104,14 @@ class TrainCommand final : public Command {
     gather_config(flags);
     Summary summary;
     with_threads(cluster->threads(config_.engine.threads), [&] {
+      Progress progress;
+      progress.stage("preparing the data and the model");
       Setup setup(config_, cluster->host());
+      progress.stage("");
       announce(setup);
       const Interrupts interrupts;
-      TrainingProgress progress(setup.config);
-      summary = run_training(setup, *cluster, Interrupts::flag(), std::ref(progress));
+      summary = run_training(setup, *cluster, Interrupts::flag(), TrainingProgress(setup.config, progress),
+                             progress.on_stage());
     });
     print(json_ ? to_text(to_json(summary)) + "\n" : summary_text(summary));
     if (summary.status == Status::interrupted) return Interrupts::status();

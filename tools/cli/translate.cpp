@@ -3,6 +3,7 @@
 #include "models/training/memory_plan.hpp"
 #include "models/training/profile.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
@@ -109,7 +110,10 @@ class TranslateCommand final : public Command {
     require_within("lenpen", length_penalty_, -10.0, 10.0);
     require_within("temperature", temperature_, 0.0, 1000.0);
     require_within("max-output", max_output_.value_or(1), 1, kMaxPositions);
-    const Snapshot snapshot(find_snapshot(run_, snapshot_));
+    const Path path = find_snapshot(run_, snapshot_);
+    Progress progress;
+    progress.stage("loading the model");
+    const Snapshot snapshot(path);
     require<UsageError>(!max_output_ || snapshot.config.model.decoder_layers > 0,
                         "an encoder-only model writes one token a position, so max-output does not apply");
     const Transformer model(snapshot.config.model);
@@ -117,6 +121,7 @@ class TranslateCommand final : public Command {
     with_threads(static_cast<int>(engine_.threads), [&] {
       const Weights<float> weights = weights_in<float>(snapshot.file, model);
       const Translator translator({snapshot.config, snapshot.vocabulary, model, weights}, language_);
+      progress.stage("");
       translate_input(translator, search_options(translator, flags));
     });
     return kDone;

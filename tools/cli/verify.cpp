@@ -40,7 +40,7 @@ class VerifyCommand final : public Command {
     with_threads(static_cast<int>(engine_.threads), [&] {
       Progress progress;
       result = measure_depth_laws(on_engine(study_, engine_),
-                                  [&](double done) { progress.show_share("measuring", done); });
+                                  [&](double done) { progress.stage("measuring", done); });
     });
     const std::string json = to_text(to_json(result)) + "\n";
     if (!output_.empty()) write_file(output_, json);

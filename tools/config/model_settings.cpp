@@ -51,6 +51,10 @@ Settings model_settings(ModelConfig& model) {
           {"branch-scale", &custom.branch_scale, "A formula that multiplies f(x)"},
           {"norm-scale", &custom.norm_scale, "A formula that multiplies each norm's output"},
           {"init-gain", &custom.init_gain, "A formula for the gain on the deviation of V, O, fc1 and fc2"},
+          {"layer-lr-scale", &custom.layer_lr_scale,
+           "A formula that multiplies the rate of all of a layer's tensors"},
+          {"norm-lr-scale", &custom.norm_lr_scale, "A formula that also multiplies the rate of its norms"},
+          {"eps-scale", &custom.eps_scale, "A formula that multiplies Adam's epsilon in a layer"},
       });
 }
 

@@ -16,6 +16,23 @@ Parsed scale_or_auto(std::optional<double>& scale) {
   return {parse, [&] { return scale ? fmt::format("{}", *scale) : "auto"; }};
 }
 
+/// "0.9,0.98", or in brackets as fairseq and PyTorch write them.
+Parsed two_betas(std::array<double, 2>& betas) {
+  const auto parse = [&](const std::string& setting, const std::string& word) {
+    const bool bracketed = word.starts_with('(') && word.ends_with(')');
+    const std::string list = bracketed ? word.substr(1, word.size() - 2) : word;
+    const std::vector<std::string_view> items = split(list, ',');
+    require<UsageError>(items.size() == 2, "{} takes two numbers, as in 0.9,0.98, not '{:.40}'", setting,
+                        word);
+    for (std::size_t i = 0; i < 2; ++i) {
+      betas[i] = parse_real(squeeze_spaces(items[i])).value_or(-1);
+      require<UsageError>(betas[i] >= 0 && betas[i] < 1 && static_cast<float>(betas[i]) < 1,
+                          "each of {} must be a number from 0 to below 1, not '{:.40}'", setting, items[i]);
+    }
+  };
+  return {parse, [&] { return fmt::format("{},{}", betas[0], betas[1]); }};
+}
+
 }  // namespace
 
 Settings RunConfig::settings() {
@@ -38,12 +55,15 @@ Settings RunConfig::settings() {
       all, "Optimizer",
       {
           {"optimizer", choice(optimizer, kOptimizers), "adam or sgd"},
+          {"adam-betas", two_betas(adam_betas), "The decay of Adam's first and second moments", kFree},
+          {"adam-eps", &adam_eps, "Adam's epsilon, before a scheme's own factor", kFree},
           {"lr", &lr, "The peak learning rate", kFree},
-          {"lr-scheduler", choice(lr_scheduler, kSchedulers), "After the warm-up: constant or inverse_sqrt",
-           kFree},
+          {"lr-scheduler", choice(lr_scheduler, kSchedulers),
+           "After the warm-up: constant, inverse_sqrt, or cosine, which falls to 0 by max-update", kFree},
           {"warmup-updates", &warmup_updates, "Updates of linear warm-up", kFree},
           {"vector-lr-scale", scale_or_auto(vector_lr_scale),
            "Multiplies the rate of the layers' norm gains and biases; or auto", kFree},
+          {"freeze-layers", &freeze_layers, "Train only the embeddings and the output projection", kFree},
           {"label-smoothing", &label_smoothing, "As PyTorch defines it", kFree},
           {"weight-decay", &weight_decay, "Decoupled, as in AdamW", kFree},
           {"clip-norm", &clip_norm, "Clips the whole gradient to this norm; 0 does not", kFree},
@@ -104,6 +124,8 @@ void RunConfig::resolve() {
   require_within("shards", shards, 0, 1'000'000);
 
   require_within("lr", lr, 0.0, kHuge);
+  require<UsageError>(adam_eps > 0, "adam-eps must be above 0, not {}", adam_eps);
+  require_within("adam-eps", adam_eps, 0.0, 1e30);
   require_within("warmup-updates", warmup_updates, 0);
   require_within("label-smoothing", label_smoothing, 0.0, 1.0);
   require_within("weight-decay", weight_decay, 0.0, kHuge);
@@ -144,6 +166,14 @@ void RunConfig::warn_of_unused() {
   if (data.toy.has_words())
     mention(without(data.toy.settings(), {"task"}), "it is for copy, reverse and sort");
   if (data.text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
+  if (optimizer != OptimizerConfig::Kind::adam) {
+    for (const char* name : {"adam-betas", "adam-eps", "eps-scale"})
+      mention(named(name), "the optimizer is not adam");
+  }
+  if (freeze_layers) {
+    for (const char* name : {"vector-lr-scale", "layer-lr-scale", "norm-lr-scale"})
+      mention(named(name), "the layers are frozen");
+  }
   if (no_snapshots) mention(named("save-interval-updates"), "no snapshots are kept");
   if (data.text.is_language_model()) mention(named("valid-tokenize"), "a language model has no BLEU");
 }
@@ -177,9 +207,20 @@ OptimizerConfig RunConfig::optimizer_config() const {
   // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps far above.
   const double by_depth = std::min(1.0, 2500 / (depth * depth));
   return {.kind = optimizer,
+          .beta1 = adam_betas[0],
+          .beta2 = adam_betas[1],
+          .epsilon = adam_eps,
           .weight_decay = weight_decay,
           .clip_norm = clip_norm,
-          .vector_lr_scale = vector_lr_scale.value_or(by_depth)};
+          .vector_lr_scale = vector_lr_scale.value_or(by_depth),
+          .freeze_layers = freeze_layers};
+}
+
+Schedule RunConfig::schedule() const {
+  return {.peak = lr,
+          .warmup = warmup_updates,
+          .inverse_sqrt = lr_scheduler == Scheduler::inverse_sqrt,
+          .cosine_end = lr_scheduler == Scheduler::cosine ? max_update : 0};
 }
 
 TrainingOptions RunConfig::training_options(Index recompute) const {

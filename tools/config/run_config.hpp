@@ -8,8 +8,8 @@ namespace deepnet::tools {
 
 inline const Names<OptimizerConfig::Kind> kOptimizers{"adam", "sgd"};
 
-enum class Scheduler { constant, inverse_sqrt };
-inline const Names<Scheduler> kSchedulers{"constant", "inverse_sqrt"};
+enum class Scheduler { constant, inverse_sqrt, cosine };
+inline const Names<Scheduler> kSchedulers{"constant", "inverse_sqrt", "cosine"};
 
 enum class Metric { loss, bleu, chrf, exact_match };
 inline const Names<Metric> kMetrics{"loss", "bleu", "chrf", "exact_match"};
@@ -32,10 +32,13 @@ struct RunConfig {
   Index shards = 0;
 
   OptimizerConfig::Kind optimizer = OptimizerConfig::Kind::adam;
+  std::array<double, 2> adam_betas{OptimizerConfig().beta1, OptimizerConfig().beta2};
+  double adam_eps = OptimizerConfig().epsilon;
   double lr = 5e-4;
   Scheduler lr_scheduler = Scheduler::constant;
   Index warmup_updates = 50;
   std::optional<double> vector_lr_scale = 1;  ///< unset: by the depth
+  bool freeze_layers = false;
   double label_smoothing = 0;
   double weight_decay = 0;
   double clip_norm = 0;
@@ -77,7 +80,7 @@ struct RunConfig {
   OptimizerConfig optimizer_config() const;
   /// `recompute` is what the memory plan chose.
   TrainingOptions training_options(Index recompute) const;
-  Schedule schedule() const { return {lr, warmup_updates, lr_scheduler == Scheduler::inverse_sqrt}; }
+  Schedule schedule() const;
   Key key(std::string_view purpose) const { return Key(engine.seed).fold(purpose); }
 };
 

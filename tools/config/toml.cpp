@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <charconv>
+#include <map>
 
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
@@ -79,7 +80,10 @@ std::string word_of(const toml::node& node, const std::string& key) {
 }
 
 void apply_key(const Settings& settings, const std::string& key, const toml::node& node) {
-  require<UsageError>(!node.is_table(), "[{:.40}] is a table, but every key belongs at the top level", key);
+  require<UsageError>(!node.is_table() && !node.is_array_of_tables(),
+                      "[{:.40}] is a table. Put its keys at the top level: the only tables are a sweep's, as "
+                      "in [variants.NAME]",
+                      key);
   const Setting& setting = find_setting(settings, key);
   std::vector<std::string> words;
   if (const toml::array* array = node.as_array()) {
@@ -92,9 +96,58 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
   setting.assign(words);
 }
 
+/// Calls `read`, and adds the node's place to a UsageError.
+void at_line_of(const toml::node& node, const std::string& origin, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const UsageError& error) {
+    fail<UsageError>("{}, line {}: {}", origin, node.source().begin.line, error.what());
+  }
+}
+
+void apply_keys(const Settings& settings, const toml::table& table, const std::string& origin) {
+  for (const auto& entry : table)
+    at_line_of(entry.second, origin,
+               [&] { apply_key(settings, std::string(entry.first.str()), entry.second); });
+}
+
+void apply_variants(const VariantReader& variant, const toml::table& variants, const std::string& origin) {
+  std::map<toml::source_position, std::string> names;  // toml++ sorts a table by key
+  for (const auto& [name, node] : variants) names[node.source().begin] = name.str();
+  for (const auto& entry : names) {
+    const std::string& name = entry.second;
+    const toml::node& node = *variants.get(name);
+    Settings settings;
+    at_line_of(node, origin, [&] {
+      require<UsageError>(node.is_table(), "{:.40} belongs to no variant; start one with [variants.NAME]",
+                          name);
+      settings = variant(name);
+    });
+    apply_keys(settings, *node.as_table(), origin);
+  }
+}
+
+/// "name = value", or nothing for a setting that is not recorded.
+std::string line_of(const Setting& setting) {
+  std::string value = setting.text();
+  if (setting.persistence == Persistence::local || value.empty()) return "";
+  const auto quoted = [&](const std::string& word) {  // JSON's escapes are also TOML's
+    return to_text(setting.persistence == Persistence::path ? recorded_path(word) : word);
+  };
+  if (setting.is_list()) {
+    std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);
+    std::transform(items.begin(), items.end(), items.begin(), quoted);
+    value = "[" + join(items, ", ") + "]";
+  } else if (setting.is_text()) {
+    value = quoted(value);
+  }
+  return fmt::format("{} = {}\n", setting.name, value);
+}
+
 }  // namespace
 
-Index apply_toml(const Settings& settings, const std::string& text, const std::string& origin) {
+Index apply_toml(const Settings& settings, const std::string& text, const std::string& origin,
+                 const VariantReader& variant) {
   check_nesting(text, origin);
   toml::table table;
   try {
@@ -113,18 +166,16 @@ Index apply_toml(const Settings& settings, const std::string& text, const std::s
       table.contains("format-version") ? table["format-version"].value_or(Index{0}) : kConfigVersion;
   require_version(version, kConfigVersion, origin);
   table.erase("format-version");
-  for (const auto& [key, node] : table) {
-    try {
-      apply_key(settings, std::string(key.str()), node);
-    } catch (const UsageError& error) {
-      fail<UsageError>("{}, line {}: {}", origin, node.source().begin.line, error.what());
-    }
+  if (const toml::table* variants = table["variants"].as_table(); variants != nullptr && variant) {
+    apply_variants(variant, *variants, origin);
+    table.erase("variants");
   }
+  apply_keys(settings, table, origin);
   return version;
 }
 
-Index apply_toml_file(const Settings& settings, const Path& path) {
-  return apply_toml(settings, read_config(path), path.string());
+Index apply_toml_file(const Settings& settings, const Path& path, const VariantReader& variant) {
+  return apply_toml(settings, read_config(path), path.string(), variant);
 }
 
 std::string read_config(const Path& path) { return read_text(path, kMaxConfigBytes); }
@@ -133,22 +184,18 @@ std::string to_toml(const Settings& settings) {
   std::string text = fmt::format("format-version = {}\n", kConfigVersion);
   std::string group;
   for (const Setting& setting : settings) {
-    std::string value = setting.text();
-    if (setting.persistence == Persistence::local || value.empty()) continue;
-    const auto quoted = [&](const std::string& word) {  // JSON's escapes are also TOML's
-      return to_text(setting.persistence == Persistence::path ? recorded_path(word) : word);
-    };
-    if (setting.is_list()) {
-      std::vector<std::string> items = *std::get<std::vector<std::string>*>(setting.value);
-      std::transform(items.begin(), items.end(), items.begin(), quoted);
-      value = "[" + join(items, ", ") + "]";
-    } else if (setting.is_text()) {
-      value = quoted(value);
-    }
+    const std::string line = line_of(setting);
+    if (line.empty()) continue;
     if (setting.group != group) text += "\n# " + setting.group + "\n";
     group = setting.group;
-    text += fmt::format("{} = {}\n", setting.name, value);
+    text += line;
   }
+  return text;
+}
+
+std::string variant_toml(const std::string& name, const Settings& settings) {
+  std::string text = fmt::format("\n[variants.{}]\n", name);
+  for (const Setting& setting : settings) text += line_of(setting);
   return text;
 }
 

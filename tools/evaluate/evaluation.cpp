@@ -10,12 +10,19 @@ namespace deepnet::tools {
 namespace {
 
 /// In the chunks that `translate` takes, so that the bits are the same.
-std::vector<std::string> translate_sources(const StoredModel& stored, const ValidationSet& set) {
+std::vector<std::string> translate_sources(const StoredModel& stored, const ValidationSet& set,
+                                           const StageCallback& on_stage) {
   const Translator translator(stored, target_language(set.direction));
   std::vector<std::string> outputs;
   for (std::span<const std::string> rest = set.sources; !rest.empty();) {
     const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));
-    for (const Translator::Result& line : translator.translate(chunk, translator.default_options()))
+    SearchOptions options = translator.default_options();
+    options.on_progress = [&](double share) {
+      const double lines = static_cast<double>(outputs.size()) + share * static_cast<double>(chunk.size());
+      on_stage("translating the validation set", lines / static_cast<double>(set.sources.size()));
+    };
+    options.on_progress(0);
+    for (const Translator::Result& line : translator.translate(chunk, options))
       outputs.push_back(line.outputs.front().text);
     rest = rest.subspan(chunk.size());
   }
@@ -36,16 +43,18 @@ MetricValues Evaluation::mean() const {
           .exact_match = mean_of(Metric::exact_match)};
 }
 
-Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure) {
+Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure,
+                    const StageCallback& on_stage) {
   const RunConfig& config = stored.config;
   Evaluation evaluation;
   for (const ValidationSet& set : sets) {
     Evaluation::Direction& result = evaluation.directions.emplace_back(Evaluation::Direction{set.direction});
+    on_stage("validating", 0);
     const double loss =
         held_out_loss(stored.model, stored.weights, set.pairs, {.products = config.engine.products});
     result.values.loss = loss;
     if (measure == Measure::loss || !std::isfinite(loss) || config.data.text.is_language_model()) continue;
-    result.outputs = translate_sources(stored, set);
+    result.outputs = translate_sources(stored, set, on_stage);
     const Scores scores = score(result.outputs, {set.references}, config.valid_tokenize);
     result.values = {
         .loss = loss, .bleu = scores.bleu, .chrf = scores.chrf, .exact_match = scores.exact_match};

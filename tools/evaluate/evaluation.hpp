@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/io/console.hpp"
 #include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
@@ -20,7 +21,8 @@ struct Evaluation {
 /// `loss_and_scores` also translates greedily, and scores that.
 enum class Measure { loss, loss_and_scores };
 
-Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure);
+Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure,
+                    const StageCallback& on_stage = ignore_stage);
 
 /// The same targets, each with another pair's source of about the same length, or exactly with `same_length`.
 Batch with_shuffled_sources(const Batch& pairs, bool same_length);

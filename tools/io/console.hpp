@@ -2,12 +2,18 @@
 
 // All that the program says goes through here, so that users' text reaches a terminal only as text.
 
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "engine/error.hpp"
 
 namespace deepnet::tools {
+
+/// Told what long work is doing, such as "saving", and the share of that stage that is done, or 0 if that is
+/// not known. The empty stage ends the last one.
+using StageCallback = std::function<void(std::string_view stage, double done)>;
+inline void ignore_stage(std::string_view /*stage*/, double /*done*/) {}
 
 /// `text` with control characters other than newline and tab, and bytes that are not UTF-8, written as \x1b.
 std::string printable(std::string_view text);

@@ -108,9 +108,14 @@ Index version_of(const Json& object) {
   return version.is_number_integer() ? version.get<Index>() : 0;
 }
 
+/// A path whose filename() is the folder's own name, even for "." or "runs/a/".
+Path with_own_name(const Path& folder) {
+  const Path named = std::filesystem::absolute(folder).lexically_normal();
+  return named.has_filename() ? named : named.parent_path();
+}
+
 Json gather_run(const Path& folder, Index budget) {
-  Path named = std::filesystem::absolute(folder).lexically_normal();
-  if (!named.has_filename()) named = named.parent_path();
+  const Path named = with_own_name(folder);
   Json run{{"name", named.filename().string()},
            {"parent", named.parent_path().filename().string()},
            {"curves", gather_curves(folder)},
@@ -147,6 +152,8 @@ Json gather_report(const std::vector<Path>& inputs) {
     require_version(version_of(json), 1, input.string());
     json.erase("save_dir");
     json.erase("cells");
+    const bool in_own_folder = input.filename() == kSweepResultsFile;
+    json["name"] = (in_own_folder ? with_own_name(input).parent_path().filename() : input.stem()).string();
     data[is_study ? "studies" : "sweeps"].push_back(json);
   }
   return data;

@@ -8,6 +8,14 @@ ModelDescription describe(const Transformer& model) {
   return description;
 }
 
+void add_constants(Json& json, Stack stack, const StackPlan& plan) {
+  json["alpha"][name_of(stack)] = plan.alpha;
+  json["beta"][name_of(stack)] = plan.beta;
+  json["rate_factor"][name_of(stack)] = plan.rate_factor;
+  json["norm_rate_factor"][name_of(stack)] = plan.norm_rate_factor;
+  json["epsilon_factor"][name_of(stack)] = plan.epsilon_factor;
+}
+
 Json to_json(const ModelDescription& model) {
   const ModelConfig& config = model.config;
   Json json{{"scheme", config.scheme},
@@ -18,10 +26,7 @@ Json to_json(const ModelDescription& model) {
             {"heads", config.heads},
             {"vocab_size", config.vocab_size},
             {"parameters", model.parameters}};
-  for (const auto& [stack, plan] : model.plans) {
-    json["alpha"][name_of(stack)] = plan.alpha;
-    json["beta"][name_of(stack)] = plan.beta;
-  }
+  for (const auto& [stack, plan] : model.plans) add_constants(json, stack, plan);
   return json;
 }
 

@@ -13,6 +13,8 @@ struct ModelDescription {
 };
 
 ModelDescription describe(const Transformer& model);
+/// Adds a stack's constants to an object, as in {"alpha": {"encoder": 2}}.
+void add_constants(Json& json, Stack stack, const StackPlan& plan);
 Json to_json(const ModelDescription& model);
 
 }  // namespace deepnet::tools

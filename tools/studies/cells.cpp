@@ -11,10 +11,15 @@
 namespace deepnet::tools {
 namespace {
 
+/// In proportion to the parameters of its layers.
+double layer_size_of(const Cell& cell) {
+  const ModelConfig& model = cell.config.model;
+  return static_cast<double>(model.encoder_layers + model.decoder_layers) *
+         static_cast<double>(model.dim * (3 * model.dim + model.ffn_dim));
+}
+
 double cost_of(const Cell& cell) {
-  const RunConfig& config = cell.config;
-  return static_cast<double>((config.model.encoder_layers + config.model.decoder_layers) *
-                             (config.max_update + 1));
+  return layer_size_of(cell) * static_cast<double>(cell.config.update_freq * (cell.config.max_update + 1));
 }
 
 /// So that the workers end together.
@@ -99,7 +104,8 @@ Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, const Ho
   if (waiting.empty()) return summaries;
   sort_largest_first(cells, waiting);
 
-  const Index workers = std::min(cells_at_once(cells[waiting.front()], data, host), length(waiting));
+  const Index largest = std::ranges::max(waiting, {}, [&](Index i) { return layer_size_of(cells[i]); });
+  const Index workers = std::min(cells_at_once(cells[largest], data, host), length(waiting));
   const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
   std::mutex reporting;
   double done = 0;
@@ -143,6 +149,15 @@ Summaries run_share(const std::vector<Cell>& cells, const Dataset& data, const s
 
 }  // namespace
 
+void in_variant(const std::string& variant, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const UsageError& error) {
+    if (variant.empty()) throw;
+    fail<UsageError>("in the variant {}: {}", variant, error.what());
+  }
+}
+
 RunConfig finished_config(const Path& folder) {
   RunConfig config;
   config.follow_format(apply_toml_file(config.settings(),
@@ -155,7 +170,8 @@ void check_cells(const std::vector<Cell>& cells, const Dataset& data, const Clus
     if (const std::optional<Summary> summary = summary_to_keep(cell)) {
       check_finished(cell, *summary, data);
     } else {
-      const Setup checked(config_to_train(cell), host_of_a_cell(cluster), &data);
+      in_variant(cell.variant,
+                 [&] { const Setup checked(config_to_train(cell), host_of_a_cell(cluster), &data); });
     }
   }
 }

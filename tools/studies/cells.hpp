@@ -16,7 +16,11 @@ namespace deepnet::tools {
 struct Cell {
   std::string name;
   RunConfig config;
+  std::string variant{};  ///< in a sweep, if it is of one
 };
+
+/// Calls `action`, and says which variant a UsageError is about, unless that is empty.
+void in_variant(const std::string& variant, const std::function<void()>& action);
 
 /// Told of each cell that ends, and of the share of all work done; one call at a time.
 using CellCallback = std::function<void(const Cell&, const Summary&, double done)>;

@@ -8,10 +8,17 @@ namespace {
 
 constexpr const char* kLawsName = "verify.json";
 constexpr const char* kPageName = "report.html";
+constexpr std::array kSchemes{"postnorm", "prenorm", "deepnorm", "prenorm-scaled"};
+
+LawStudy on_all_schemes(LawStudy study) {
+  study.schemes.clear();
+  for (const char* name : kSchemes) study.schemes.push_back(find_scheme(name));
+  return study;
+}
 
 std::vector<Cell> demo_cells(const RunConfig& base) {
   std::vector<Cell> all;
-  for (const char* scheme : {"postnorm", "prenorm", "deepnorm"}) {
+  for (const char* scheme : kSchemes) {
     RunConfig& config = all.emplace_back(Cell{scheme, base}).config;
     config.model.scheme = scheme;
     config.no_snapshots = false;
@@ -34,8 +41,9 @@ std::vector<Cell> figures_cells(const RunConfig& base) {
   };
   add("postnorm", "postnorm", 0);
   add("postnorm-warmup", "postnorm", 1000);
-  add("deepnorm", "deepnorm", 0);  // third, as in the laws, so that it keeps its colour
+  add("deepnorm", "deepnorm", 0);
   add("postnorm-init", "postnorm-init", 0);
+  add("prenorm-scaled", "prenorm-scaled", 0);
   return all;
 }
 
@@ -46,7 +54,7 @@ ExhibitPlan demo_plan() {
           .title = "Post-Norm, Pre-Norm and DeepNorm at depth",
           .defaults = {.depth = 50, .updates = 300},
           .cells = demo_cells,
-          .study = {.depths = {6, 12, 25, 50}, .seeds = 6}};
+          .study = on_all_schemes({.depths = {6, 12, 25, 50}, .seeds = 6})};
 }
 
 ExhibitPlan figures_plan() {
@@ -54,7 +62,7 @@ ExhibitPlan figures_plan() {
           .title = "DeepNet's Figures 4 and 5, and Xiong et al.'s Figure 3, at width 64",
           .defaults = {.depth = 18, .updates = 30},
           .cells = figures_cells,
-          .study = {}};
+          .study = on_all_schemes({})};
 }
 
 Exhibit::Exhibit(const ExhibitPlan& plan, const ExhibitConfig& config)

@@ -22,19 +22,25 @@ ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
   const detail::Workload workload{
       .batch = detail::size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
   const Key key(request.engine.seed);
-  const ProbeOptions options{.label_smoothing = request.label_smoothing,
-                             .skip_blocks = request.skip_blocks,
-                             .dropout_key = key.fold("dropout"),
-                             .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
-                             .products = request.engine.products};
+  const ProbeOptions options{
+      .label_smoothing = request.label_smoothing,
+      .skip_blocks = request.skip_blocks,
+      .dropout_key = key.fold("dropout"),
+      .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
+      .products = request.engine.products,
+      .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); }};
+  request.on_stage(request.weights != nullptr ? "loading the weights" : "drawing the weights", 0);
   const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));
 
   std::optional<Gradients<T>> gradients;
   if (saving) gradients.emplace(model.layout());
+  request.on_stage("running forward and backward", 0);
   ProbeResult result = probe(model, weights, request.batch, options, gradients ? &*gradients : nullptr);
+  request.on_stage("saving", 0);
   if (gradients) save_weights(request.gradients_file, gradients->values(), {{"deepnet_probe", "gradients"}});
   if (!request.logits_file.empty()) save_logits(model, weights, request);
+  request.on_stage("", 0);
   return result;
 }
 

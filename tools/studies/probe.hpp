@@ -2,6 +2,7 @@
 
 #include "models/measure/probe.hpp"
 #include "tools/config/run_config.hpp"
+#include "tools/io/console.hpp"
 #include "tools/store/foreign_weights.hpp"
 #include "tools/store/model_description.hpp"
 
@@ -19,6 +20,7 @@ struct ProbeRequest {
   Index skip_blocks = 0;
   std::string gradients_file;  ///< where to save them, if anywhere
   std::string logits_file;
+  StageCallback on_stage = ignore_stage;
 };
 
 struct ProbeReport {

@@ -12,8 +12,8 @@ namespace {
 constexpr const char* kSweepConfigName = "sweep.toml";
 constexpr const char* kSweepTableName = "sweep.csv";
 
-Cell cell_like(const Sweep& sweep, const RunConfig& config) {
-  return sweep.cell(GridPoint::of(config), config.engine.seed);
+std::optional<Path> recorded_config(const Path& folder) {
+  return find_record(folder / kSweepConfigName, FileKind::sweep_config);
 }
 
 RunFolder folder_of_cell(const Sweep& sweep, const Path& path) {
@@ -24,59 +24,10 @@ RunFolder folder_of_cell(const Sweep& sweep, const Path& path) {
 
 }  // namespace
 
-Settings Sweep::settings() {
-  const Settings grid{
-      {"schemes", &schemes, "Schemes, with commas between them, or all"},
-      {"depths", &depths, "Layers in a stack"},
-      {"lrs", &lrs, "Peak learning rates"},
-      {"warmups", &warmups, "Updates of warm-up"},
-      {"seeds", &seeds, "Runs of each combination, with seeds counted up from --seed"},
-      {"architecture", choice(architecture, kArchitectures), "encoder-decoder, encoder-only or decoder-only"},
-      {"keep-snapshots", &keep_snapshots, "Keep each cell's weights too"}};
-  return with_group(with_group({}, "Grid", grid), "",
-                    without(base.settings(), {"scheme", "encoder-layers", "decoder-layers", "lr",
-                                              "warmup-updates", "no-snapshots", "profile"}));
-}
-
-std::optional<Path> Sweep::recorded_config(const Path& folder) {
-  return find_record(folder / kSweepConfigName, FileKind::sweep_config);
-}
-
-Cell Sweep::cell(const GridPoint& point, Index seed) const {
-  Cell cell{
-      fmt::format("{}-{}-lr{}-warmup{}-seed{}", point.scheme, point.depth, point.lr, point.warmup, seed),
-      base};
-  RunConfig& config = cell.config;
-  config.model = detail::under_scheme(base.model, find_scheme(point.scheme));
-  set_depth(config.model, architecture, point.depth);
-  config.lr = point.lr;
-  config.warmup_updates = point.warmup;
-  config.engine.seed = seed;
-  config.no_snapshots = !keep_snapshots;
-  if (config.shards == 0) config.shards = 1;
-  config.save_dir = Path(base.save_dir) / "cells" / cell.name;
-  config.resolve();
-  return cell;
-}
-
-std::vector<Cell> Sweep::cells() const {
-  constexpr Index kMostCells = 100'000;
-  require_within("seeds", seeds, 1, 1000);
-  require_within("seed", base.engine.seed, 0, std::numeric_limits<Index>::max() - seeds + 1);
-  const std::vector<double> rates = real_list("lrs", lrs);
-  std::vector<Cell> grid;
-  for (const Scheme& scheme : scheme_list(schemes)) {
-    for (const Index depth : integer_list("depths", depths)) {
-      for (const double rate : rates) {
-        for (const Index warmup : integer_list("warmups", warmups)) {
-          require<UsageError>(length(grid) + seeds <= kMostCells, "a sweep has at most {} cells", kMostCells);
-          for (Index i = 0; i < seeds; ++i)
-            grid.push_back(cell({scheme.name, depth, rate, warmup}, base.engine.seed + i));
-        }
-      }
-    }
-  }
-  return grid;
+bool read_recorded_sweep(const Path& folder, Sweep& sweep) {
+  const std::optional<Path> record = recorded_config(folder);
+  if (record) sweep.base.follow_format(apply_toml_file(sweep.settings(), *record, sweep.variant_reader()));
+  return record.has_value();
 }
 
 SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep)), cluster_(cluster) {
@@ -94,16 +45,26 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep))
       schemes.push_back(find_scheme(cell.config.model.scheme));
   }
   detail::validate_for(base.model, schemes);
-  if (cluster_.leads()) cells_.front().config.warn_of_unused();
+  if (cluster_.leads()) warn_of_unused();
   data_ = load_data(first_config());
   if (cluster_.leads()) check_cells(cells_, *data_, cluster_);
+}
+
+/// Variants may differ in what they have a use for, so a setting is unused only if it is so for all.
+void SweepSetup::warn_of_unused() const {
+  RunConfig config = first_config();
+  for (const Cell& cell : cells_) {
+    if (cell.config.optimizer == OptimizerConfig::Kind::adam) config.optimizer = OptimizerConfig::Kind::adam;
+    config.freeze_layers = config.freeze_layers && cell.config.freeze_layers;
+  }
+  config.warn_of_unused();
 }
 
 void SweepSetup::check_folder() {
   const RunConfig& base = sweep_.base;
   const Path folder = base.save_dir;
   lock_.emplace(folder);
-  const bool exists = Sweep::recorded_config(folder).has_value();
+  const bool exists = recorded_config(folder).has_value();
   require(exists || !base.resume, "there is no sweep to resume in {}", base.save_dir);
   require(!exists || base.resume || base.overwrite,
           "{} already holds a sweep; add --resume to go on with it, or --overwrite to replace it",
@@ -128,35 +89,34 @@ std::vector<Path> SweepSetup::cell_folders() const {
 
 /// Cells that have finished stay in the table, even if the grid no longer has them.
 void SweepSetup::add_finished_cells() {
-  const std::optional<Path> record = Sweep::recorded_config(sweep_.base.save_dir);
-  if (!record) return;
   Sweep recorded;
-  recorded.base.follow_format(apply_toml_file(recorded.settings(), *record));
+  if (!read_recorded_sweep(sweep_.base.save_dir, recorded)) return;
 
-  std::map<std::string, std::size_t> scheme_order;
+  std::map<std::string, std::size_t> rival_order;
   std::set<std::string> in_grid;
   for (const Cell& cell : cells_) {
-    scheme_order.try_emplace(cell.config.model.scheme, scheme_order.size());
+    rival_order.try_emplace(GridPoint::of(cell).rival(), rival_order.size());
     in_grid.insert(cell.name);
   }
   for (const Path& folder : cell_folders()) {
     if (in_grid.contains(folder.filename()) || !finished_summary(folder)) continue;
     const RunConfig before = finished_config(folder);
-    const Cell expected = cell_like(recorded, before);
-    if (expected.name != folder.filename() ||
-        !describe_changes(before, expected.config, Persistence::adjustable).empty()) {
+    const Index seed = before.engine.seed;
+    const std::optional<GridPoint> point = recorded.point_of(folder.filename(), before);
+    if (!point ||
+        !describe_changes(before, recorded.cell(*point, seed).config, Persistence::adjustable).empty()) {
       warn(fmt::format("{} is not of this sweep, and is left out of its table", folder.string()));
       continue;
     }
-    cells_.push_back(cell_like(sweep_, before));
+    cells_.push_back(sweep_.cell(sweep_.point_of(folder.filename(), before).value(), seed));
   }
   if (cells_.size() == in_grid.size()) return;
 
   const auto place = [&](const Cell& cell) {
-    const GridPoint point = GridPoint::of(cell.config);
-    const auto known = scheme_order.find(point.scheme);
-    const std::size_t position = known != scheme_order.end() ? known->second : scheme_order.size();
-    return std::tuple(position, point.scheme, point.depth, point.lr, point.warmup, cell.config.engine.seed);
+    const GridPoint point = GridPoint::of(cell);
+    const auto known = rival_order.find(point.rival());
+    const std::size_t position = known != rival_order.end() ? known->second : rival_order.size();
+    return std::tuple(position, point.rival(), point.depth, point.lr, point.warmup, cell.config.engine.seed);
   };
   std::sort(cells_.begin(), cells_.end(), [&](const Cell& a, const Cell& b) { return place(a) < place(b); });
 }
@@ -169,7 +129,7 @@ SweepTable SweepSetup::run(const std::atomic<bool>& stop, const CellCallback& on
       for (const Path& path : cell_folders()) folder_of_cell(sweep_, path).discard();
       for (const char* name : {kSweepTableName, kSweepResultsFile}) std::filesystem::remove(folder / name);
     }
-    const std::string toml = to_toml(sweep_.settings());
+    const std::string toml = sweep_.toml();
     write_file(place_for_record(folder / kSweepConfigName, FileKind::sweep_config, toml, outputs_), toml);
   }
   cluster_.wait_for_all();

@@ -1,31 +1,12 @@
 #pragma once
 
 #include "tools/io/outputs.hpp"
-#include "tools/studies/sweep_table.hpp"
-#include "tools/studies/verify.hpp"
+#include "tools/studies/grid.hpp"
 
 namespace deepnet::tools {
 
-/// A grid of runs on the same data.
-struct Sweep {
-  RunConfig base;
-  // The lists stay as they were written, since sweep.toml records them so. cells() parses them.
-  std::string schemes = "postnorm,prenorm,deepnorm";
-  std::string depths = "6,18,50";
-  std::string lrs = "2.5e-4,5e-4,1e-3";
-  std::string warmups = "50";
-  Index seeds = 1;
-  Architecture architecture = Architecture::encoder_decoder;
-  bool keep_snapshots = false;
-
-  Settings settings();
-  std::vector<Cell> cells() const;
-  /// The cell of these settings, in the sweep's folder.
-  Cell cell(const GridPoint& point, Index seed) const;
-
-  /// The settings that a sweep recorded in this folder, if one did.
-  static std::optional<Path> recorded_config(const Path& folder);
-};
+/// Sets what a sweep recorded in this folder. False if none did.
+bool read_recorded_sweep(const Path& folder, Sweep& sweep);
 
 /// A sweep made ready: its data read once, and every cell checked. Nothing on disk changes before run().
 class SweepSetup {
@@ -41,6 +22,7 @@ class SweepSetup {
  private:
   void check_folder();
   void add_finished_cells();
+  void warn_of_unused() const;
   std::vector<Path> cell_folders() const;
 
   Sweep sweep_;

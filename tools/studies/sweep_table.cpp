@@ -15,28 +15,55 @@ SweepTable::Pooled pooled(std::span<const SweepTable::Row> seeds) {
     setting.valid_loss += values.loss;
     setting.exact_match += values.exact_match;
     setting.bleu += values.bleu;
+    setting.seconds += row.summary.seconds;
     setting.valid_losses.push_back(values.loss);
   }
-  for (double* sum : {&setting.valid_loss, &setting.exact_match, &setting.bleu})
+  for (double* sum : {&setting.valid_loss, &setting.exact_match, &setting.bleu, &setting.seconds})
     *sum /= static_cast<double>(seeds.size());
   return setting;
 }
 
-std::vector<SweepTable::Pooled> best_of(const std::vector<SweepTable::Pooled>& settings) {
-  std::vector<SweepTable::Pooled> best;
+/// Among the settings of one rival at one depth.
+SweepTable::Best best_of(std::span<const SweepTable::Pooled> settings) {
+  const SweepTable::Pooled& best =
+      *std::ranges::min_element(settings, {}, [](const SweepTable::Pooled& setting) {
+        return std::isnan(setting.valid_loss) ? HUGE_VAL : setting.valid_loss;
+      });
+  bool has_lower = false;
+  bool has_higher = false;
   for (const SweepTable::Pooled& setting : settings) {
-    const bool same_model = !best.empty() && best.back().point.scheme == setting.point.scheme &&
-                            best.back().point.depth == setting.point.depth;
-    if (!same_model) best.push_back(setting);
-    const double to_beat = best.back().valid_loss;
-    if (setting.valid_loss < to_beat || (std::isnan(to_beat) && !std::isnan(setting.valid_loss)))
-      best.back() = setting;
+    if (setting.point.warmup != best.point.warmup) continue;
+    has_lower = has_lower || setting.point.lr < best.point.lr;
+    has_higher = has_higher || setting.point.lr > best.point.lr;
   }
-  return best;
+  using Edge = SweepTable::Edge;
+  if (has_lower) return {best, has_higher ? Edge::none : Edge::highest};
+  return {best, has_higher ? Edge::lowest : Edge::only};
+}
+
+/// What `reduce` makes of each run of neighbours whose points are the `same`.
+template <typename Item, typename Same, typename Reduce>
+auto reduce_runs(const std::vector<Item>& items, Same same, Reduce reduce) {
+  std::vector<decltype(reduce(items))> results;
+  for (auto first = items.begin(); first != items.end();) {
+    const auto last =
+        std::find_if(first, items.end(), [&](const Item& item) { return !same(item.point, first->point); });
+    results.push_back(reduce({first, last}));
+    first = last;
+  }
+  return results;
+}
+
+bool same_model(const GridPoint& a, const GridPoint& b) {
+  return a.rival() == b.rival() && a.depth == b.depth;
 }
 
 Json to_json(const GridPoint& point) {
-  return {{"scheme", point.scheme}, {"depth", point.depth}, {"lr", point.lr}, {"warmup", point.warmup}};
+  return {{"scheme", point.scheme},
+          {"variant", point.variant.empty() ? Json() : Json(point.variant)},
+          {"depth", point.depth},
+          {"lr", point.lr},
+          {"warmup", point.warmup}};
 }
 
 Json to_json(const SweepTable::Row& row) {
@@ -72,6 +99,12 @@ Json to_json(const SweepTable::Pooled& setting) {
   return json;
 }
 
+Json to_json(const SweepTable::Best& best) {
+  Json json = to_json(best.setting);
+  json["edge"] = best.edge == SweepTable::Edge::none ? Json() : Json(kEdges[best.edge]);
+  return json;
+}
+
 template <typename Item>
 Json json_list(const std::vector<Item>& items) {
   Json list = Json::array();
@@ -81,9 +114,14 @@ Json json_list(const std::vector<Item>& items) {
 
 }  // namespace
 
-GridPoint GridPoint::of(const RunConfig& config) {
+GridPoint GridPoint::of(const Cell& cell) {
+  const RunConfig& config = cell.config;
   const Index depth = std::max(config.model.encoder_layers, config.model.decoder_layers);
-  return {.scheme = config.model.scheme, .depth = depth, .lr = config.lr, .warmup = config.warmup_updates};
+  return {.scheme = config.model.scheme,
+          .variant = cell.variant,
+          .depth = depth,
+          .lr = config.lr,
+          .warmup = config.warmup_updates};
 }
 
 SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, const std::string& save_dir) {
@@ -91,20 +129,14 @@ SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, 
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const RunConfig& config = cells[i].config;
     if (summaries[i])
-      rows.push_back({cells[i].name, GridPoint::of(config), config.engine.seed, *summaries[i]});
+      rows.push_back({cells[i].name, GridPoint::of(cells[i]), config.engine.seed, *summaries[i]});
   }
-  std::vector<SweepTable::Pooled> settings;
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto last = std::find_if(first, rows.end(),
-                                   [&](const SweepTable::Row& row) { return row.point != first->point; });
-    settings.push_back(pooled({first, last}));
-    first = last;
-  }
+  const std::vector<SweepTable::Pooled> settings = reduce_runs(rows, std::equal_to(), pooled);
   return {.save_dir = save_dir,
           .planned = length(cells),
           .cells = std::move(rows),
           .settings = settings,
-          .best = best_of(settings)};
+          .best = reduce_runs(settings, same_model, best_of)};
 }
 
 Json to_json(const SweepTable& table) {
@@ -118,14 +150,15 @@ Json to_json(const SweepTable& table) {
 }
 
 std::string to_csv(const SweepTable& table) {
-  constexpr std::array kColumns{
-      "scheme",     "depth",      "lr",          "warmup", "seed", "status",         "verdict", "updates",
-      "train_loss", "valid_loss", "exact_match", "bleu",   "chrf", "first_bad_step", "seconds", "name"};
+  constexpr std::array kColumns{"scheme",      "depth",   "lr",      "warmup",         "seed",
+                                "status",      "verdict", "updates", "train_loss",     "valid_loss",
+                                "exact_match", "bleu",    "chrf",    "first_bad_step", "seconds",
+                                "name",        "variant"};
   std::string text = join(kColumns, ",") + "\n";
   for (const Json& row : json_list(table.cells)) {
     std::vector<std::string> fields;
     for (const char* column : kColumns) {
-      // The strings are scheme names and our own words, which need no quoting.
+      // The strings are the names of schemes and variants, and our own words, which need no quoting.
       const std::string field =
           row[column].is_string() ? row[column].get<std::string>() : to_text(row[column]);
       fields.push_back(field == "null" ? "" : field);

@@ -7,11 +7,14 @@ namespace deepnet::tools {
 /// A place in a sweep's grid, which has a cell for each seed.
 struct GridPoint {
   std::string scheme;
+  std::string variant;  ///< empty for a plain scheme
   Index depth = 0;
   double lr = 0;
   Index warmup = 0;
 
-  static GridPoint of(const RunConfig& config);
+  static GridPoint of(const Cell& cell);
+  /// What the tables call it.
+  const std::string& rival() const { return variant.empty() ? scheme : variant; }
   bool operator==(const GridPoint&) const = default;
 };
 
@@ -32,17 +35,26 @@ struct SweepTable {
     double valid_loss = 0;
     double exact_match = 0;
     double bleu = 0;
+    double seconds = 0;
     std::vector<double> valid_losses{};  ///< for each seed
 
     Index seeds() const { return length(valid_losses); }
+  };
+  /// Where a best rate lies among those tried. At an edge, a better one may lie beyond.
+  enum class Edge { none, lowest, highest, only };
+  struct Best {
+    Pooled setting;
+    Edge edge = Edge::none;
   };
 
   std::string save_dir;
   Index planned = 0;  ///< cells, finished or not
   std::vector<Row> cells;
   std::vector<Pooled> settings;
-  std::vector<Pooled> best;  ///< for each scheme and depth, the setting with the lowest validation loss
+  std::vector<Best> best;  ///< for each rival and depth, the setting with the lowest validation loss
 };
+
+inline const Names<SweepTable::Edge> kEdges{"none", "lowest", "highest", "only"};
 
 /// The cells are in the order of the grid, with the seeds innermost.
 SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, const std::string& save_dir);

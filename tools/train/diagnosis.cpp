@@ -94,7 +94,10 @@ void explain_failure(const Evidence& run, Diagnosis& found) {
   const bool exploded = find_explosion(run, found);
   find_growth(run.layers, found);
   const bool vanished = find_vanishing(run.layers, found);
-  if (exploded || vanished) {
+  if (run.config.freeze_layers) {
+    found.evidence.emplace_back("The layers were frozen, so only the embeddings and the output could learn.");
+    found.advice.emplace_back("Train without --freeze-layers.");
+  } else if (exploded || vanished) {
     found.advice.push_back(fmt::format(
         "Make the first updates smaller: a lower --lr than {:g}, or more --warmup-updates than {}.",
         run.config.lr, run.config.warmup_updates));
@@ -108,10 +111,13 @@ void explain_failure(const Evidence& run, Diagnosis& found) {
   }
 }
 
-/// A tenth of the rate that diverged, to one digit, and no more than the optimizer usually bears.
+/// A tenth of the highest rate that the run reached, to one digit, and no more than the optimizer usually
+/// bears.
 double retry_rate(const Evidence& run) {
   const double usual = run.config.optimizer == OptimizerConfig::Kind::sgd ? 0.1 : 5e-4;
-  const double rate = std::min(usual, run.config.schedule().rate(*run.diverged_step) / 10);
+  const Index highest_at =
+      std::clamp<Index>(run.config.warmup_updates, 1, std::max<Index>(*run.diverged_step, 1));
+  const double rate = std::min(usual, run.config.schedule().rate(highest_at) / 10);
   return parse_real(fmt::format("{:.0e}", rate)).value_or(rate);
 }
 

@@ -7,10 +7,11 @@ namespace deepnet::tools {
 namespace {
 
 /// The final weights, and the two baselines.
-FinalValidation validate_last(const Setup& setup, const Ending& ending) {
+FinalValidation validate_last(const Setup& setup, const Ending& ending, const StageCallback& on_stage) {
   const RunConfig& config = setup.config;
   const std::vector<ValidationSet>& sets = setup.data->validation;
-  FinalValidation result{evaluate(setup.stored(ending.weights), sets, Measure::loss_and_scores)};
+  FinalValidation result{evaluate(setup.stored(ending.weights), sets, Measure::loss_and_scores, on_stage)};
+  on_stage("validating with the sources shuffled", 0);
   const auto directions = static_cast<double>(sets.size());
   for (const ValidationSet& set : sets) {
     result.unigram_loss += unigram_entropy(set.pairs) / directions;
@@ -31,33 +32,38 @@ bool save_average(const Setup& setup, const Ending& ending) {
   return true;
 }
 
-Evaluation validate_snapshot(const Setup& setup, const char* name) {
+Evaluation validate_snapshot(const Setup& setup, const char* name, const StageCallback& on_stage) {
   const Weights<float> weights = weights_in<float>(TensorReader(*setup.folder / name), *setup.model);
-  return evaluate(setup.stored(weights), setup.data->validation, Measure::loss_and_scores);
+  return evaluate(setup.stored(weights), setup.data->validation, Measure::loss_and_scores, on_stage);
 }
 
-FinalValidation validate_and_average(const Setup& setup, const Ending& ending) {
-  FinalValidation validation = validate_last(setup, ending);
+FinalValidation validate_and_average(const Setup& setup, const Ending& ending,
+                                     const StageCallback& on_stage) {
+  FinalValidation validation = validate_last(setup, ending, on_stage);
   const bool owns_snapshots = !setup.config.no_snapshots && !RunFolder::is_replacing(setup.config.save_dir);
   if (!owns_snapshots || !std::isfinite(validation.last.mean().loss)) return validation;
   const bool best_is_earlier = ending.state.best_merit && ending.state.best_step != ending.state.step;
   if (best_is_earlier && std::filesystem::exists(*setup.folder / RunFolder::kBest))
-    validation.others[Kept::best] = validate_snapshot(setup, RunFolder::kBest);
+    validation.others[Kept::best] = validate_snapshot(setup, RunFolder::kBest, on_stage);
   if (save_average(setup, ending))
-    validation.others[Kept::average] = validate_snapshot(setup, RunFolder::kAverage);
+    validation.others[Kept::average] = validate_snapshot(setup, RunFolder::kAverage, on_stage);
   return validation;
 }
 
 }  // namespace
 
 Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& stop,
-                     const StepCallback& on_step) {
+                     const StepCallback& on_step, const StageCallback& on_stage) {
+  on_stage(setup.resumed ? "loading the snapshot" : "preparing the weights", 0);
   // The trainer ends here, so that decoding has the memory of its gradients and moments.
-  const Ending ending = Trainer(setup, cluster).run(stop, on_step);
+  const Ending ending = Trainer(setup, cluster, on_stage).run(stop, on_step);
   std::optional<FinalValidation> validation;
-  if (!ending.interrupted && !ending.diverged_step) validation = validate_and_average(setup, ending);
+  if (!ending.interrupted && !ending.diverged_step)
+    validation = validate_and_average(setup, ending, on_stage);
+  on_stage("reading the logs", 0);
   Summary summary = summarise(setup, ending, validation);
   write_file(*setup.folder / kSummaryFile, to_text(to_json(summary), 2) + "\n");
+  on_stage("", 0);
   return summary;
 }
 

@@ -7,6 +7,6 @@ namespace deepnet::tools {
 /// A whole run, from its set-up to its summary, which is also in summary.json. Ends after the current update
 /// once `stop` is set. In a cluster this is rank 0's part, and the other ranks follow().
 Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& stop,
-                     const StepCallback& on_step = {});
+                     const StepCallback& on_step = {}, const StageCallback& on_stage = ignore_stage);
 
 }  // namespace deepnet::tools

@@ -29,12 +29,13 @@ ModelUpdate<float> model_update_of(const Setup& setup, const Weights<float>& wei
 
 }  // namespace
 
-Trainer::Trainer(Setup& setup, Cluster& cluster)
+Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
     : config_(setup.config),
       data_(*setup.data),
       folder_(*setup.folder),
       state_(setup.state),
       setup_(setup),
+      on_stage_(std::move(on_stage)),
       learner_(*setup.model, setup.starting_weights(), config_.training_options(setup.memory.recompute),
                cluster),
       team_(cluster, config_, setup.memory.recompute, learner_),
@@ -78,9 +79,11 @@ bool Trainer::is_logged(Index step) const {
 }
 
 Ending Trainer::run(const std::atomic<bool>& stop, const StepCallback& on_step) && {
+  on_stage_("the first update", 0);
   std::optional<Index> diverged_step;
   while (!is_finished() && !diverged_step && !stop) {
     StepRecord record = train_step();
+    on_stage_("", 0);
     const std::optional<Index> earlier_best = best_step_of(state_);
     if (!record.result.finite) {
       diverged_step = record.step;
@@ -91,9 +94,14 @@ Ending Trainer::run(const std::atomic<bool>& stop, const StepCallback& on_step) 
     log_->write_step(record);
     if (on_step) on_step(record);
     if (config_.no_snapshots || diverged_step) continue;
+    const bool is_due = is_multiple(record.step, config_.save_interval);
+    if (record.validation == nullptr && !is_due) continue;
+    on_stage_("saving", 0);
     if (record.validation != nullptr) keep_validated_weights(earlier_best);
-    if (is_multiple(record.step, config_.save_interval) && health() == Health::good) save_last();
+    if (is_due && health() == Health::good) save_last();
+    on_stage_("", 0);
   }
+  on_stage_("saving", 0);
   const bool set_aside = save_at_end(diverged_step.has_value());
   team_.dismiss();
   return {.weights = std::move(learner_.weights()),
@@ -141,7 +149,8 @@ StepRecord Trainer::train_step() {
 
 void Trainer::validate(StepRecord& record) {
   const Measure measure = config_.valid_metric == Metric::loss ? Measure::loss : Measure::loss_and_scores;
-  validation_ = evaluate(stored(), data_.validation, measure);
+  validation_ = evaluate(stored(), data_.validation, measure, on_stage_);
+  on_stage_("", 0);
   record.validation = &validation_;
   const double merit = validation_.mean().merit(config_.valid_metric);
   ++state_.stale_validations;

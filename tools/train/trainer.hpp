@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "models/measure/model_update.hpp"
+#include "tools/io/console.hpp"
 #include "tools/train/run_log.hpp"
 #include "tools/train/setup.hpp"
 #include "tools/train/team.hpp"
@@ -29,7 +30,7 @@ struct Ending {
 /// The training loop: batches in, and logs and snapshots out.
 class Trainer {
  public:
-  Trainer(Setup& setup, Cluster& cluster);
+  Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage = ignore_stage);
 
   /// Ends after the current update once `stop` is set.
   Ending run(const std::atomic<bool>& stop, const StepCallback& on_step) &&;
@@ -63,6 +64,7 @@ class Trainer {
   const RunFolder& folder_;
   TrainingState state_;
   const Setup& setup_;
+  StageCallback on_stage_;
   detail::Stopwatch clock_;
   double earlier_seconds_ = 0;  // before a resume
   Learner learner_;

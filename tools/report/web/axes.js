@@ -30,6 +30,12 @@ function logTicks(low, high, count) {
   return ticks;
 }
 
+/** A log axis with its ticks at the values that were tried. */
+const gridAxis = (name, values, show) => ({
+  name, log: true, show, ticks: (most) => values.filter((_, i) => i % Math.ceil(values.length / (most + 2)) === 0).map((at) => [at, showNumber(at)]),
+});
+const depthAxis = (depths) => gridAxis("layers in a stack, L", depths, (at) => `L = ${at}`);
+
 /** Maps an axis {values, log, whole, ticks, tight} to the pixels from..to. */
 function makeScale(axis, from, to) {
   const warp = axis.log ? Math.log10 : (value) => value;
@@ -55,15 +61,22 @@ function wrap(text, most) {
   return lines;
 }
 
+/** Marks that go around a point. */
+const RINGS = {
+  circle: (cx, cy, stroke) => svg("circle", { cx, cy, r: 7, stroke, fill: "none", "stroke-width": 2 }),
+  square: (x, y, stroke) => svg("rect", { x: x - 7, y: y - 7, width: 14, height: 14, stroke, fill: "none", "stroke-width": 2 }),
+};
+
 /** Draws the title and the legend, and returns the y below them. */
 function drawHeading(picture, width, title, legend) {
   let y = 2;
   for (const line of wrap(title, (width - 8) / 8.8)) picture.append(label(4, (y += 19) - 3, line, { "font-size": 15, "font-weight": "bold" }));
   let x = Infinity;
-  for (const { name, colour, dash, box } of legend) {
+  for (const { name, colour, dash, box, ring } of legend) {
     const needed = 40 + 7.2 * name.length;
     if (x + needed > width) [x, y] = [4, y + 19];
-    picture.append(svg("path", { d: `M${x} ${y - 6}h22`, stroke: colour, "stroke-width": box ? 12 : 3, "stroke-dasharray": dash || "none" }), label(x + 27, y - 2, name));
+    const stroke = svg("path", { d: `M${x} ${y - 6}h22`, stroke: colour, "stroke-width": box ? 12 : 3, "stroke-dasharray": dash || "none" });
+    picture.append(ring ? RINGS[ring](x + 13, y - 6, colour) : stroke, label(x + 27, y - 2, name));
     x += needed;
   }
   return y + 12;

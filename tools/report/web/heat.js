@@ -29,13 +29,14 @@ function drawColourBar({ picture, right, top, bottom }, scale) {
 }
 
 /** The cells as one small image, a pixel each, since a deep run has far too many for a shape each. */
-function cellImage(columns, rows, valueAt, scale) {
+function cellImage(columns, allRows, valueAt, scale) {
+  const rows = Math.min(allRows, 4096); // browsers limit a canvas's height, and no screen shows more
   const canvas = html("canvas", { width: columns, height: rows });
   const context = canvas.getContext("2d", { willReadFrequently: true });
   const image = context.createImageData(columns, rows);
   for (let row = 0, at = 0; row < rows; row++) {
     for (let column = 0; column < columns; column++, at += 4) {
-      image.data.set(scale.colour(valueAt(column, rows - 1 - row)), at);
+      image.data.set(scale.colour(valueAt(column, Math.floor(((rows - 0.5 - row) * allRows) / rows))), at);
       image.data[at + 3] = 255;
     }
   }

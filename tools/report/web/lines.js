@@ -27,10 +27,14 @@ function drawSeries(frame, series, log, offScaleY) {
   const stroke = { stroke: series.colour, fill: "none", opacity: series.opacity ?? 1, "stroke-linejoin": "round" };
   if (!series.noLine) picture.append(svg("path", { d: line, "stroke-width": series.width ?? 2, "stroke-dasharray": series.dash || "none", ...stroke }));
   picture.append(svg("path", { d: marks, "stroke-width": series.dots || 6, "stroke-linecap": "round", ...stroke }));
+  for (const [x, y, ring] of series.rings ?? []) {
+    if (isDrawable(y, log)) picture.append(RINGS[ring](toX(x), toY(y), series.colour));
+  }
 }
 
 /**
- * series: {name, colour, dash, points: [[x, y]], dots, noLine, quiet (no legend or hover), band: [[x, low, high]]}.
+ * series: {name, colour, dash, points: [[x, y]], dots, noLine, quiet (no legend or hover), band: [[x, low, high]],
+ * rings: [[x, y, a key of RINGS]]}.
  * y.values widens the scale; x.show names an x on hover; divider is an x to draw a rule at.
  */
 function lineChart({ width, title, x, y, series, legend, divider }) {

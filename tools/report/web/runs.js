@@ -2,7 +2,7 @@
 
 const COLUMNS = {
   grad_norm: ["gradient norm", "A healthy stack is level; a slope on this axis is an exponential decay, and the layers at its foot do not learn."],
-  norm_input_rms: ["norm input RMS", "A norm divides the gradient by the size of its input, so inputs far above α choke every layer below."],
+  norm_input_rms: ["norm input RMS", "A norm divides the gradient by the size of its input, so where it is on the main path, inputs far above α choke every layer below."],
   update_ratio: ["update / weight", "The share of its own size by which a layer's parameters moved in one update."],
   branch_ratio: ["branch / skip", "The size of f(x) against the skip path where they are added: near 1 each layer overwrites the stream, near 0 it barely acts."],
   output_rms: ["output RMS", "The size of the stream after each layer: a norm on the stream pins it near 1, and without one it grows."],
@@ -17,13 +17,13 @@ function decodeColumn(text) {
   });
 }
 
-function prepareRun(run, i, runs) {
+function prepareRun(run, _, runs) {
   const { count, encoder, columns } = run.layers;
   const decoded = {};
   const column = (name) => (decoded[name] ??= decodeColumn(columns[name] ?? ""));
+  const title = runs.some((other) => other !== run && other.name === run.name) ? `${run.parent}/${run.name}` : run.name;
   return {
-    ...run, ...styleOf(i), column,
-    name: runs.some((other) => other !== run && other.name === run.name) ? `${run.parent}/${run.name}` : run.name,
+    ...run, ...styleOf(title), column, name: title,
     row: (name, s) => column(name).subarray(s * count, (s + 1) * count),
     has: (name) => column(name).some((value) => !Number.isNaN(value)) || name === "grad_norm", // ReZero has no norms
     layerName: (layer) => (layer < encoder ? `encoder layer ${layer}` : `decoder layer ${layer - encoder}`),
@@ -77,7 +77,7 @@ function addTraining(runs) {
       "The second link: large updates inflate what enters the norms. Look for growth, not height: DeepNorm's starts at α by design.",
       (run) => overLayers(run, "norm_input_rms", 1)),
     chart("smallest-gradient", "3. The smallest layer gradient", { name: "gradient norm, smallest over layers", log: true },
-      "The third link: a norm with a large input passes little gradient back, and the layers below it stop learning.",
+      "The third link: a norm on the main path with a large input passes little gradient back, and the layers below it stop learning.",
       (run) => overLayers(run, "grad_norm", 0)),
     chart("loss", "4. The loss", { name: "cross-entropy (nats)", values: [0] },
       "Lines are the training loss, and dots the validation loss. A line that goes flat near its start has stalled.",

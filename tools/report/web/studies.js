@@ -1,4 +1,4 @@
-// The sections about `verify` and `sweep`, and the page's start.
+// The section about `verify`, and the page's start.
 
 const LAW_FIGURES = {
   update_sgd: ["The model update under SGD", "DeepNet's Figure 5: its update stays level as the stack deepens, and Post-Norm's does not."],
@@ -8,6 +8,7 @@ const LAW_FIGURES = {
   norm_input: ["The last norm's input, over α", "A stream with no norm on it grows like √L."],
   update_sgd_all: ["The update when gains and biases move too", "DeepNet's theorem leaves these parameters out, and their share grows with depth."],
   update_adam: ["The model update under Adam", "Adam's step does not shrink with the gradient, so the bound for SGD does not carry over."],
+  update_adam_all: ["The update under Adam, with everything moving", "This is the update that training makes: one rate can serve every depth only where it is level."],
 };
 const signed = (value) => `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
@@ -31,23 +32,22 @@ function lawSeries(law, style) {
 }
 
 function addStudy(study) {
-  const schemes = unique(study.laws.map((law) => law.scheme));
   const depth = chooser("Depth of the by-layer figure", study.depths, Math.min(1, study.depths.length - 1));
   const grid = addSection(`The depth laws at initialisation: ${study.architecture}, ${study.size}, ${study.seeds} seeds`, depth.node);
-  const x = { name: "layers in a stack, L", log: true, show: (at) => `L = ${at}`, ticks: (most) => study.depths.filter((_, i) => i % Math.ceil(study.depths.length / (most + 2)) === 0).map((at) => [at, String(at)]) };
+  const x = depthAxis(study.depths);
 
   depth.select.onchange = addFigure(grid, "law-by-layer", "Xiong et al.'s Figure 3: the gradient of fc2.weight in each layer of a fresh model, as a geometric mean over the seeds.", (width) => {
     const profiles = study.profiles.filter((profile) => profile.depth === study.depths[depth.select.selectedIndex]);
     const encoder = profiles[0].encoder_layers;
     const axis = { ...layerAxis({ count: profiles[0].fc2_gradients.length, encoder }), show: (at) => (at < encoder ? `encoder layer ${at}` : `decoder layer ${at - encoder}`) };
-    const series = profiles.map((profile) => ({ ...styleOf(schemes.indexOf(profile.scheme)), name: profile.scheme, breakAt: encoder, dots: axis.count <= 24 ? 6 : 0, points: profile.fc2_gradients.map((value, layer) => [layer, value]) }));
+    const series = profiles.map((profile) => ({ ...styleOf(profile.scheme), name: profile.scheme, breakAt: encoder, dots: axis.count <= 24 ? 6 : 0, points: profile.fc2_gradients.map((value, layer) => [layer, value]) }));
     return lineChart({ width, title: `Gradient by layer at L = ${profiles[0].depth}`, x: axis, y: { name: "gradient norm of fc2.weight", log: true }, series, divider: axis.divider });
   });
   for (const [quantity, [title, lesson]] of Object.entries(LAW_FIGURES)) {
     const laws = study.laws.filter((law) => law.quantity === quantity);
     if (!laws.length) continue;
-    addFigure(grid, `law-${quantity}`, `This is ${study.quantities[quantity]}. ${lesson} Faint dots are seeds, and the band is the slope's interval.`, (width) => {
-      const series = laws.flatMap((law) => lawSeries(law, styleOf(schemes.indexOf(law.scheme))));
+    addFigure(grid, `law-${quantity}`, `This is ${study.quantities[quantity].replace("the same", `the same as ${quantity.replace("_all", "")}`)}. ${lesson} Faint dots are seeds, and the band is the slope's interval.`, (width) => {
+      const series = laws.flatMap((law) => lawSeries(law, styleOf(law.scheme)));
       const legend = series.filter(({ quiet }) => !quiet);
       if (series.some(({ dash }) => dash === "5 4")) legend.push({ name: "theory's slope", colour: "#333", dash: "5 4" });
       return lineChart({ width, title, x, y: { name: quantity, log: true }, series, legend });
@@ -56,35 +56,6 @@ function addStudy(study) {
   const judged = study.laws.filter((law) => law.holds !== null);
   grid.after(table(["quantity", "scheme", "expected", "measured", "verdict"], judged.map((law) =>
     [law.quantity, law.scheme, signed(law.expected), law.slope === null ? law.shape : `${signed(law.low)} to ${signed(law.high)}`, law.holds ? "holds" : "FAILS"])));
-}
-
-function addSweep(sweep) {
-  const values = (key) => unique(sweep.settings.map((setting) => setting[key]));
-  const [depths, rates, warmups] = ["depth", "lr", "warmup"].map((key) => values(key).sort((a, b) => a - b));
-  const scale = colourScale(...extent(sweep.settings.map((setting) => setting.valid_loss).filter((loss) => loss > 0)));
-  const grid = addSection("The stability map");
-  const outcome = (setting) => ["trained", "stalled", "diverged"].find((status) => setting[status] === setting.seeds) ?? `${setting.trained}/${setting.seeds} trained`;
-
-  addFigure(grid, "sweep-best", "The fair comparison: at each depth, every scheme has the rate and warm-up that gave it the lowest loss.", (width) =>
-    lineChart({
-      width, title: "Each scheme at its own best setting", y: { name: "validation loss", log: true },
-      x: { name: "layers in a stack", log: true, show: (at) => `L = ${at}`, ticks: () => depths.map((at) => [at, String(at)]) },
-      series: values("scheme").map((name, i) => ({ ...styleOf(i), name, dots: 8, points: sweep.best.filter((best) => best.scheme === name).map((best) => [best.depth, best.valid_loss]).sort((a, b) => a[0] - b[0]) })),
-    }));
-  for (const scheme of values("scheme")) {
-    for (const warmup of warmups) {
-      const at = (column, row) => sweep.settings.find((s) => s.scheme === scheme && s.warmup === warmup && s.lr === rates[column] && s.depth === depths[row]);
-      addFigure(grid, `sweep-${scheme}-${warmup}`, "Colour and number are the validation loss, on one scale for all maps: dark has learned, and yellow has not.", (width) =>
-        heatMap({
-          width, title: `${scheme}, ${warmup ? `${warmup} updates of warm-up` : "no warm-up"}`, scale, height: Math.max(200, 40 * depths.length),
-          x: { name: "learning rate", count: rates.length, ticks: (most) => cellTicks(rates.map(showNumber))(most + 2) },
-          y: { name: "layers in a stack", count: depths.length, ticks: () => cellTicks(depths)(depths.length) },
-          valueAt: (column, row) => at(column, row) && (at(column, row).valid_loss ?? NaN),
-          cellText: (column, row) => [showNumber(at(column, row).valid_loss), outcome(at(column, row))],
-          hover: (column, row) => at(column, row) && `L = ${depths[row]}, rate ${rates[column]}: ${outcome(at(column, row))}\nloss by seed: ${at(column, row).valid_losses.map(showNumber).join(", ")}`,
-        }));
-    }
-  }
 }
 
 const data = JSON.parse(document.getElementById("data").textContent);
