@@ -1,13 +1,22 @@
 deepnet_need_package(Catch2 2.13)
 
-# A program for each folder, named in ctest by it.
+# A program for each folder, named in ctest by it. With BY_FILE each file is a ctest entry, so that they share the cores.
 function(add_suite name library)
+  cmake_parse_arguments(PARSE_ARGV 2 suite BY_FILE "" "")
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ${library} Catch2::Catch2WithMain)
   target_compile_definitions(test_${name} PRIVATE DEEPNET_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   target_compile_options(test_${name} PRIVATE -O0) # the time is in the libraries, and in compiling
-  add_test(NAME ${name} COMMAND test_${name})
+  if(NOT suite_BY_FILE)
+    add_test(NAME ${name} COMMAND test_${name})
+    return()
+  endif()
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM stem)
+    add_test(NAME ${name}/${stem} COMMAND test_${name} --filenames-as-tags "[#${stem}]")
+    set_tests_properties(${name}/${stem} PROPERTIES FAIL_REGULAR_EXPRESSION "No tests ran")
+  endforeach()
 endfunction()
 
 find_package(Threads REQUIRED)
@@ -16,13 +25,15 @@ add_suite(ops deepnet_ops)
 add_suite(models deepnet_models)
 if(DEEPNET_BUILD_PROGRAM)
   add_suite(tools "deepnet_tools_studies;PkgConfig::sentencepiece")
-  add_suite(cli deepnet_tools_io)
+  add_suite(cli deepnet_tools_io BY_FILE)
   add_dependencies(test_cli deepnet_program)
   target_compile_definitions(test_cli PRIVATE DEEPNET_PROGRAM="$<TARGET_FILE:deepnet_program>"
                                               DEEPNET_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes"
                                               DEEPNET_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
   if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
     target_compile_definitions(test_cli PRIVATE DEEPNET_MPIRUN="${MPIEXEC_EXECUTABLE}")
+  else()
+    set_tests_properties(cli/mpi_test PROPERTIES DISABLED ON)
   endif()
 endif()
 

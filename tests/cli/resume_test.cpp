@@ -148,7 +148,8 @@ TEST_CASE("a run reads what it wrote, whatever its corpus is called") {
                 .status == 0);
     CHECK(deepnet("train --resume --save-dir run --max-update 2").status == 0);
   }
-  REQUIRE(deepnet("train --batch-size 400000 --max-update 0 --save-dir large" + kSmall).status == 0);
+  const std::string large = "--batch-size 400000 --max-tokens 64";  // stored in full, and never filled
+  REQUIRE(deepnet("train --max-update 0 --save-dir large " + large + kSmall).status == 0);
   CHECK(deepnet("translate large", "1\n").status == 0);
 }
 
