@@ -1,6 +1,10 @@
 deepnet_folder(ops/kernels OBJECT PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
 # It includes itself once for each instruction set.
 set_source_files_properties(kernels/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(DEEPNET_SANITIZE)
+  # These keep a tile's sums in registers, which makes `verify` nearly four times as fast. Bounds are still checked.
+  set_source_files_properties(kernels/targets.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize-address-use-after-scope")
+endif()
 deepnet_folder(ops/elementary OBJECT PUBLIC deepnet_ops_kernels)
 deepnet_folder(ops/fused OBJECT PUBLIC deepnet_ops_kernels)
 deepnet_folder(ops/optim OBJECT PUBLIC deepnet_ops_kernels)

@@ -17,6 +17,13 @@ using detail::TensorReader;
 
 using tools::Json;
 
+/// Training is many times as slow under the sanitizers, so there a test repeats itself less.
+#ifdef DEEPNET_SANITIZED
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 /// A model that takes no time.
 inline const std::string kSmall = " --encoder-layers 2 --decoder-layers 2 --dim 16 --ffn-dim 16 ";
 

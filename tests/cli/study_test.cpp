@@ -58,11 +58,6 @@ TEST_CASE("every scheme trains, translates, probes, audits and exports") {
   const Terminal deepnet;
   const Json listed = deepnet("schemes --json").json()["schemes"];
   CHECK(listed.size() >= 15);
-#ifdef DEEPNET_SANITIZED
-  constexpr bool kToTheEnd = false;  // every update runs the same code, and here twenty times as slowly
-#else
-  constexpr bool kToTheEnd = true;
-#endif
   for (const Json& scheme : listed) {
     const std::string name = scheme["name"];
     CAPTURE(name);
@@ -71,9 +66,9 @@ TEST_CASE("every scheme trains, translates, probes, audits and exports") {
             fmt::format(
                 "train --scheme {0} --save-dir {0} --symbols 8 --max-length 3 "
                 "--max-update {2} --lr 3e-3 --lr-scheduler inverse_sqrt --batch-size 32 --json {1} --dim 32",
-                name, kSmall, kToTheEnd ? 400 : 20))
+                name, kSmall, kSanitized ? 20 : 400))
             .json();
-    if (kToTheEnd) CHECK(summary["valid"]["exact_match"] >= 0.5);  // chance is under 0.01
+    if (!kSanitized) CHECK(summary["valid"]["exact_match"] >= 0.5);  // chance is under 0.01
     const Json sample = summary["samples"][0];
     CHECK(deepnet(fmt::format("export {} out", name)).status == 0);
     CHECK(deepnet("translate out", sample["source"]).out == sample["output"].get<std::string>() + "\n");

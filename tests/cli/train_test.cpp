@@ -85,7 +85,7 @@ TEST_CASE("divergence is a result, and its weights are kept apart") {
 
 TEST_CASE("a run that diverges keeps its healthy snapshot, and the advice that it prints works") {
   const Terminal deepnet;
-  for (const int interval : {1, 5, 1000}) {
+  for (const int interval : kSanitized ? std::vector{5} : std::vector{1, 5, 1000}) {
     CAPTURE(interval);
     const Outcome outcome =
         deepnet(fmt::format("train --scheme rezero --dim 32 --ffn-dim 32 --optimizer sgd --lr 3 "
