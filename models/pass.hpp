@@ -21,6 +21,8 @@ struct Observation {
   double skip_scale = 1;
   double branch_scale = 1;
   std::optional<double> norm_input_squares;  ///< Σ x² of what entered the sublayer's last norm, if it has one
+  Offsets sentences{};                       ///< which rows belong to which sentence
+  detail::RunningMean attention_entropy{};  ///< for deepnet's own use
 };
 
 /// Watches a model from outside. It is called during backward, so a recomputed value is seen once.
@@ -29,6 +31,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void see(const Observation<T>& observation) = 0;
+  /// For deepnet's own use. It costs a second pass over the attention scores.
+  virtual bool wants_attention_entropy() const { return false; }
 };
 
 }  // namespace deepnet

@@ -87,15 +87,18 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, const Context<T>& context) 
   };
 
   const auto& self = layer.self_attention;
-  connect(self, [&](Var<T> h) { return self.f(h, context.sentences, pass, context.cache(self.sublayer)); });
+  connect(self, [&](Var<T> h, RunningMean* entropy) {
+    return self.f(h, context.sentences, pass, context.cache(self.sublayer), entropy);
+  });
   if (layer.cross_attention) {
     const auto& cross = *layer.cross_attention;
-    connect(cross, [&](Var<T> h) {
+    connect(cross, [&](Var<T> h, RunningMean* entropy) {
       return cross.f(h, context.sentences, context.memory, context.memory_sentences, pass,
-                     context.cache(cross.sublayer));
+                     context.cache(cross.sublayer), entropy);
     });
   }
-  connect(layer.feed_forward, [&](Var<T> h) { return layer.feed_forward.f(h, pass); });
+  connect(layer.feed_forward,
+          [&](Var<T> h, RunningMean* /*entropy*/) { return layer.feed_forward.f(h, pass); });
   return x;
 }
 

@@ -37,6 +37,8 @@ class LayerStack {
   Var<T> operator()(Var<T> x, const Context<T>& context) const;
 
   const StackPlan& plan() const { return plan_; }
+  /// Absent, unless the scheme ends a stack in a norm.
+  const Norm& final_norm() const { return final_norm_; }
 
  private:
   /// A sublayer's f, and the scheme's wiring around it.

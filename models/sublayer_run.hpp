@@ -8,13 +8,17 @@ namespace deepnet::detail {
 template <Real T, typename F>
 class SublayerRun final : public Sublayer<T> {
  public:
-  /// `f` maps a Var to a Var.
+  /// `f` maps a Var to a Var. An attention also adds its entropy to a RunningMean, if it is given one.
   SublayerRun(Index sublayer, F f, const Context<T>& context, Var<T> layer_input, Var<T> shared)
       : f_(f), context_(context), layer_input_(layer_input), shared_(shared) {
     seen_.sublayer = sublayer;
+    seen_.sentences = context.sentences;
   }
 
-  Var<T> operator()(Var<T> x) override { return f_(x); }
+  Var<T> operator()(Var<T> x) override {
+    const bool wanted = observed() && context_.pass.observer->wants_attention_entropy();
+    return f_(x, wanted ? &seen_.attention_entropy : nullptr);
+  }
   Var<T> norm(const Norm& norm, Var<T> x) override { return norm ? normalise(norm, {.branch = x}) : x; }
   Var<T> add(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) override {
     return residual(join(skip_scale, skip, branch, branch_scale));

@@ -46,8 +46,8 @@ SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig&
       mask_(mask) {}
 
 template <Real T>
-Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
-                                 detail::KvCache<T>* cache) const {
+Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, detail::KvCache<T>* cache,
+                                 detail::RunningMean* entropy) const {
   const Var<T> qkv = qkv_(x, pass);  // [tokens, 3·dim]
   const Columns<T> q = heads_.normalised<T>(heads_.query_norm, {qkv, 0}, pass);
   const Columns<T> k = heads_.normalised<T>(heads_.key_norm, {qkv, heads_.dim}, pass);
@@ -61,6 +61,7 @@ Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pas
                                  .queries = sentences,
                                  .keys = sentences,
                                  .causal = mask_ == Mask::causal};
+  if (entropy != nullptr) detail::add_attention_entropy(q, k, pattern, *entropy);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
@@ -71,7 +72,8 @@ CrossAttention::CrossAttention(const LayerBuilder& builder, const AttentionConfi
 
 template <Real T>
 Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences,
-                                  const Pass<T>& pass, detail::KvCache<T>* cache) const {
+                                  const Pass<T>& pass, detail::KvCache<T>* cache,
+                                  detail::RunningMean* entropy) const {
   const AttentionPattern pattern{
       .heads = heads_.count, .head_size = heads_.size, .queries = sentences, .keys = memory_sentences};
   const Columns<T> q = heads_.normalised<T>(heads_.query_norm, {q_(x, pass)}, pass);
@@ -84,16 +86,18 @@ Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Of
   const Columns<T> k = heads_.normalised<T>(heads_.key_norm, {kv, 0}, pass);
   const Columns<T> v{kv, heads_.dim};
   if (cache != nullptr) cache->append(k, v, heads_.dim);
+  if (entropy != nullptr) detail::add_attention_entropy(q, k, pattern, *entropy);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
 template Var<float> SelfAttention::operator()(Var<float>, Offsets, const Pass<float>&,
-                                              detail::KvCache<float>*) const;
+                                              detail::KvCache<float>*, detail::RunningMean*) const;
 template Var<double> SelfAttention::operator()(Var<double>, Offsets, const Pass<double>&,
-                                               detail::KvCache<double>*) const;
+                                               detail::KvCache<double>*, detail::RunningMean*) const;
 template Var<float> CrossAttention::operator()(Var<float>, Offsets, Var<float>, Offsets, const Pass<float>&,
-                                               detail::KvCache<float>*) const;
+                                               detail::KvCache<float>*, detail::RunningMean*) const;
 template Var<double> CrossAttention::operator()(Var<double>, Offsets, Var<double>, Offsets,
-                                                const Pass<double>&, detail::KvCache<double>*) const;
+                                                const Pass<double>&, detail::KvCache<double>*,
+                                                detail::RunningMean*) const;
 
 }  // namespace deepnet

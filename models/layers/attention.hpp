@@ -45,10 +45,10 @@ class SelfAttention {
   enum class Mask { none, causal };
   SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask = Mask::none);
 
-  /// x: [tokens, dim] → [tokens, dim]. `cache` is for deepnet's own decoding.
+  /// x: [tokens, dim] → [tokens, dim]. `cache` and `entropy` are for deepnet's own use.
   template <Real T>
-  Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
-                    detail::KvCache<T>* cache = nullptr) const;
+  Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, detail::KvCache<T>* cache = nullptr,
+                    detail::RunningMean* entropy = nullptr) const;
 
  private:
   Linear qkv_;
@@ -64,7 +64,7 @@ class CrossAttention {
   /// x: [tokens, dim], memory: [source tokens, dim] → [tokens, dim]
   template <Real T>
   Var<T> operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences, const Pass<T>& pass,
-                    detail::KvCache<T>* cache = nullptr) const;
+                    detail::KvCache<T>* cache = nullptr, detail::RunningMean* entropy = nullptr) const;
 
  private:
   Linear q_, kv_;

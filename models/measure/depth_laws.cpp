@@ -1,6 +1,7 @@
 #include "models/measure/depth_laws.hpp"
 
 #include <mutex>
+#include <numeric>
 
 #include "engine/threads.hpp"
 #include "models/training/memory_plan.hpp"
@@ -71,6 +72,10 @@ double geometric_mean(const std::vector<double>& values) {
   return std::exp(logs / static_cast<double>(values.size()));
 }
 
+double arithmetic_mean(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
 /// A scheme may have a last norm at some depths and not at others.
 bool is_measured(const Series& series, Quantity quantity) {
   return std::ranges::all_of(series.measurements,
@@ -87,7 +92,8 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
       point.values.push_back(measurement.values.at(quantity));
       samples.push_back({static_cast<double>(point.depth), point.values.back()});
     }
-    point.mean = geometric_mean(point.values);
+    point.mean =
+        quantity == Quantity::token_similarity ? arithmetic_mean(point.values) : geometric_mean(point.values);
     if (quantity == Quantity::update_sgd && series.theory.contains(quantity))
       point.bound = detail::update_bound(series.models[d]);
   }
@@ -100,9 +106,14 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
 GradientProfile profile_of(const Transformer& model, Index depth, const std::vector<Measurement>& seeds) {
   GradientProfile profile{model.scheme().name, depth, model.config().encoder_layers, {}};
   std::vector<double> norms(seeds.size());
+  std::vector<double> similarities(seeds.size());
   for (std::size_t layer = 0; layer < seeds.front().fc2_gradients.size(); ++layer) {
-    for (std::size_t seed = 0; seed < seeds.size(); ++seed) norms[seed] = seeds[seed].fc2_gradients[layer];
+    for (std::size_t seed = 0; seed < seeds.size(); ++seed) {
+      norms[seed] = seeds[seed].fc2_gradients[layer];
+      similarities[seed] = seeds[seed].token_similarities[layer];
+    }
     profile.fc2_gradients.push_back(geometric_mean(norms));
+    profile.token_similarities.push_back(arithmetic_mean(similarities));
   }
   return profile;
 }

@@ -34,7 +34,7 @@ struct Law {
   struct Point {
     Index depth = 0;
     std::vector<double> values;  ///< for each seed
-    double mean = 0;             ///< geometric
+    double mean = 0;             ///< geometric; but arithmetic for token_similarity, which may be negative
     /// DeepNet's bound on update_sgd, for a scheme that predicts that quantity.
     std::optional<double> bound{};
   };
@@ -47,14 +47,17 @@ struct Law {
 
   /// Whether it has a prediction, and the measurement disagrees.
   bool fails() const { return expected && !fit.agrees_with(*expected); }
+  /// Whether the mean slope is the predicted one, but no power law fits. Such a law neither holds nor fails.
+  bool is_unclear() const { return expected && !fails() && fit.shape == DepthFit::Shape::irregular; }
 };
 
-/// The gradient norm of fc2.weight in each layer of one model, as a geometric mean over the seeds.
+/// Each layer of one model.
 struct GradientProfile {
   std::string scheme;
   Index depth = 0;
   Index encoder_layers = 0;
-  std::vector<double> fc2_gradients;
+  std::vector<double> fc2_gradients;  ///< the gradient norm of fc2.weight, as a geometric mean over the seeds
+  std::vector<double> token_similarities{};  ///< as an arithmetic mean
 };
 
 struct DepthLaws {

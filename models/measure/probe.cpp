@@ -1,9 +1,53 @@
 #include "models/measure/probe.hpp"
 
+#include <map>
+
+#include "models/network.hpp"
 #include "models/training/held_out_loss.hpp"
 
 namespace deepnet {
 namespace {
+
+/// Scores the output of each layer of the last stack as if it were the stack's, and shows `next` all it sees.
+template <Real T>
+class Lens final : public Observer<T> {
+ public:
+  Lens(const Transformer& model, const Weights<T>& weights, const Batch& batch, Products products,
+       Observer<T>& next)
+      : network_(model.detail()),
+        tower_(network_.decoder ? *network_.decoder : network_.encoder.value()),
+        weights_(weights),
+        batch_(batch),
+        next_(next) {
+    tape_.use(products);
+  }
+
+  void see(const Observation<T>& seen) override {
+    next_.see(seen);
+    const Place& place = network_.places[seen.sublayer];
+    if (place.stack != tower_.stack || place.block != Block::feed_forward) return;
+    const Scope<T> inference(tape_, Recording::off);
+    const Pass<T> pass{tape_, weights_};
+    const Var<T> x = tape_.variable(seen.output.shape(), {seen.output.begin(), seen.output.end()});
+    const std::span<const Token> labels = labels_of(tape_, batch_, {0, batch_.size()}, network_.prompt());
+    LossTotals totals;
+    network_.output.value().loss(tower_.layers.final_norm()(x, pass), labels, pass,
+                                 {.tokens = length(batch_.target.tokens()), .totals = &totals},
+                                 network_.tied_table(pass));
+    losses[place.layer] = totals.nll / static_cast<double>(totals.tokens);
+  }
+  bool wants_attention_entropy() const override { return next_.wants_attention_entropy(); }
+
+  std::map<Index, double> losses;  ///< by layer
+
+ private:
+  const detail::Network& network_;
+  const detail::Tower& tower_;
+  const Weights<T>& weights_;
+  const Batch& batch_;
+  Observer<T>& next_;
+  Tape<T> tape_;
+};
 
 template <Real T>
 std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weights<T>& weights,
@@ -45,15 +89,16 @@ ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Bat
   if (gradients == nullptr) gradients = &norms.emplace(model.layout(), Gradients<T>::Keep::norms);
   require(gradients->squares().size() == model.layout()->tensors().size(),
           "these gradients belong to another model");
-  LayerRecorder<T> recorder(model, LayerRecorder<T>::Turns::measure);
+  LayerRecorder<T> recorder(model, LayerRecorder<T>::Extras::measure);
   recorder.begin(weights, 1);
+  Lens<T> lens(model, weights, batch, options.products, recorder.observer(0));
   LossTotals totals;
-  gradients->sum_over(1, [&](Index shard, Tape<T>& tape, GradientSink<T>& sink) {
+  gradients->sum_over(1, [&](Index /*shard*/, Tape<T>& tape, GradientSink<T>& sink) {
     tape.use(options.products);
     const Pass<T> pass{.tape = tape,
                        .weights = weights,
                        .sink = &sink,
-                       .observer = &recorder.observer(shard),
+                       .observer = options.lens ? &lens : &recorder.observer(0),
                        .dropout_key = options.dropout_key,
                        .recompute = options.recompute};
     tape.backward(model.loss(pass, batch, {.label_smoothing = options.label_smoothing, .totals = &totals}));
@@ -64,6 +109,8 @@ ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Bat
                      .grad_norm = gradients->norm(),
                      .statistics = recorder.statistics(),
                      .skipped = {}};
+  const std::span<LayerFigures> last_stack = std::span(result.statistics.layers).last(lens.losses.size());
+  for (const auto& [layer, loss] : lens.losses) last_stack[layer].lens_loss = loss;
   if (options.skip_blocks > 0) result.skipped = skip_each_block(model, weights, batch, options);
   return result;
 }

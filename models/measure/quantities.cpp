@@ -13,7 +13,7 @@ struct Description {
 };
 
 /// In the order of Quantity.
-constexpr std::array<Description, 8> kDescriptions{{
+constexpr std::array<Description, 9> kDescriptions{{
     {"grad_last", "the gradient norm of fc2.weight in the last layer"},
     {"grad_first", "the gradient norm of fc2.weight in the first decoder layer"},
     {"encoder_grad_first", "the gradient norm of fc2.weight in the first encoder layer"},
@@ -22,6 +22,7 @@ constexpr std::array<Description, 8> kDescriptions{{
     {"update_sgd_all", "the same, with the layers' norm gains and biases moving too"},
     {"update_adam", "the output's RMS change after one Adam step on the layers' matrices, for a rate of 1"},
     {"update_adam_all", "the same, with all of the layers' parameters moving, at the scheme's own rates"},
+    {"token_similarity", "the mean cosine between the tokens of a sentence, in the last layer's output"},
 }};
 
 }  // namespace
@@ -83,6 +84,10 @@ detail::Measurement detail::measure_at_initialisation(const Transformer& model, 
   const LayerFigures& last = statistics.layers.back();
   const std::optional<double> last_norm_input = plan.final_norm ? last.output_rms : last.norm_input_rms;
   if (last_norm_input) result.values[Quantity::norm_input] = *last_norm_input / plan.alpha;
+
+  for (const LayerFigures& layer : statistics.layers)
+    result.token_similarities.push_back(layer.token_similarity.value_or(NAN));
+  result.values[Quantity::token_similarity] = result.token_similarities.back();
 
   ModelUpdate<double> update(model, batch, weights, products);
   Weights<double> moved(model.layout());

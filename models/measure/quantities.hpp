@@ -17,6 +17,7 @@ enum class Quantity {
   update_sgd_all,
   update_adam,
   update_adam_all,
+  token_similarity,
 };
 
 /// All of them, in the order they are reported.
@@ -35,8 +36,9 @@ namespace detail {
 Quantity find_quantity(std::string_view name, std::string_view as);
 
 struct Measurement {
-  std::map<Quantity, double> values;  ///< the quantities that the model has
-  std::vector<double> fc2_gradients;  ///< for every layer
+  std::map<Quantity, double> values;       ///< the quantities that the model has
+  std::vector<double> fc2_gradients;       ///< for every layer
+  std::vector<double> token_similarities;  ///< likewise
 };
 
 /// Measures a fresh model, in double: steps must be tiny to stay linear, and gradients go below 1e-70.

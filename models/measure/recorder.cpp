@@ -8,11 +8,44 @@ using kernels::root;
 using kernels::Squares;
 using kernels::sum_of_squares;
 
-/// Sums of squares, for one sublayer.
+namespace {
+
+/// The mean cosine between two different rows of one sentence, over the sentences that have two. For n unit
+/// rows u, the n(n − 1) cosines add up to ‖Σu‖² − n, so the cost is linear. A row of zeros counts as u = 0.
+template <Real T>
+detail::RunningMean token_similarity(View<const T> x, Offsets sentences, std::vector<T>& sum) {
+  const Index dim = x.cols();
+  detail::RunningMean similarity;
+  for (Index s = 0; s + 1 < length(sentences); ++s) {
+    const auto n = static_cast<double>(sentences[s + 1] - sentences[s]);
+    if (n < 2) continue;
+    sum.assign(dim, 0);
+    double units = 0;
+    for (Index row = sentences[s]; row < sentences[s + 1]; ++row) {
+      const T* token = x.data() + row * dim;
+      const double norm = root(kernels::wide_dot(dim, token, token));
+      if (norm == 0) continue;
+      kernels::add_scaled(dim, token, static_cast<T>(1 / norm), sum.data(), true);
+      ++units;
+    }
+    const double cosines = kernels::fastest<T>().dot(dim, sum.data(), sum.data()) - units;
+    similarity.add(std::clamp(cosines / (n * (n - 1)), -1.0, 1.0));
+  }
+  return similarity;
+}
+
+std::optional<double> mean_of(Squares sum, Squares count) {
+  return count > 0 ? std::optional(static_cast<double>(sum / count)) : std::nullopt;
+}
+
+}  // namespace
+
+/// Sums, most of them of squares, for one sublayer.
 template <Real T>
 struct LayerRecorder<T>::Sums {
   Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
   Squares norm_input = 0, norm_elements = 0;
+  Squares similarity = 0, sentences = 0, entropy = 0, queries = 0;
   // Of its tensors.
   Squares grad = 0;
   double weight = 0, change = 0;
@@ -34,22 +67,29 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
       s.norm_input = *seen.norm_input_squares;
       s.norm_elements = s.elements;
     }
+    s.entropy = seen.attention_entropy.sum;
+    s.queries = seen.attention_entropy.count;
     const bool ends_layer = owner_.model_.places()[seen.sublayer].block == Block::feed_forward;
     if (!ends_layer) return;
     s.output_grad = sum_of_squares(seen.output_grad);
-    if (owner_.turns_ == Turns::measure)
+    const detail::RunningMean similarity = token_similarity(seen.output, seen.sentences, scratch_);
+    s.similarity = similarity.sum;
+    s.sentences = similarity.count;
+    if (owner_.extras_ == Extras::measure)
       s.input_dot_output = kernels::wide_dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
   }
+  bool wants_attention_entropy() const override { return owner_.extras_ == Extras::measure; }
 
   std::vector<Sums> sums;
 
  private:
   const LayerRecorder& owner_;
+  std::vector<T> scratch_;
 };
 
 template <Real T>
-LayerRecorder<T>::LayerRecorder(Transformer model, Turns turns)
-    : model_(std::move(model)), turns_(turns), totals_(model_.places().size()) {}
+LayerRecorder<T>::LayerRecorder(Transformer model, Extras extras)
+    : model_(std::move(model)), extras_(extras), totals_(model_.places().size()) {}
 
 template <Real T>
 LayerRecorder<T>::~LayerRecorder() = default;
@@ -85,7 +125,9 @@ template <Real T>
 void LayerRecorder<T>::add_activations(detail::Ranks& ranks) {
   constexpr std::array kFields{&Sums::elements,         &Sums::input,      &Sums::skip,
                                &Sums::branch,           &Sums::output,     &Sums::output_grad,
-                               &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements};
+                               &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements,
+                               &Sums::similarity,       &Sums::sentences,  &Sums::entropy,
+                               &Sums::queries};
   for (Index shard = 0; shard < active_shards_; ++shard) {
     for (std::size_t i = 0; i < totals_.size(); ++i) {
       for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
@@ -148,7 +190,8 @@ void LayerRecorder<T>::fill_layers() {
                       .weight_norm = std::sqrt(s.weight),
                       .update_norm = std::sqrt(s.change),
                       .output_rms = root(s.output / s.elements),
-                      .branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input))};
+                      .branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input)),
+                      .attention_entropy = mean_of(s.entropy, s.queries)};
     if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
     statistics_.sublayers.push_back(part);
 
@@ -165,7 +208,8 @@ void LayerRecorder<T>::fill_layers() {
     layer.output_rms = part.output_rms;
     layer.norm_input_rms = part.norm_input_rms;
     layer.output_grad_norm = root(s.output_grad);
-    if (turns_ == Turns::skip) continue;
+    layer.token_similarity = mean_of(s.similarity, s.sentences);
+    if (extras_ == Extras::skip) continue;
     const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
     layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
   }

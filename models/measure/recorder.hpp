@@ -15,6 +15,12 @@ struct LayerFigures {
   double branch_ratio = 0;                 ///< ‖branch‖ / ‖skip‖ as they are added; a layer's largest
   double output_grad_norm = 0;             ///< layers only
   double turn_degrees = 0;                 ///< layers only, if asked for: the angle between input and output
+  /// Layers only: the mean cosine between two tokens of one sentence, in the output. At 1 they are all alike.
+  std::optional<double> token_similarity{};
+  /// If asked for: 1 if attention is spread evenly, 0 if it picks one key. A layer's is its self-attention's.
+  std::optional<double> attention_entropy{};
+  /// From probe(), for the last stack's layers: the loss if the model ended after this one.
+  std::optional<double> lens_loss{};
 };
 
 struct TensorFigures {
@@ -36,9 +42,9 @@ struct LayerStatistics {
 template <Real T = float>
 class LayerRecorder final : public detail::StepObserver<T> {
  public:
-  /// Measuring turn_degrees costs one more pass over each layer's output.
-  enum class Turns { skip, measure };
-  explicit LayerRecorder(Transformer model, Turns turns = Turns::skip);
+  /// Whether to measure turn_degrees and attention_entropy, which cost too much for every step.
+  enum class Extras { skip, measure };
+  explicit LayerRecorder(Transformer model, Extras extras = Extras::skip);
   ~LayerRecorder() override;
 
   /// Of the last step that it watched.
@@ -61,7 +67,7 @@ class LayerRecorder final : public detail::StepObserver<T> {
   void fill_layers();
 
   Transformer model_;
-  Turns turns_;
+  Extras extras_;
   std::vector<std::unique_ptr<Shard>> shards_;
   Index active_shards_ = 0;
   std::vector<Sums> totals_;     // for each sublayer

@@ -92,6 +92,40 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
   return y;
 }
 
+template <Real T>
+void detail::add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern,
+                                   RunningMean& entropy) {
+  constexpr Index kQueries = 32;  // at a time, so that memory stays linear in the sentence's length
+  const kernels::Table<T>& kernel = kernels::fastest<T>();
+  const auto scale = static_cast<T>(1 / std::sqrt(pattern.head_size));
+  std::vector<T> scores;
+  std::vector<T> exponentials;
+  for_each_head(q, k, k, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+    scores.resize(kQueries * at.keys);
+    for (Index query = 0; query < at.queries; ++query) {
+      if (query % kQueries == 0) {
+        const Index rows = std::min(kQueries, at.queries - query);
+        kernel.product({.c = kernels::matrix(scores.data(), rows, at.keys),
+                        .a = head.q.block(query, 0, rows, at.size),
+                        .b = head.k.transposed()});
+      }
+      const Index seen = pattern.causal ? query + 1 : at.keys;
+      if (seen < 2) continue;
+      // With s = score − max and Z = Σ exp s, the entropy is ln Z − Σ s·exp s / Z.
+      T* s = scores.data() + query % kQueries * at.keys;
+      const T top = *std::max_element(s, s + seen);
+      std::transform(s, s + seen, s, [&](T score) { return (score - top) * scale; });
+      exponentials.assign(s, s + seen);
+      const double z = kernel.exponentiate_logits(seen, exponentials.data()).exponentials;
+      entropy.add((std::log(z) - kernel.dot(seen, s, exponentials.data()) / z) / std::log(seen));
+    }
+  });
+}
+
+template void detail::add_attention_entropy(Columns<float>, Columns<float>, const AttentionPattern&,
+                                            RunningMean&);
+template void detail::add_attention_entropy(Columns<double>, Columns<double>, const AttentionPattern&,
+                                            RunningMean&);
 template Var<float> attention(Columns<float>, Columns<float>, Columns<float>, const AttentionPattern&);
 template Var<double> attention(Columns<double>, Columns<double>, Columns<double>, const AttentionPattern&);
 

@@ -20,6 +20,7 @@ class Reference:
         self.layers = {"encoder": encoder_layers, "decoder": decoder_layers}
         self.activation = getattr(functional, activation)
         self.weights = {}
+        self.outputs, self.attended = {}, {}  # of the last pass: by layer, and by attention
 
     def tensor(self, name, *shape, mean=0.0):
         if name not in self.weights:
@@ -44,6 +45,8 @@ class Reference:
         if self.scheme == "olmo2":
             q, k = self.norm(name + ".q_norm", q), self.norm(name + ".k_norm", k)
         q, k, v = (y.unflatten(-1, (self.heads, -1)).transpose(1, 2) for y in (q, k, v))
+        scores = (q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])).masked_fill(~visible[:, None], -math.inf)
+        self.attended[name] = scores.softmax(-1), visible
         mixed = functional.scaled_dot_product_attention(q, k, v, visible[:, None]).transpose(1, 2).flatten(2)
         if self.scheme == "subln" and name.endswith("self_attn"):
             mixed = self.norm(name + ".inner_attn_ln", mixed)
@@ -113,9 +116,14 @@ class Reference:
             layer_input = x
             for block in blocks:
                 x = self.sublayer(stack, layer, block, blocks, x, layer_input, visible, memory)
-        return (self.norm(stack + ".layer_norm", x) if self.scheme in FINAL_NORM else x), real
+            self.outputs[stack, layer] = x, real[:, 0]
+        return self.final_norm(stack, x), real
 
-    def loss(self, sources, targets, smoothing=0.0):
+    def final_norm(self, stack, x):
+        return self.norm(stack + ".layer_norm", x) if self.scheme in FINAL_NORM else x
+
+    def loss(self, sources, targets, smoothing=0.0, read_layer=None):
+        """The output reads the last layer, or the one given."""
         last, labels = "decoder", targets
         if not self.layers["decoder"]:
             last, (x, _) = "encoder", self.stack("encoder", sources)
@@ -124,8 +132,35 @@ class Reference:
             labels = [[-100] * len(s) + t for s, t in zip(sources, targets, strict=True)]
         else:
             x, _ = self.stack("decoder", [[1, *t[:-1]] for t in targets], self.stack("encoder", sources))
+        if read_layer is not None:
+            x = self.final_norm(last, self.outputs[last, read_layer][0])
         logits = x @ self.tensor(last + ".output_projection.weight", self.vocab, self.dim).T
         return functional.cross_entropy(logits.flatten(0, 1), pad(labels, -100).flatten(), label_smoothing=smoothing)
+
+    def token_similarity(self, stack, layer):
+        means = []
+        for x, real in zip(*self.outputs[stack, layer], strict=True):
+            cosines = functional.cosine_similarity(x[real][:, None], x[real][None], dim=-1)
+            if len(cosines) > 1:
+                means.append(cosines[~torch.eye(len(cosines), dtype=torch.bool)].mean())
+        return torch.stack(means).mean().item()
+
+    def attention_entropy(self, name):
+        stack, _, layer, _ = name.split(".")
+        weights, visible = self.attended[name]
+        real = self.outputs[stack, int(layer)][1]
+        keys = visible.sum(-1).expand_as(real)
+        entropy = torch.special.entr(weights).sum(-1).mean(1) / keys.double().log()
+        return entropy[real & (keys > 1)].mean().item()
+
+    def contents(self, sources, targets):
+        """What the layers hold, each figure in the order of the forward pass."""
+        last = self.layers["decoder"] or self.layers["encoder"]
+        return {
+            "lens_loss": [self.loss(sources, targets, read_layer=layer).item() for layer in range(last)],
+            "token_similarity": [self.token_similarity(*place) for place in self.outputs],
+            "attention_entropy": [self.attention_entropy(name) for name in self.attended],
+        }
 
 
 def pad(sentences, filler):

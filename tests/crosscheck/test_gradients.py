@@ -56,3 +56,9 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, 
             w.grad.flatten() for n, w in model.weights.items() if n.startswith("{stack}.layers.{layer}.".format(**row))
         ]
         assert row["grad_norm"] == pytest.approx(torch.cat(own).norm().item(), rel=tolerance)
+
+    for figure, expected in model.contents(batch["source"], batch["target"]).items():
+        rows = result["sublayers" if figure == "attention_entropy" else "layers"]
+        assert [row[figure] for row in rows if row[figure] is not None] == pytest.approx(expected, abs=tolerance), (
+            figure
+        )

@@ -47,13 +47,15 @@ def write_fixtures():
     folder.mkdir(exist_ok=True)
     batch = ragged_batch(7, False)
     (folder / "batch.json").write_text(json.dumps(batch) + "\n")
-    trajectories = {}
+    trajectories, contents = {}, {}
     for scheme in SCHEMES:
         model = Reference(scheme, 1, 2, 4, 3, 2, 7)
         loss = differentiate(model, batch)
         expected = torch.cat([torch.tensor([loss]), *(model.weights[n].grad.flatten() for n in sorted(model.weights))])
         tensors = {name: w.detach().float() for name, w in (model.weights | {"expected": expected}).items()}
         save_file(tensors, folder / f"{scheme}.safetensors")
+        figures = model.contents(batch["source"], batch["target"])
+        contents |= {f"{scheme}.{name}": torch.tensor(values, dtype=torch.float64) for name, values in figures.items()}
         if scheme == "subln":
             # Its inner norm of only three features is chaotic: a change of 1e-7 grows to 1% in ten updates.
             model = Reference(scheme, 1, 2, 4, 16, 2, 7)
@@ -62,6 +64,7 @@ def write_fixtures():
             save_file(wide, folder / "subln-wide.safetensors")
         trajectories[scheme] = trajectory(model, batch)
     save_file(trajectories, folder / "trajectories.safetensors")
+    save_file(contents, folder / "contents.safetensors")
 
 
 if __name__ == "__main__":

@@ -45,6 +45,25 @@ TEST_CASE("the probe sees that ReZero starts as the identity, and that Post-Norm
   CHECK(near(last.norm_input_rms.value_or(0), std::hypot(1, last.branch_ratio), 0.15));
 }
 
+TEST_CASE("a fresh Post-Norm's tokens are one vector by layer 20, and DeepNorm's are not") {
+  const auto layers_of = [](const char* scheme) {
+    const Transformer model({.scheme = scheme, .encoder_layers = 20, .decoder_layers = 0});
+    return probe(model, model.initial_weights<float>(Key(1)), reversal_batch(64, 2, 7, Key(1)))
+        .statistics.layers;
+  };
+  const LayerFigures collapsed = layers_of("postnorm").back();
+  CHECK((collapsed.token_similarity > 0.999 && collapsed.attention_entropy > 0.999));
+  CHECK(layers_of("deepnorm").back().token_similarity.value_or(1) < 0.5);
+}
+
+TEST_CASE("a sentence of one token has neither a similarity nor an entropy") {
+  const Transformer model(small_config("prenorm"));
+  Batch batch;
+  batch.add(std::vector<Token>{kEos}, std::vector<Token>{kEos});
+  for (const LayerFigures& layer : probe(model, busy_weights<float>(model), batch).statistics.layers)
+    CHECK((!layer.token_similarity && !layer.attention_entropy && !layer.lens_loss));
+}
+
 TEST_CASE("a fit finds a slope, and tells a power law from decay and from neither") {
   const auto fit_of = [](const std::function<double(double)>& law) {
     std::vector<detail::DepthSample> samples;
@@ -112,7 +131,7 @@ TEST_CASE("a user's own scheme goes through the laws as a built-in one does, and
                  .depths = {8, 2},
                  .seeds = 2};
   const DepthLaws result = measure_depth_laws(study);
-  REQUIRE(result.laws.size() == 14);  // there is no encoder
+  REQUIRE(result.laws.size() == 16);  // there is no encoder
   for (std::size_t i = 0; i < result.laws.size(); i += 2) {
     const Law& law = result.laws[i];
     CHECK((law.scheme == "homemade" && law.points.front().depth == 2));
@@ -140,7 +159,7 @@ TEST_CASE("under Adam the update is level only if the branches and the norms bot
                          .architecture = Architecture::decoder_only,
                          .depths = {40, 120},
                          .seeds = 2};
-    const Law law = measure_depth_laws(study).laws.back();
+    const Law law = measure_depth_laws(study).laws.at(6);
     REQUIRE(law.quantity == Quantity::update_adam_all);
     return law.fit.slope;
   };

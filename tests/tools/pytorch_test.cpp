@@ -49,6 +49,28 @@ TEST_CASE("every scheme gives the loss and the gradients that PyTorch gave") {
   }
 }
 
+TEST_CASE("every scheme gives the similarities, entropies and lens losses that PyTorch gave") {
+  const TensorReader contents(fixture("pytorch/contents.safetensors"));
+  for (const std::string& scheme : kPublished) {
+    const Transformer model = model_in_file(weights_of(scheme), scheme);
+    const LayerStatistics found =
+        probe(model, weights_in<float>(TensorReader(weights_of(scheme)), model),
+              read_batch(fixture("pytorch/batch.json"), model.config()), {.recompute = 1, .lens = true})
+            .statistics;
+    const auto check = [&](const std::string& name, const std::vector<LayerFigures>& rows, auto figure) {
+      std::vector<double> actual;
+      for (const LayerFigures& row : rows) {
+        if (const std::optional<double> value = row.*figure) actual.push_back(*value);
+      }
+      CAPTURE(scheme, name);
+      CHECK(distance(actual, numbers_in(contents, fmt::format("{}.{}", scheme, name))) < 2e-5);
+    };
+    check("token_similarity", found.layers, &LayerFigures::token_similarity);
+    check("attention_entropy", found.sublayers, &LayerFigures::attention_entropy);
+    check("lens_loss", found.layers, &LayerFigures::lens_loss);
+  }
+}
+
 TEST_CASE("ten updates of every scheme give the losses and the gradient norms that PyTorch gave") {
   const TensorReader trajectories(fixture("pytorch/trajectories.safetensors"));
   const TrainingOptions options{

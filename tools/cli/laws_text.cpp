@@ -17,13 +17,19 @@ std::string measured_text(const DepthFit& fit) {
 std::string verdict_text(const Law& law) {
   if (!law.expected) return "-";
   if (law.fails()) return "FAILS";
+  if (law.is_unclear()) return "unclear";
   return law.fit.margin > 0.5 ? "holds, loosely" : "holds";
 }
 
-std::string bound_text(std::span<const Law> laws) {
+/// An empty table with a column for each of the law's depths.
+Table depth_table(const Law& law) {
   std::vector<std::string> header{"depth"};
-  for (const Law::Point& point : laws.front().points) header.push_back(std::to_string(point.depth));
-  Table table("l" + std::string(header.size() - 1, 'r'), header);
+  for (const Law::Point& point : law.points) header.push_back(std::to_string(point.depth));
+  return {"l" + std::string(law.points.size(), 'r'), header};
+}
+
+std::string bound_text(std::span<const Law> laws) {
+  Table table = depth_table(laws.front());
   bool any = false;
   for (const Law& law : laws) {
     if (!law.points.front().bound) continue;
@@ -75,28 +81,51 @@ std::string remark(std::span<const Law> laws) {
                  "  ");
 }
 
-std::string quantity_text(std::span<const Law> laws) {
+/// A cosine ends at 1, so its values say more than its slope.
+std::string similarity_text(std::span<const Law> laws) {
+  Table table = depth_table(laws.front());
+  for (const Law& law : laws) {
+    std::vector<std::string> row{law.scheme};
+    for (const Law::Point& point : law.points) row.push_back(fmt::format("{:.4f}", point.mean));
+    table.add(row);
+  }
+  return table.text("  ") +
+         wrapped("At 1 all the tokens of a sentence are one vector, before any update.", "  ");
+}
+
+std::string slopes_text(std::span<const Law> laws) {
   Table table("lrrlll", {"scheme", "expected", "measured", "verdict", "shallow → deep", "it"});
   for (const Law& law : laws) {
     table.add({law.scheme, expected_text(law), measured_text(law.fit), verdict_text(law),
                fmt::format("{:.3g} → {:.3g}", law.points.front().mean, law.points.back().mean),
                law.fit.reading()});
   }
+  return table.text("  ");
+}
+
+std::string quantity_text(std::span<const Law> laws) {
   const Quantity quantity = laws.front().quantity;
-  return fmt::format("\n{}: {}\n{}{}", name_of(quantity), meaning_of(quantity), table.text("  "),
-                     remark(laws));
+  const std::string heading = fmt::format("\n{}: {}\n", name_of(quantity), meaning_of(quantity));
+  if (quantity != Quantity::token_similarity) return heading + slopes_text(laws) + remark(laws);
+  const bool predicted = std::ranges::any_of(laws, [](const Law& law) { return law.expected.has_value(); });
+  return heading + similarity_text(laws) + (predicted ? slopes_text(laws) : "");
 }
 
 std::string tally_text(const std::vector<Law>& laws) {
   std::vector<std::string> failed;
+  std::vector<std::string> unclear;
   Index judged = 0;
   for (const Law& law : laws) {
     if (law.expected) ++judged;
     if (law.fails()) failed.push_back(law.scheme + " " + name_of(law.quantity));
+    if (law.is_unclear()) unclear.push_back(law.scheme + " " + name_of(law.quantity));
   }
   if (judged == 0) return "\nNo slope is predicted here; --expect QUANTITY=SLOPE checks your own.\n";
-  const std::string text = fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
-                                       judged - length(failed), judged, kSlopeTolerance);
+  std::string text = fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
+                                 judged - length(failed) - length(unclear), judged, kSlopeTolerance);
+  if (!unclear.empty())
+    text += wrapped(
+        "These have the predicted slope on average, but follow no power law: " + join(unclear, ", ") + ".");
   return text + (failed.empty() ? "" : wrapped("These do not: " + join(failed, ", ") + "."));
 }
 

@@ -54,12 +54,18 @@ class ProbeCommand final : public Command {
   }
 
   Batch choose_batch(const Flags& flags, const std::optional<Snapshot>& run) {
-    if (!batch_.empty()) return read_batch(batch_, model_);
-    if (run)
+    if (!batch_.empty()) {
+      request_.batch_name = "the batch " + Path(batch_).filename().string();
+      return read_batch(batch_, model_);
+    }
+    if (run) {
+      request_.batch_name = run->config.data.name();
       return first_pairs(
           load_dataset(run->config.data, run->config.key("data"), &run->vocabulary)->validation.front().pairs,
           batch_size_.value_or(64));
+    }
     if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
+      request_.batch_name = "the reverse task";
       return reversal_batch(model_.vocab_size, batch_size_.value_or(8), 12,
                             Key(request_.engine.seed).fold("batch"));
     }
@@ -70,6 +76,7 @@ class ProbeCommand final : public Command {
     config.data.batch_size = batch_size_.value_or(8);
     config.resolve();
     config.warn_of_unused();
+    request_.batch_name = config.data.name();
     const std::unique_ptr<Dataset> data = load_dataset(config.data, config.key("data"));
     if (weights_.empty() && !vocab_size_) model_.vocab_size = data->vocabulary.size();
     DataPosition start;
@@ -103,6 +110,8 @@ class ProbeCommand final : public Command {
     std::optional<TensorReader> file;
     if (!run_.empty()) request_.weights = &run.emplace(snapshot_to_probe(run_)).file;
     if (!weights_.empty()) request_.weights = &file.emplace(Path(weights_));
+    if (run) request_.weights_name = fmt::format("weights trained at rate {:g}", run->config.lr);
+    if (file) request_.weights_name = "the weights " + Path(weights_).filename().string();
     if (request_.weights != nullptr) {
       model_ = model_in(*request_.weights);
       model_.dropout = 0;

@@ -101,6 +101,14 @@ void TextConfig::validate() const {
   require_within("vocab-size", vocab_size, 8, 1'000'000);
 }
 
+std::string DataConfig::name() const {
+  for (const auto* files : {&text.train_src, &text.train_tsv, &text.train_text}) {
+    if (files->empty()) continue;
+    return Path(files->front()).filename().string() + (text.corpora() > 1 ? " and other files" : "");
+  }
+  return fmt::format("the {} task", kTasks[toy.task.value_or(Task::reverse)]);
+}
+
 void DataConfig::resolve() {
   if (text.used() || !text.train_tgt.empty() || !text.valid_src.empty() || !text.sentencepiece_model.empty())
     text.validate();

@@ -57,6 +57,8 @@ struct DataConfig {
 
   /// Fills in the defaults that depend on the kind of data, and throws a UsageError at the first bad setting.
   void resolve();
+  /// For a heading: "the sort task", or the first training file's name without its folder.
+  std::string name() const;
 };
 
 }  // namespace deepnet::tools

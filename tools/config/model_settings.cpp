@@ -58,6 +58,19 @@ Settings model_settings(ModelConfig& model) {
       });
 }
 
+std::string overrides_text(ModelConfig model) {
+  ModelConfig usual = model;
+  usual.alpha = usual.beta = std::nullopt;
+  usual.custom = {};
+  const Settings defaults = model_settings(usual);
+  std::vector<std::string> words;
+  for (const Setting& setting : model_settings(model)) {
+    if (setting.text() != find_setting(defaults, setting.name).text())
+      words.push_back(setting.name + " " + setting.text());
+  }
+  return join(words, ", ");
+}
+
 std::vector<Scheme> scheme_list(const std::string& list) {
   std::vector<Scheme> listed;
   if (list == "all") {

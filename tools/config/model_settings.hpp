@@ -10,6 +10,9 @@ inline constexpr const char* kCustomGroup = "With --scheme custom";
 
 /// The flags that describe a model. The vocabulary's size comes from the data.
 Settings model_settings(ModelConfig& model);
+/// What tells this model's scheme from others of its name, as in "alpha 1" or "skip-scale S/2, init-gain
+/// 0.5".
+std::string overrides_text(ModelConfig model);
 
 /// The schemes in "a,b,c"; "all" stands for every published one.
 std::vector<Scheme> scheme_list(const std::string& list);

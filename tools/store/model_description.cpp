@@ -1,5 +1,7 @@
 #include "tools/store/model_description.hpp"
 
+#include "tools/config/model_settings.hpp"
+
 namespace deepnet::tools {
 
 ModelDescription describe(const Transformer& model) {
@@ -19,6 +21,7 @@ void add_constants(Json& json, Stack stack, const StackPlan& plan) {
 Json to_json(const ModelDescription& model) {
   const ModelConfig& config = model.config;
   Json json{{"scheme", config.scheme},
+            {"overrides", overrides_text(config)},
             {"encoder_layers", config.encoder_layers},
             {"decoder_layers", config.decoder_layers},
             {"dim", config.dim},

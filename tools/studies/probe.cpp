@@ -28,7 +28,8 @@ ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
       .dropout_key = key.fold("dropout"),
       .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
       .products = request.engine.products,
-      .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); }};
+      .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
+      .lens = request.weights != nullptr};
   request.on_stage(request.weights != nullptr ? "loading the weights" : "drawing the weights", 0);
   const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
                                                         : model.initial_weights<T>(key.fold("weights"));
@@ -52,7 +53,8 @@ Json to_json(const LayerFigures& figures) {
           {"weight_norm", figures.weight_norm},
           {"output_rms", figures.output_rms},
           {"branch_ratio", figures.branch_ratio},
-          {"norm_input_rms", or_null(figures.norm_input_rms)}};
+          {"norm_input_rms", or_null(figures.norm_input_rms)},
+          {"attention_entropy", or_null(figures.attention_entropy)}};
 }
 
 }  // namespace
@@ -60,20 +62,27 @@ Json to_json(const LayerFigures& figures) {
 ProbeReport run_probe(const Transformer& model, const ProbeRequest& request) {
   ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, request)
                                                            : probe_in<double>(model, request);
-  return {describe(model), request.precision, std::move(result), detail::peak_memory()};
+  return {describe(model),       request.precision,    std::move(result),
+          detail::peak_memory(), request.weights_name, request.batch_name};
 }
 
 Json to_json(const ProbeReport& report) {
   const ProbeResult& result = report.result;
-  Json json{{"model", to_json(report.model)},
+  Json json{{"kind", "probe"},
+            {"format_version", 1},
+            {"model", to_json(report.model)},
+            {"weights", report.weights},
+            {"data", report.data},
             {"precision", kPrecisions[report.precision]},
             {"peak_memory_bytes", std::llround(report.peak_memory_bytes)},
             {"loss", result.loss},
             {"grad_norm", result.grad_norm}};
   for (const LayerFigures& layer : result.statistics.layers) {
     json["layers"].push_back(to_json(layer));
-    json["layers"].back().update(
-        {{"output_grad_norm", layer.output_grad_norm}, {"turn_degrees", layer.turn_degrees}});
+    json["layers"].back().update({{"output_grad_norm", layer.output_grad_norm},
+                                  {"turn_degrees", layer.turn_degrees},
+                                  {"token_similarity", or_null(layer.token_similarity)},
+                                  {"lens_loss", or_null(layer.lens_loss)}});
   }
   for (const LayerFigures& sublayer : result.statistics.sublayers) {
     json["sublayers"].push_back(to_json(sublayer));

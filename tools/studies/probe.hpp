@@ -21,6 +21,8 @@ struct ProbeRequest {
   std::string gradients_file;  ///< where to save them, if anywhere
   std::string logits_file;
   StageCallback on_stage = ignore_stage;
+  std::string weights_name = "fresh weights";  ///< these two are for the figures' headings
+  std::string batch_name;
 };
 
 struct ProbeReport {
@@ -28,6 +30,7 @@ struct ProbeReport {
   Precision precision = Precision::f32;
   ProbeResult result;
   double peak_memory_bytes = 0;
+  std::string weights, data;  ///< in words
 };
 
 /// Plans the memory, loads or draws the weights, probes them, and saves what was asked for.

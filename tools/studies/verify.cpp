@@ -43,7 +43,7 @@ Json to_json(const Law& law) {
             {"shape", kShapes[law.fit.shape]},
             {"reading", law.fit.reading()},
             {"expected", or_null(law.expected)},
-            {"holds", law.expected ? Json(!law.fails()) : Json()}};
+            {"holds", law.expected && !law.is_unclear() ? Json(!law.fails()) : Json()}};
   for (const Law::Point& point : law.points) {
     json["points"].push_back({{"depth", point.depth}, {"mean", point.mean}, {"values", point.values}});
     if (point.bound) json["points"].back()["bound"] = *point.bound;
@@ -62,6 +62,7 @@ Json to_json(const DepthLaws& result) {
             {"seeds", study.seeds},
             {"tolerance", kSlopeTolerance},
             {"holds", result.hold()},
+            {"overrides", overrides_text(study.model)},
             {"size", size_text(study.model)}};
   for (const Law& law : result.laws) {
     json["quantities"][name_of(law.quantity)] = meaning_of(law.quantity);
@@ -71,7 +72,8 @@ Json to_json(const DepthLaws& result) {
     json["profiles"].push_back({{"scheme", profile.scheme},
                                 {"depth", profile.depth},
                                 {"encoder_layers", profile.encoder_layers},
-                                {"fc2_gradients", profile.fc2_gradients}});
+                                {"fc2_gradients", profile.fc2_gradients},
+                                {"token_similarities", profile.token_similarities}});
   }
   return json;
 }
