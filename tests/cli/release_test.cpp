@@ -36,6 +36,8 @@ TEST_CASE("runs and sweeps of format 1 resume under the rules that they were rea
   CHECK(deepnet(resume + "--save-dir run --valid-tsv valid.tsv --max-update 6").status == 0);
   const Json valid = deepnet("train --resume --json --save-dir run --max-update 8").json()["valid"];
   CHECK((near(valid["loss"], 4.324162, 1e-4) && near(valid["chrf"], 17.366226, 1e-4)));
+  const std::string layers = deepnet.read("run/layers.csv");  // it goes on with the columns that it had
+  CHECK((has(layers, "\n8,decoder,0,") && std::ranges::count(layers, ',') == 9 * lines_in(layers)));
   CHECK(deepnet(resume + "--save-dir sampled --max-update 3").status == 0);
 
   deepnet.write("swapped.tsv", deepnet.read("train.tsv") + "\n\ntwo men\tleer\n");

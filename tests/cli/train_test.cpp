@@ -55,11 +55,16 @@ TEST_CASE("a run writes its folder, is never overwritten unasked, and can be rep
   CHECK(first.json() == Json::parse(deepnet.read("a/summary.json")));
   CHECK(deepnet.read("a/layers.csv")
             .starts_with("step,stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms"));
-  CHECK(lines_in(deepnet.read("a/layers.csv")) == 1 + 51 * 4);
-  CHECK(lines_in(deepnet.read("a/sublayers.csv")) == 1 + 51 * 10);
-  CHECK(lines_in(deepnet.read("a/tensors.csv")) == 1 + 51 * 87);
+  CHECK(lines_in(deepnet.read("a/layers.csv")) == 1 + 52 * 4);
+  CHECK(lines_in(deepnet.read("a/sublayers.csv")) == 1 + 52 * 10);
+  CHECK(lines_in(deepnet.read("a/tensors.csv")) == 1 + 52 * 87);
   CHECK(has(deepnet.read("a/tensors.csv"), "\n1,encoder.layers.0.self_attn.k_proj.bias,1,"));
-  CHECK(lines_in(deepnet.read("a/metrics.jsonl")) == 70);
+  const std::string metrics = deepnet.read("a/metrics.jsonl");
+  CHECK(lines_in(metrics) == 70);
+  // The last update is logged and validated, though it is on no interval.
+  CHECK(has(deepnet.read("a/layers.csv"), "\n70,decoder,1,"));
+  const Json last = Json::parse(metrics.substr(metrics.rfind('{')));
+  CHECK((near(last["valid_loss"], first.json()["valid"]["loss"], 1e-5) && last.contains("model_update")));
 
   CHECK(deepnet("train --save-dir a").refused(1, "already holds a run"));
   CHECK(deepnet("train --save-dir a --overwrite --train-tsv missing").refused(1, "missing"));
@@ -94,11 +99,24 @@ TEST_CASE("a run that diverges keeps its healthy snapshot, and the advice that i
                             interval));
     REQUIRE(outcome.status == 3);
     if (interval < 1000) CHECK(deepnet(fmt::format("probe 'run {}' --json", interval)).json()["loss"] < 10);
-    const std::size_t advice = outcome.out.rfind("train --resume");
+    const std::size_t advice = outcome.out.rfind(interval < 1000 ? "train --resume" : "train --");
     const Outcome cured =
         deepnet(outcome.out.substr(advice, outcome.out.find('\n', advice) - advice) + " --json");
     CHECK((cured.status == 0 && cured.json()["valid"]["loss"] < 3.3));
   }
+}
+
+TEST_CASE("a failed run's command keeps its data and its model, whatever they are called") {
+  const Terminal deepnet;
+  deepnet.write("it's $(mine)", "a b\tc d\ne f\tg h\n");
+  const Json failed = deepnet(R"(train --train-tsv "it's \$(mine)" --scheme custom --skip-scale 'sqrt(2*L)' )"
+                              "--lr 1e-6 --max-update 3 --json --save-dir a" +
+                              kSmall)
+                          .json();
+  const std::string command = failed["diagnosis"]["command"];
+  const Json again = deepnet(command.substr(command.find("train")) + " --json --save-dir b").json();
+  CHECK((failed["status"] == "stalled" && again["status"] == "trained"));
+  CHECK(again["model"] == failed["model"]);
 }
 
 TEST_CASE("a model learns a corpus, and translates it line for line") {

@@ -1,29 +1,12 @@
+#include <random>
+
 #include "tests/support.hpp"
+#include "tools/evaluate/blind_loss.hpp"
 #include "tools/evaluate/scores.hpp"
-#include "tools/train/diagnosis.hpp"
 
 namespace deepnet::test {
 
 using namespace tools;
-
-TEST_CASE("the diagnosis follows its evidence") {
-  const RunConfig config;
-  const auto diagnosis_of = [&](double loss, double shuffled, double weakest) {
-    const LayerLog layers{
-        1, 3, {1, 7}, {{"grad_norm", {1, 1, 1, 1, weakest, 1}}, {"norm_input_rms", {1, 1, 1, 1, 1, 9}}}};
-    const std::vector<MetricsRow> rows(7, {.step = 1, .nll = loss});
-    return diagnose({config, {rows, rows, 7}, layers, {}, {}, loss, 3, shuffled});
-  };
-  CHECK(diagnosis_of(1, 4, 1).verdict == Verdict::trained);
-  CHECK(diagnosis_of(2, 2.001, 1).verdict == Verdict::ignores_source);
-  CHECK_FALSE(diagnosis_of(3, 3, 1).first_bad_layer);
-  const Diagnosis stalled = diagnosis_of(3, 3, 0);
-  CHECK((stalled.verdict == Verdict::stalled && stalled.updates == 7 && stalled.first_bad_step == 7));
-  const Place place = stalled.first_bad_layer.value_or(Place{});
-  CHECK((place.stack == Stack::decoder && place.layer == 0));
-  CHECK(has(to_text(stalled.evidence), "underflowed"));
-  CHECK(has(to_text(stalled.evidence), "in decoder layer 1, from 1 to 9"));
-}
 
 TEST_CASE("the scores are those that sacreBLEU 2.6 gave") {
   const Scores scores =
@@ -41,6 +24,27 @@ TEST_CASE("the scores are those that sacreBLEU 2.6 gave") {
   CHECK(near(score(outputs, both, Tokenizer::zh).bleu, 68.59175664, 1e-6));
   CHECK(near(score(outputs, both, Tokenizer::characters).bleu, 85.18824077, 1e-6));
   CHECK(near(score(outputs, both, Tokenizer::characters).chrf, 60.12877571, 1e-6));
+}
+
+TEST_CASE("the blind loss is the entropy that each kind of clue leaves") {
+  // Two random words of 8, the second again, and the end.
+  const auto draw = [](Index count, unsigned seed) {
+    std::mt19937 random(seed);
+    Sentences sentences;
+    for (Index i = 0; i < count; ++i) {
+      const auto first = static_cast<Token>(4 + random() % 8);
+      const auto second = static_cast<Token>(4 + random() % 8);
+      sentences.add(std::vector<Token>{first, second, second, kEos});
+    }
+    return sentences;
+  };
+  const Sentences seen = draw(5000, 1);
+  const Sentences held_out = draw(500, 2);
+  CHECK(near(blind_loss(seen, held_out, 64, Clues::none), 0.75 * std::log(8 / 0.75) + 0.25 * std::log(4),
+             0.02));
+  CHECK(near(blind_loss(seen, held_out, 64, Clues::position), 0.75 * std::log(8), 0.02));
+  CHECK(near(blind_loss(seen, held_out, 64, Clues::position_and_prefix), 0.5 * std::log(8), 0.02));
+  CHECK(near(blind_loss({}, held_out, 64, Clues::position_and_prefix), std::log(64), 1e-9));
 }
 
 }  // namespace deepnet::test

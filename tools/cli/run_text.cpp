@@ -46,11 +46,12 @@ std::string diagnosis_text(const Diagnosis& diagnosis) {
     text += fmt::format("; first bad layer {} {}", name_of(place->stack), place->layer);
   text += "\n";
   for (const std::string& line : diagnosis.evidence) text += wrapped(line, "  ");
-  for (const std::string& line : diagnosis.advice) text += wrapped("Try: " + line, "  ");
+  if (!diagnosis.advice.empty()) text += wrapped("What to change: " + join(diagnosis.advice, " "), "  ");
+  if (!diagnosis.command.empty()) text += "  Try: " + diagnosis.command + "\n";  // on one line, to be copied
   return text;
 }
 
-/// Where unhealthy weights went, and how to go on from the healthy ones.
+/// Where unhealthy weights went.
 std::string set_aside_text(const Summary& summary) {
   const Path folder = summary.save_dir;
   const std::optional<Index>& last = summary.last_snapshot_update;
@@ -59,9 +60,7 @@ std::string set_aside_text(const Summary& summary) {
       shell_quoted((folder / RunFolder::kDiverged).string()));
   text += last ? fmt::format("last.safetensors still holds update {}.\n", *last)
                : "This run saved no healthy last.safetensors, so --resume starts it again.\n";
-  if (!summary.diagnosis || !summary.diagnosis->retry_lr) return text;
-  return text + fmt::format("Go on at a lower rate with: deepnet train --resume --save-dir {} --lr {:g}\n",
-                            shell_quoted(folder.string()), *summary.diagnosis->retry_lr);
+  return text;
 }
 
 std::string profile_text(std::vector<detail::OpTime> times) {
@@ -113,9 +112,9 @@ std::string summary_text(const Summary& summary) {
   }
   for (const Sample& sample : std::span(summary.samples).first(std::min<Index>(3, length(summary.samples))))
     text += fmt::format("  {:.200}\n  → {:.200}\n", sample.source, sample.output);
-  if (summary.diagnosis) text += diagnosis_text(*summary.diagnosis);
   if (summary.weights_set_aside) text += set_aside_text(summary);
   if (!summary.profile.empty()) text += profile_text(summary.profile);
+  if (summary.diagnosis) text += diagnosis_text(*summary.diagnosis);
   return text;
 }
 

@@ -24,8 +24,9 @@ class TrainingProgress {
     if (record.validation == nullptr) return;
     const Metric metric = config_.valid_metric;
     const MetricValues values = record.validation->mean();
-    const std::string score =
-        metric == Metric::loss ? "" : fmt::format(", {} {:.2f}", kMetrics[metric], values[metric]);
+    const std::string score = metric == Metric::loss || !values.decoded()
+                                  ? ""
+                                  : fmt::format(", {} {:.2f}", kMetrics[metric], values[metric]);
     progress_.note(fmt::format("update {}: validation loss {:.3f}{}", record.step, values.loss, score));
   }
 

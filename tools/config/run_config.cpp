@@ -86,8 +86,8 @@ Settings RunConfig::settings() {
       all, "Output",
       {
           {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Persistence::local},
-          {"log-interval", &log_interval, "Updates between logs of every layer; 0 logs none after log-first",
-           kFree},
+          {"log-interval", &log_interval,
+           "Updates between logs of every layer; 0 logs only log-first and the last update", kFree},
           {"log-first", &log_first, "Log every layer at each of this many first updates", kFree},
           {"model-update-interval", &model_update_interval,
            "Within log-first, measure the model update up to this update, and then this often", kFree},
@@ -200,6 +200,16 @@ std::string RunConfig::toml() const {
            (setting.group == kCustomGroup && model.scheme != "custom");
   });
   return to_toml(recorded);
+}
+
+bool RunConfig::logs_layers_at(Index step) const {
+  return step <= log_first || (log_interval > 0 && step % log_interval == 0);
+}
+
+bool RunConfig::measures_model_update_at(Index step) const {
+  // It takes a forward pass of its own, too much to pay at each of the first updates.
+  const Index every = model_update_interval;
+  return logs_layers_at(step) && (step <= every || step % every == 0 || step > log_first);
 }
 
 OptimizerConfig RunConfig::optimizer_config() const {

@@ -77,6 +77,11 @@ struct RunConfig {
   void follow_format(Index version);
   std::string toml() const;
 
+  /// What is due at an update, unless it is the run's last, when all of it is.
+  bool logs_layers_at(Index step) const;
+  bool measures_model_update_at(Index step) const;
+  bool validates_at(Index step) const { return valid_interval > 0 && step % valid_interval == 0; }
+
   OptimizerConfig optimizer_config() const;
   /// `recompute` is what the memory plan chose.
   TrainingOptions training_options(Index recompute) const;

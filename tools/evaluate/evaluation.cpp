@@ -76,13 +76,4 @@ Batch with_shuffled_sources(const Batch& pairs, bool same_length) {
   return shuffled;
 }
 
-double unigram_entropy(const Batch& pairs) {
-  std::map<Token, double> counts;
-  for (const Token token : pairs.target.tokens()) ++counts[token];
-  const auto total = static_cast<double>(pairs.target.tokens().size());
-  double entropy = 0;
-  for (const auto& [token, count] : counts) entropy -= count / total * std::log(count / total);
-  return entropy;
-}
-
 }  // namespace deepnet::tools

@@ -27,7 +27,4 @@ Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>&
 /// The same targets, each with another pair's source of about the same length, or exactly with `same_length`.
 Batch with_shuffled_sources(const Batch& pairs, bool same_length);
 
-/// The loss of a model that knows only how common each target token is.
-double unigram_entropy(const Batch& pairs);
-
 }  // namespace deepnet::tools

@@ -125,4 +125,19 @@ void truncate_log(const Path& log, Index step) {
   std::filesystem::resize_file(log, kept);
 }
 
+void erase_metrics(const Path& folder, Index step, std::string_view prefix) {
+  const Path log = folder / kMetricsFile;
+  if (!std::filesystem::exists(log)) return;
+  std::string row;
+  LineReader reader(log);
+  for (std::string_view line; reader.next(line);) row = line;
+  if (!row.starts_with(fmt::format(R"({{"step":{},)", step))) return;
+
+  std::vector<std::string_view> fields = split(row, ',');  // a row holds only names and numbers
+  const std::string start = fmt::format("\"{}", prefix);
+  if (std::erase_if(fields, [&](std::string_view field) { return field.starts_with(start); }) == 0) return;
+  truncate_log(log, step - 1);
+  File(log, File::Mode::append).write(join(fields, ",") + "\n");
+}
+
 }  // namespace deepnet::tools

@@ -64,5 +64,8 @@ inline LayerLog read_layer_ends(const Path& folder) {
 
 /// Cuts a log off after its last whole row whose step is at most `step`. Each row starts with its step.
 void truncate_log(const Path& log, Index step);
+/// Takes the figures whose names start with `prefix` out of the last row of metrics.jsonl, if that is of
+/// `step`.
+void erase_metrics(const Path& folder, Index step, std::string_view prefix);
 
 }  // namespace deepnet::tools

@@ -137,6 +137,14 @@ void RunFolder::rewind(Index step, std::optional<Index> best_step) const {
   }
 }
 
+void RunFolder::unlog_ending(const RunConfig& config, Index step) const {
+  if (!config.logs_layers_at(step)) {
+    for (const char* name : {kLayersFile, kSublayers, kTensors}) truncate_log(path_ / name, step - 1);
+  }
+  if (!config.measures_model_update_at(step)) erase_metrics(path_, step, "model_update");
+  if (!config.validates_at(step)) erase_metrics(path_, step, "valid_");
+}
+
 void RunFolder::record_config(const std::string& toml) const {
   write_file(place_for_record(path_ / kConfigName, FileKind::run_config, toml, outputs_), toml);
 }

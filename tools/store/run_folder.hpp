@@ -53,6 +53,9 @@ class RunFolder {
   void discard() const;
   /// Removes what was logged or kept after `step`, and brings back the best snapshot of that time.
   void rewind(Index step, std::optional<Index> best_step) const;
+  /// Takes back what was logged at `step` only because the run, under `config`, ended there. So a run that
+  /// goes on has the logs of an unbroken one.
+  void unlog_ending(const RunConfig& config, Index step) const;
   void record_config(const std::string& toml) const;
   /// For a run that has ended and keeps no snapshots.
   void finish_without_snapshot() const;

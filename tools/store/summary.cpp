@@ -30,9 +30,21 @@ Json to_json(const Diagnosis& diagnosis) {
             {"evidence", diagnosis.evidence},
             {"advice", diagnosis.advice},
             {"first_bad_step", or_null(diagnosis.first_bad_step)},
-            {"first_bad_layer", nullptr}};
+            {"first_bad_layer", nullptr},
+            {"causes", Json::array()},
+            {"command", nullptr}};
+  for (const Cause cause : diagnosis.causes) json["causes"].push_back(kCauses[cause]);
+  if (!diagnosis.command.empty()) {
+    json["command"] = diagnosis.command;
+    json["advice"].push_back(diagnosis.command);
+  }
   if (const std::optional<Place>& place = diagnosis.first_bad_layer)
     json["first_bad_layer"] = {{"stack", name_of(place->stack)}, {"layer", place->layer}};
+  if (const std::optional<Baselines>& losses = diagnosis.baselines) {
+    json.update({{"unigram_loss", losses->unigram},
+                 {"blind_loss", losses->blind},
+                 {"shuffled_loss", or_null(losses->shuffled)}});
+  }
   if (diagnosis.retry_lr) json["retry_lr"] = *diagnosis.retry_lr;
   return json;
 }
@@ -53,6 +65,10 @@ std::optional<Json> summary_in(const Path& folder) {
 }
 
 }  // namespace
+
+std::string text_of(const Place& place) {
+  return fmt::format("{} layer {}", name_of(place.stack), place.layer);
+}
 
 double MetricValues::operator[](Metric metric) const {
   return std::array{loss, bleu, chrf, exact_match}.at(static_cast<std::size_t>(metric));

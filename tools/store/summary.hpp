@@ -13,8 +13,22 @@ inline constexpr Index kSummaryVersion = 1;
 enum class Status { trained, stalled, diverged, interrupted };
 inline const Names<Status> kStatuses{"trained", "stalled", "diverged", "interrupted"};
 
-enum class Verdict { trained, stalled, ignores_source, diverged };
-inline const Names<Verdict> kVerdicts{"trained", "stalled", "ignores_source", "diverged"};
+enum class Verdict { trained, stalled, ignores_source, diverged, collapsed };
+inline const Names<Verdict> kVerdicts{"trained", "stalled", "ignores_source", "diverged", "collapsed"};
+
+enum class Cause {
+  collapsed_tokens,
+  vanished_gradients,
+  exploding_update,
+  too_few_updates,
+  frozen_layers,
+  memorising
+};
+inline const Names<Cause> kCauses{"collapsed_tokens", "vanished_gradients", "exploding_update",
+                                  "too_few_updates",  "frozen_layers",      "memorising"};
+
+/// As in "decoder layer 3".
+std::string text_of(const Place& place);
 
 /// The snapshots of a run that can be asked for by name.
 enum class Kept { last, best, average };
@@ -47,6 +61,13 @@ struct Sample {
   std::string source, reference, output;
 };
 
+/// Validation losses that a run's own is judged against.
+struct Baselines {
+  double unigram = NAN;              ///< of knowing only how common each token is
+  double blind = NAN;                ///< of knowing all that can be counted without a source
+  std::optional<double> shuffled{};  ///< the run's own, with each target given another pair's source
+};
+
 struct Diagnosis {
   Verdict verdict = Verdict::trained;
   Index updates = 0;
@@ -54,7 +75,12 @@ struct Diagnosis {
   std::vector<std::string> advice;
   std::optional<Index> first_bad_step;
   std::optional<Place> first_bad_layer;
-  std::optional<double> retry_lr;  ///< after a divergence, a rate to resume at
+  std::optional<double> retry_lr;      ///< after a divergence, a rate to resume at
+  std::optional<Baselines> baselines;  ///< unless it diverged
+  std::vector<Cause> causes;
+  std::string command;  ///< to try after a failure
+
+  bool has(Cause cause) const { return std::ranges::count(causes, cause) > 0; }
 };
 
 struct Summary {

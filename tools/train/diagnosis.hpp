@@ -1,25 +1,16 @@
 #pragma once
 
-#include "tools/io/run_logs.hpp"
-#include "tools/store/summary.hpp"
+#include "tools/train/evidence.hpp"
 
 namespace deepnet::tools {
 
-/// What a diagnosis rests on.
-struct Evidence {
-  const RunConfig& config;
-  MetricsDigest metrics;
-  LayerLog layers;
-  std::optional<Index> diverged_step{};
-  std::optional<Place> non_finite_layer{};
-  double loss = 0;                        ///< on validation
-  double unigram_loss = 0;                ///< of a model that knows only how common each token is
-  std::optional<double> shuffled_loss{};  ///< with each target given another pair's source
-};
+/// The verdict and, for a failure, its causes and a command to try. docs/diagnosis.md has the rules, and how
+/// they are tested: run `tools/dev diagnosis` after changing a threshold.
+Diagnosis diagnose(const Evidence& run);
 
-/// The steps of layers.csv that a diagnosis looks at: the ends, and the first to show each kind of trouble.
-LayerLog read_telling_steps(const Path& folder);
-
-Diagnosis diagnose(const Evidence& evidence);
+/// Adds to a failure's diagnosis each cause that the logs show, and the evidence for it.
+void find_causes(const Evidence& run, Diagnosis& found);
+/// Adds what to change, in words and as a command.
+void advise(const Evidence& run, Diagnosis& found);
 
 }  // namespace deepnet::tools

@@ -1,26 +1,51 @@
 #include "tools/train/run.hpp"
 
 #include "models/training/held_out_loss.hpp"
+#include "tools/evaluate/blind_loss.hpp"
 #include "tools/train/summarise.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-/// The final weights, and the two baselines.
-FinalValidation validate_last(const Setup& setup, const Ending& ending, const StageCallback& on_stage) {
+/// The targets of the run's first updates, up to about a million tokens.
+Sentences targets_seen(const Setup& setup, Index updates) {
+  Batch batch;
+  Sentences targets;
+  DataPosition position;
+  for (Index i = 0; i < updates * setup.config.update_freq && length(targets.tokens()) < 1'000'000; ++i) {
+    batch.clear();
+    setup.data->next(position, batch);
+    for (Index pair = 0; pair < batch.size(); ++pair) targets.add(batch.target[pair]);
+  }
+  return targets;
+}
+
+Baselines baselines_of(const Setup& setup, const Ending& ending) {
   const RunConfig& config = setup.config;
-  const std::vector<ValidationSet>& sets = setup.data->validation;
-  FinalValidation result{evaluate(setup.stored(ending.weights), sets, Measure::loss_and_scores, on_stage)};
-  on_stage("validating with the sources shuffled", 0);
-  const auto directions = static_cast<double>(sets.size());
-  for (const ValidationSet& set : sets) {
-    result.unigram_loss += unigram_entropy(set.pairs) / directions;
-    if (config.data.text.is_language_model() || set.pairs.size() < 2) continue;
-    const Batch shuffled = with_shuffled_sources(set.pairs, config.model.decoder_layers == 0);
+  const bool language_model = config.data.text.is_language_model();
+  const bool has_decoder = config.model.decoder_layers > 0;
+  // An encoder alone never sees the target's prefix, and for a language model the prefix is the task.
+  const Clues clues = has_decoder && !language_model ? Clues::position_and_prefix : Clues::position;
+  const Sentences seen = targets_seen(setup, ending.state.step);
+  const auto directions = static_cast<double>(setup.data->validation.size());
+  Baselines mean{.unigram = 0, .blind = 0};
+  for (const ValidationSet& set : setup.data->validation) {
+    mean.unigram += blind_loss(seen, set.pairs.target, config.model.vocab_size, Clues::none) / directions;
+    mean.blind += blind_loss(seen, set.pairs.target, config.model.vocab_size, clues) / directions;
+    if (language_model || set.pairs.size() < 2) continue;
+    const Batch shuffled = with_shuffled_sources(set.pairs, !has_decoder);
     const double loss =
         held_out_loss(*setup.model, ending.weights, shuffled, {.products = config.engine.products});
-    result.shuffled_loss = result.shuffled_loss.value_or(0) + loss / directions;
+    mean.shuffled = mean.shuffled.value_or(0) + loss / directions;
   }
+  return mean;
+}
+
+FinalValidation validate_last(const Setup& setup, const Ending& ending, const StageCallback& on_stage) {
+  FinalValidation result{
+      evaluate(setup.stored(ending.weights), setup.data->validation, Measure::loss_and_scores, on_stage)};
+  on_stage("measuring what can be had without the sources", 0);
+  result.baselines = baselines_of(setup, ending);
   return result;
 }
 

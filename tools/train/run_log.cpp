@@ -2,13 +2,22 @@
 
 #include <charconv>
 
+#include "tools/io/lines.hpp"
 #include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 constexpr const char* kLayerColumns =
-    "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio";
+    "stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,output_grad_norm,branch_ratio,"
+    "token_similarity";
+
+/// A log that was begun without the last column goes on without it.
+bool has_similarity_column(const Path& path) {
+  LineReader reader(path);
+  std::string_view header;
+  return reader.next(header) && header.ends_with(",token_similarity");
+}
 
 File open_table(const Path& path, const std::string& columns) {
   File file(path, File::Mode::append);
@@ -39,7 +48,6 @@ void append_fields(std::string& text, std::initializer_list<std::optional<double
     text += ',';
     if (value) append_number(text, *value);
   }
-  text += '\n';
 }
 
 void append_place(std::string& text, const Place& place) {
@@ -77,7 +85,8 @@ RunLog::RunLog(const Path& folder, const RunConfig& config, Transformer model, I
       metrics_(folder / kMetricsFile, File::Mode::append),
       layers_(open_table(folder / kLayersFile, kLayerColumns)),
       sublayers_(open_table(folder / RunFolder::kSublayers,
-                            "stack,layer,sublayer,norm_input_rms,branch_ratio,grad_norm,update_ratio")) {
+                            "stack,layer,sublayer,norm_input_rms,branch_ratio,grad_norm,update_ratio")),
+      logs_similarity_(has_similarity_column(folder / kLayersFile)) {
   if (config.dump == Dump::tensors) {
     tensors_.emplace(open_table(folder / RunFolder::kTensors,
                                 "tensor,zero_by_construction,grad_norm,weight_norm,update_norm"));
@@ -100,6 +109,8 @@ void RunLog::write_layers(Index step, const LayerStatistics& statistics) {
     append_place(text_, layer.place);
     append_fields(text_, {layer.grad_norm, layer.weight_norm, layer.update_norm, layer.output_rms,
                           layer.norm_input_rms, layer.output_grad_norm, layer.branch_ratio});
+    if (logs_similarity_) append_fields(text_, {layer.token_similarity});
+    text_ += '\n';
   }
   flush(layers_);
   for (const LayerFigures& part : statistics.sublayers) {
@@ -108,6 +119,7 @@ void RunLog::write_layers(Index step, const LayerStatistics& statistics) {
     text_.append(",").append(name_of(part.place.block));
     append_fields(
         text_, {part.norm_input_rms, part.branch_ratio, part.grad_norm, part.update_norm / part.weight_norm});
+    text_ += '\n';
   }
   flush(sublayers_);
   if (tensors_) write_tensors(step, statistics);
@@ -124,6 +136,8 @@ void RunLog::add_layer_scalars(const std::vector<LayerFigures>& layers) {
     const std::string where = fmt::format("{}.{}", name_of(layer.place.stack), layer.place.layer);
     scalars_.emplace_back("layer_grad_norm/" + where, layer.grad_norm);
     scalars_.emplace_back("layer_output_rms/" + where, layer.output_rms);
+    if (layer.token_similarity)
+      scalars_.emplace_back("layer_token_similarity/" + where, *layer.token_similarity);
   }
   const auto [least, most] = std::minmax_element(
       layers.begin(), layers.end(),
@@ -138,6 +152,7 @@ void RunLog::write_tensors(Index step, const LayerStatistics& statistics) {
     const TensorFigures& figures = statistics.tensors[i];
     fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, tensors[i].name, tensors[i].inert);
     append_fields(text_, {figures.grad_norm, figures.weight_norm, figures.update_norm});
+    text_ += '\n';
   }
   flush(*tensors_);
 }

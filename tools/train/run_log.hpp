@@ -34,6 +34,7 @@ class RunLog {
 
   Transformer model_;
   File metrics_, layers_, sublayers_;
+  bool logs_similarity_;
   std::optional<File> tensors_;
   std::optional<EventWriter> events_;
   EventWriter::Scalars scalars_;

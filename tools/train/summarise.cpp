@@ -51,12 +51,16 @@ void add_validation(const Setup& setup, const FinalValidation& validation, Summa
 
 Evidence evidence_of(const RunConfig& config, const MetricsDigest& metrics, const Ending& ending,
                      const std::optional<FinalValidation>& validation) {
-  Evidence evidence{config, metrics, read_telling_steps(config.save_dir), ending.diverged_step,
-                    ending.first_bad_layer};
+  Evidence evidence{.config = config,
+                    .metrics = metrics,
+                    .curve = read_loss_curve(config.save_dir, metrics.updates),
+                    .layers = read_telling_steps(config.save_dir),
+                    .diverged_step = ending.diverged_step,
+                    .non_finite_layer = ending.first_bad_layer,
+                    .can_resume = ending.set_aside && ending.last_step};
   if (!validation) return evidence;
   evidence.loss = validation->last.mean().loss;
-  evidence.unigram_loss = validation->unigram_loss;
-  evidence.shuffled_loss = validation->shuffled_loss;
+  evidence.baselines = validation->baselines;
   if (!std::isfinite(evidence.loss)) evidence.diverged_step = ending.state.step;  // in its very last update
   return evidence;
 }

@@ -7,8 +7,7 @@ namespace deepnet::tools {
 /// What is measured when a run has come to its end.
 struct FinalValidation {
   Evaluation last;
-  double unigram_loss = 0;                ///< of a model that knows only how common each token is
-  std::optional<double> shuffled_loss{};  ///< with each target given another pair's source
+  Baselines baselines{};
   std::map<Kept, Evaluation>
       others{};  ///< of the best and the average snapshots, if they differ from the last
 };

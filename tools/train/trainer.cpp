@@ -44,6 +44,7 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   state_.initial_output = model_update_.initial_output();
   if (config_.profile) learner_.profile().enable();
   const bool resuming = setup.resumed.has_value();
+  const RunConfig before = resuming ? setup.resumed->config : config_;
   if (resuming) {
     team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
     setup.resumed.reset();
@@ -58,46 +59,59 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   } else {
     folder_.start_afresh(config_.toml());
   }
-  log_.emplace(folder_.path(), config_, *setup.model, state_.step);
-  if (const MetricsDigest earlier = digest_metrics(folder_.path()); earlier.updates > 0) {
+  const bool has_log = std::filesystem::exists(folder_.path() / kMetricsFile);
+  if (const MetricsDigest earlier = has_log ? digest_metrics(folder_.path()) : MetricsDigest{};
+      earlier.updates > 0) {
     earlier_seconds_ = earlier.last.back().elapsed;
     first_loss_ = earlier.first.front().nll;
   }
+  timed_out_ = is_out_of_time();
+  if (state_.step > 0 && !is_finished()) folder_.unlog_ending(before, state_.step);
+  log_.emplace(folder_.path(), config_, *setup.model, state_.step);
 }
 
 bool Trainer::has_lost_patience() const {
   return config_.patience > 0 && state_.stale_validations >= config_.patience;
 }
 
-bool Trainer::is_finished() const {
-  const bool out_of_time = config_.max_minutes > 0 && seconds() >= 60 * config_.max_minutes;
-  return state_.step >= config_.max_update || has_lost_patience() || out_of_time;
+bool Trainer::is_out_of_time() const {
+  return config_.max_minutes > 0 && seconds() >= 60 * config_.max_minutes;
 }
 
-bool Trainer::is_logged(Index step) const {
-  return step <= config_.log_first || is_multiple(step, config_.log_interval);
+bool Trainer::is_finished() const {
+  return state_.step >= config_.max_update || has_lost_patience() || timed_out_;
+}
+
+bool Trainer::may_end_next() const {
+  const Index step = state_.step + 1;
+  const bool last_chance = config_.validates_at(step) && state_.stale_validations + 1 == config_.patience;
+  return step == config_.max_update || last_chance || timed_out_;
 }
 
 Ending Trainer::run(const std::atomic<bool>& stop, const StepCallback& on_step) && {
   on_stage_("the first update", 0);
   std::optional<Index> diverged_step;
   while (!is_finished() && !diverged_step && !stop) {
-    StepRecord record = train_step();
+    timed_out_ = is_out_of_time();
+    StepRecord record = train_step(may_end_next());
     on_stage_("", 0);
     const std::optional<Index> earlier_best = best_step_of(state_);
     if (!record.result.finite) {
       diverged_step = record.step;
-    } else if (is_multiple(record.step, config_.valid_interval)) {
+    } else if (config_.validates_at(record.step)) {
       validate(record);
+    } else if (is_finished()) {
+      log_final_loss(record);
     }
     record.elapsed = seconds();
     log_->write_step(record);
     if (on_step) on_step(record);
     if (config_.no_snapshots || diverged_step) continue;
     const bool is_due = is_multiple(record.step, config_.save_interval);
-    if (record.validation == nullptr && !is_due) continue;
+    const bool validated = config_.validates_at(record.step);
+    if (!validated && !is_due) continue;
     on_stage_("saving", 0);
-    if (record.validation != nullptr) keep_validated_weights(earlier_best);
+    if (validated) keep_validated_weights(earlier_best);
     if (is_due && health() == Health::good) save_last();
     on_stage_("", 0);
   }
@@ -122,13 +136,13 @@ DataPosition Trainer::read_batch(DataPosition position) {
   return position;
 }
 
-StepRecord Trainer::train_step() {
+StepRecord Trainer::train_step(bool may_be_last) {
   const detail::Stopwatch watch;
   learner_.profile().charge("data");
   const Index step = state_.step + 1;
   const DataPosition position = read_batch(state_.position);
 
-  const bool logged = is_logged(step);
+  const bool logged = may_be_last || config_.logs_layers_at(step);
   StepRecord record{step, team_.step(batch_, step, logged ? &recorder_ : nullptr), state_.position.epoch};
   // A failed step changes nothing, so it can be run again to see where it went wrong.
   if (!record.result.finite && !logged) team_.step(batch_, step, &recorder_);
@@ -137,9 +151,7 @@ StepRecord Trainer::train_step() {
     if (step == 1) first_loss_ = record.result.nll();
     state_.step = step;
     state_.position = position;
-    // It takes a forward pass of its own, too much to pay at each of the first updates.
-    const Index every = config_.model_update_interval;
-    if (logged && (step <= every || step % every == 0 || step > config_.log_first))
+    if (may_be_last || config_.measures_model_update_at(step))
       record.model_update = model_update_.measure(learner_.weights());
   }
   learner_.profile().charge(nullptr);
@@ -159,6 +171,13 @@ void Trainer::validate(StepRecord& record) {
     state_.best_step = state_.step;
     state_.stale_validations = 0;
   }
+}
+
+/// It has no say in the best snapshot or the patience, since a longer run would not validate here.
+void Trainer::log_final_loss(StepRecord& record) {
+  validation_ = evaluate(stored(), data_.validation, Measure::loss, on_stage_);
+  on_stage_("", 0);
+  record.validation = &validation_;
 }
 
 Trainer::Health Trainer::health() {

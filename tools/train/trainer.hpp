@@ -38,11 +38,14 @@ class Trainer {
  private:
   bool has_lost_patience() const;
   bool is_finished() const;
-  bool is_logged(Index step) const;
-  StepRecord train_step();
+  bool is_out_of_time() const;
+  /// Whether the run may end with the update that it is about to make.
+  bool may_end_next() const;
+  StepRecord train_step(bool may_be_last);
   /// Fills batch_ from `position`, and returns the position after it.
   DataPosition read_batch(DataPosition position);
   void validate(StepRecord& record);
+  void log_final_loss(StepRecord& record);
 
   enum class Health {
     good,
@@ -73,6 +76,7 @@ class Trainer {
   ModelUpdate<float> model_update_;
   std::optional<RunLog> log_;
   Batch batch_;
+  bool timed_out_ = false;  // known before an update, so that the last one can be logged
   Evaluation validation_;
   double first_loss_ = HUGE_VAL;    // of the whole run
   std::optional<Index> last_step_;  // of this run's last.safetensors

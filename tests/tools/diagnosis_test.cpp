@@ -1,0 +1,92 @@
+// The rules, on invented evidence. tests/diagnosis tries them on real runs.
+
+#include "tools/train/diagnosis.hpp"
+
+#include "tests/support.hpp"
+
+namespace deepnet::test {
+namespace {
+
+using namespace tools;
+
+/// A run of 200 updates whose loss never moved, and whose layers were healthy at updates 1 and 200.
+Evidence flat_run(const RunConfig& config, double loss, double shuffled, Index layers = 3) {
+  const std::vector<MetricsRow> rows(5, {.step = 1, .nll = loss});
+  Evidence run{.config = config,
+               .metrics = {rows, rows, 200},
+               .curve = {},
+               .layers = {1,
+                          layers,
+                          {1, 200},
+                          {{"grad_norm", std::vector<double>(2 * layers, 1)},
+                           {"token_similarity", std::vector<double>(2 * layers, 0.5)}}},
+               .loss = loss,
+               .baselines = {.unigram = 3, .blind = 2.6, .shuffled = shuffled}};
+  for (Index step = 5; step <= 200; step += 5) run.curve.points.push_back({step, loss});
+  return run;
+}
+
+RunConfig postnorm() {
+  RunConfig config;
+  config.model.scheme = "postnorm";
+  config.resolve();
+  return config;
+}
+
+}  // namespace
+
+TEST_CASE("a run is trained only if its sources help") {
+  const RunConfig config = postnorm();
+  const auto verdict_at = [&](double loss, double shuffled) {
+    return diagnose(flat_run(config, loss, shuffled)).verdict;
+  };
+  CHECK(verdict_at(1, 4) == Verdict::trained);
+  CHECK(verdict_at(2.4, 2.41) == Verdict::ignores_source);
+  CHECK(verdict_at(2.65, 2.66) == Verdict::ignores_source);
+  CHECK(verdict_at(2.89, 2.95) == Verdict::stalled);  // below the unigram loss, but position would do better
+  CHECK(diagnose(flat_run(config, 1, 4)).command.empty());
+}
+
+TEST_CASE("a run that lost what it had learned has collapsed, where its loss turned") {
+  const RunConfig config = postnorm();
+  Evidence run = flat_run(config, 3, 3);
+  for (LossCurve::Point& point : run.curve.points) {
+    if (point.step >= 50 && point.step <= 80) point.loss = 1.4;
+  }
+  const Diagnosis found = diagnose(run);
+  CHECK((found.verdict == Verdict::collapsed && found.first_bad_step == 80));
+  CHECK(found.advice.at(0).starts_with("Lower the rate"));
+}
+
+TEST_CASE("a cause is named only if the figures show it") {
+  const RunConfig config = postnorm();
+  Evidence run = flat_run(config, 3, 3);
+  run.metrics.first.front().model_update = 0.9;  // no harm has followed it yet
+  CHECK((diagnose(run).causes.empty() && !diagnose(run).first_bad_layer));
+
+  run.layers.columns["grad_norm"][4] = 0;
+  const Diagnosis found = diagnose(run);
+  CHECK(found.causes == std::vector{Cause::exploding_update, Cause::vanished_gradients});
+  CHECK(text_of(found.first_bad_layer.value_or(Place{})) == "decoder layer 0");
+  CHECK(has(to_text(found.evidence), "underflowed"));
+
+  run = flat_run(config, 3, 3);
+  for (LossCurve::Point& point : run.curve.points) point.loss = 4 - static_cast<double>(point.step) / 200;
+  CHECK(diagnose(run).causes == std::vector{Cause::too_few_updates});
+}
+
+TEST_CASE("the advice changes the scheme only if the stack was collapsed before the first update") {
+  const RunConfig config = postnorm();
+  Evidence run = flat_run(config, 3, 3, 20);
+  std::vector<double>& similarity = run.layers.columns["token_similarity"];
+  std::fill(similarity.begin() + 20, similarity.end(), 1);
+  CHECK(has(diagnose(run).command, "--scheme postnorm "));
+  std::ranges::fill(similarity, 1);
+  CHECK(diagnose(run).causes == std::vector{Cause::collapsed_tokens});
+  CHECK(has(diagnose(run).command, "--scheme deepnorm-adam "));
+
+  run.layers.columns.erase("token_similarity");  // as in the log of an older run
+  CHECK(diagnose(run).causes.empty());
+}
+
+}  // namespace deepnet::test
