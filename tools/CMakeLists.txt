@@ -13,7 +13,7 @@ deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohma
 deepnet_folder(tools/report STATIC PUBLIC deepnet_tools_io)
 
 # The report's style and scripts become string constants, so that the program is one file.
-set(assets style.css page.js axes.js lines.js heat.js runs.js sweeps.js studies.js)
+set(assets style.css page.js styles.js setups.js axes.js lines.js heat.js layers.js runs.js probes.js sweeps.js studies.js start.js)
 list(TRANSFORM assets PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/report/web/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
 foreach(asset IN LISTS assets)

@@ -1,11 +1,13 @@
 #include "tools/cli/exhibit.hpp"
 #include "tools/io/run_logs.hpp"
+#include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-std::string gradient_profiles(const std::vector<Cell>& cells) {
+/// A column of layers.csv at the first update, for a few layers of each run.
+std::string fresh_layers(const std::vector<Cell>& cells, const char* column, std::string (*text_of)(double)) {
   std::vector<std::string> header{"layer"};
   std::vector<LayerLog> logs;
   for (const Cell& cell : cells) {
@@ -19,20 +21,33 @@ std::string gradient_profiles(const std::vector<Cell>& cells) {
       const Index layer = (depth - 1) * part / std::max<Index>(parts - 1, 1);
       std::vector<std::string> row{fmt::format("{} {}", name_of(stack), layer)};
       for (const LayerLog& log : logs)
-        row.push_back(norm_text(log.row("grad_norm", 0)[(stack == Stack::decoder ? depth : 0) + layer]));
+        row.push_back(text_of(log.row(column, 0)[(stack == Stack::decoder ? depth : 0) + layer]));
       table.add(row);
     }
   }
-  return "Gradient norms at the first update:\n" + table.text("  ");
+  return table.text("  ");
 }
 
-std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
-  Table results("llrr", {"scheme", "status", "validation loss", "exact match"});
+std::string results_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
+  Table table("llrr", {"scheme", "verdict", "validation loss", "exact match"});
+  std::string failures;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const MetricValues valid = summaries[i].final_metrics();
-    results.add({cells[i].name, kStatuses[summaries[i].status], fmt::format("{:.3f}", valid.loss),
-                 fmt::format("{:.2f}", valid.exact_match)});
+    const Diagnosis& diagnosis = summaries[i].diagnosis.value();
+    table.add({cells[i].name, kVerdicts[diagnosis.verdict], fmt::format("{:.3f}", valid.loss),
+               fmt::format("{:.2f}", valid.exact_match)});
+    if (diagnosis.verdict != Verdict::trained)
+      failures += fmt::format("\nWhat {}'s own logs show:\n{}", cells[i].name,
+                              wrapped(join(diagnosis.evidence, " "), "  "));
   }
+  return fmt::format(
+      "At one rate for all, {:g}, tuned for none:\n{}"
+      "  prenorm has plain Xavier weights. prenorm-scaled starts its branches small, as GPT-2 does,\n"
+      "  and is the fair rival to deepnorm.\n{}",
+      cells.front().config.lr, table.text("  "), failures);
+}
+
+std::string samples_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
   std::vector<std::vector<std::string>> rows(cells.size() + 1, {"source"});
   for (std::size_t i = 0; i < cells.size(); ++i) {
     rows[i + 1] = {cells[i].name};
@@ -45,12 +60,17 @@ std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>
   }
   Table samples("llll", rows[0]);
   for (std::size_t i = 1; i < rows.size(); ++i) samples.add(rows[i]);
+  return samples.text("  ");
+}
+
+std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
   return fmt::format(
-      "At one rate for all, tuned for none (a loss of 3.0 means nothing was learned):\n{}"
-      "  prenorm has plain Xavier weights. prenorm-scaled starts its branches small, as GPT-2 does,\n"
-      "  and is the fair rival to deepnorm.\n\nReversing "
-      "held-out sequences:\n{}\n{}",
-      results.text("  "), samples.text("  "), gradient_profiles(cells));
+      "{}\nReversing held-out sequences:\n{}\n"
+      "How alike a sentence's tokens are before the first update (at 1 they are one vector):\n{}\n"
+      "Gradient norms at the first update:\n{}",
+      results_text(cells, summaries), samples_text(cells, summaries),
+      fresh_layers(cells, "token_similarity", [](double value) { return fmt::format("{:.4f}", value); }),
+      fresh_layers(cells, "grad_norm", norm_text));
 }
 
 }  // namespace

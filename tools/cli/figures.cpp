@@ -1,23 +1,35 @@
 #include "tools/cli/exhibit.hpp"
 #include "tools/io/run_logs.hpp"
+#include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-std::string figures_text(const std::vector<Cell>& cells, const std::vector<Summary>& /*summaries*/) {
-  Table table("lrrr",
-              {"run", "first model update", "largest norm input at the end", "smallest gradient at the end"});
-  for (const Cell& cell : cells) {
+std::string figures_text(const std::vector<Cell>& cells, const std::vector<Summary>& summaries) {
+  Table table("lrrrrr", {"run", "warm-up", "first model update", "norm input / α", "smallest gradient",
+                         "token similarity"});
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const Cell& cell = cells[i];
     const LayerLog log = read_layer_ends(cell.config.save_dir);
     const Index last = length(log.steps) - 1;
+    const std::span<const double> inputs = log.row("norm_input_rms", last);
+    const auto largest_in = [&](Stack stack, std::span<const double> layers) {
+      return std::ranges::max(layers) / summaries[i].model.plans.at(stack).alpha;
+    };
+    const double norm_input = std::max(largest_in(Stack::encoder, inputs.first(log.encoder_layers)),
+                                       largest_in(Stack::decoder, inputs.subspan(log.encoder_layers)));
     table.add(
-        {cell.name,
+        {cell.name, std::to_string(cell.config.warmup_updates),
          fmt::format("{:.3f}", digest_metrics(cell.config.save_dir).first.front().model_update.value_or(NAN)),
-         fmt::format("{:.2f}", std::ranges::max(log.row("norm_input_rms", last))),
-         norm_text(std::ranges::min(log.row("grad_norm", last)))});
+         fmt::format("{:.2f}", norm_input), norm_text(std::ranges::min(log.row("grad_norm", last))),
+         fmt::format("{:.4f}", std::ranges::max(log.row("token_similarity", last)))});
   }
-  return table.text();
+  const RunConfig& config = cells.front().config;
+  return wrapped(fmt::format("{0}+{0} layers on the reverse task, under Adam at {1:g}. The last three "
+                             "columns are the worst layer's, at update {2}.",
+                             config.model.encoder_layers, config.lr, config.max_update)) +
+         table.text("  ");
 }
 
 }  // namespace

@@ -2,17 +2,18 @@
 #include "tools/cli/progress.hpp"
 #include "tools/io/outputs.hpp"
 #include "tools/report/page.hpp"
+#include "tools/studies/headings.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 class ReportCommand final : public Command {
   About about() const override {
-    return {"report", "Draw runs, sweeps and depth laws as one HTML page that works offline",
+    return {"report", "Draw runs, sweeps, probes and depth laws as one HTML page that works offline",
             "deepnet report runs/deep runs/post --output report.html"};
   }
   Settings settings() override {
-    return {{"RUN", &inputs_, "Run folders, sweep folders, or the JSON of verify"},
+    return {{"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, verify or audit"},
             {"output", &output_, "The page to write"},
             {"title", free_text(title_), "Its heading"},
             overwrite_switch(overwrite_),
@@ -27,7 +28,7 @@ class ReportCommand final : public Command {
     outputs.writes(output_, FileKind::page);
     Progress progress;
     progress.stage("reading the logs");
-    write_report({inputs_.begin(), inputs_.end()}, title_, output_);
+    write_page(gather_report({inputs_.begin(), inputs_.end()}, recorded_setup), title_, output_);
     progress.stage("");
     print((json_ ? to_text({{"file", output_}}) : "wrote " + output_) + "\n");
     return kDone;

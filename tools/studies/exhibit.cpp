@@ -2,11 +2,11 @@
 
 #include "tools/report/page.hpp"
 #include "tools/store/run_folder.hpp"
+#include "tools/studies/headings.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-constexpr const char* kLawsName = "verify.json";
 constexpr const char* kPageName = "report.html";
 constexpr std::array kSchemes{"postnorm", "prenorm", "deepnorm", "prenorm-scaled"};
 
@@ -85,7 +85,7 @@ Exhibit::Exhibit(const ExhibitPlan& plan, const ExhibitConfig& config)
             "{} already holds a run; add --overwrite to replace it", cell.config.save_dir);
   }
   Outputs outputs(Outputs::Overwrite::never);
-  outputs.writes(folder_ / kLawsName, FileKind::laws);
+  outputs.writes(folder_ / kLawsFile, FileKind::laws);
   outputs.writes(folder_ / kPageName, FileKind::page);
   data_ = load_dataset(base.data, base.key("data"));
   check_cells(cells_, *data_, alone_);
@@ -104,8 +104,8 @@ ExhibitResult Exhibit::finish(const Summaries& summaries,
     result.runs.push_back(summaries[i].value());
     shown.emplace_back(cells_[i].config.save_dir);
   }
-  write_file(shown.emplace_back(folder_ / kLawsName), to_text(to_json(result.laws)) + "\n");
-  write_report(shown, title_, result.page);
+  write_file(shown.emplace_back(folder_ / kLawsFile), to_text(to_json(result.laws)) + "\n");
+  write_page(gather_report(shown, recorded_setup), title_, result.page);
   return result;
 }
 

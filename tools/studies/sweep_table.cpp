@@ -1,6 +1,7 @@
 #include "tools/studies/sweep_table.hpp"
 
 #include "tools/io/text.hpp"
+#include "tools/studies/headings.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -126,8 +127,10 @@ GridPoint GridPoint::of(const Cell& cell) {
 
 SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, const std::string& save_dir) {
   std::vector<SweepTable::Row> rows;
+  Json setups = Json::object();
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const RunConfig& config = cells[i].config;
+    setups.emplace(GridPoint::of(cells[i]).rival(), setup_of(config));
     if (summaries[i])
       rows.push_back({cells[i].name, GridPoint::of(cells[i]), config.engine.seed, *summaries[i]});
   }
@@ -136,7 +139,8 @@ SweepTable tabulate(const std::vector<Cell>& cells, const Summaries& summaries, 
           .planned = length(cells),
           .cells = std::move(rows),
           .settings = settings,
-          .best = reduce_runs(settings, same_model, best_of)};
+          .best = reduce_runs(settings, same_model, best_of),
+          .setups = setups};
 }
 
 Json to_json(const SweepTable& table) {
@@ -146,6 +150,7 @@ Json to_json(const SweepTable& table) {
           {"planned", table.planned},
           {"cells", json_list(table.cells)},
           {"settings", json_list(table.settings)},
+          {"setups", table.setups},
           {"best", json_list(table.best)}};
 }
 

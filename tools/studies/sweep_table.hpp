@@ -51,7 +51,8 @@ struct SweepTable {
   Index planned = 0;  ///< cells, finished or not
   std::vector<Row> cells;
   std::vector<Pooled> settings;
-  std::vector<Best> best;  ///< for each rival and depth, the setting with the lowest validation loss
+  std::vector<Best> best;        ///< for each rival and depth, the setting with the lowest validation loss
+  Json setups = Json::object();  ///< for each rival, that of its first cell
 };
 
 inline const Names<SweepTable::Edge> kEdges{"none", "lowest", "highest", "only"};

@@ -9,42 +9,55 @@ function drawStrip(frame, y, name) {
   );
 }
 
-function drawSeries(frame, series, log, offScaleY) {
-  const { picture, toX, toY } = frame;
-  let [line, marks, joined] = ["", "", false];
-  series.points.forEach(([x, y], i) => {
-    const at = toX(x).toFixed(1);
-    if (x === series.breakAt) joined = false;
-    if (!isDrawable(y, log)) {
-      marks += `M${at} ${offScaleY(y)}h0.1`;
-    } else {
-      const alone = !joined && !isDrawable(series.points[i + 1]?.[1], log);
-      if (series.dots || alone) marks += `M${at} ${toY(y).toFixed(1)}h0.1`;
-      line += `${joined ? "L" : "M"}${at} ${toY(y).toFixed(1)}`;
-    }
-    joined = isDrawable(y, log);
+/** About five of a line's points, at other places than those of the `count` − 1 other lines. */
+function staggered(places, place, count, { left, right }) {
+  const marks = Math.max(2, Math.min(5, Math.floor((right - left) / count / 16)));
+  const [first, last] = [places[0][0], places.at(-1)[0]];
+  return Array.from({ length: marks }, (_, i) => {
+    const x = first + ((last - first) * (i + (place + 0.5) / count)) / marks;
+    const after = Math.max(0, places.findIndex(([at]) => at >= x));
+    const [[x0, y0], [x1, y1, joined]] = [places[Math.max(0, after - 1)], places[after]];
+    return joined ? [x, y0 + ((y1 - y0) * (x - x0)) / (x1 - x0 || 1)] : [x1, y1];
   });
-  const stroke = { stroke: series.colour, fill: "none", opacity: series.opacity ?? 1, "stroke-linejoin": "round" };
-  if (!series.noLine) picture.append(svg("path", { d: line, "stroke-width": series.width ?? 2, "stroke-dasharray": series.dash || "none", ...stroke }));
-  picture.append(svg("path", { d: marks, "stroke-width": series.dots || 6, "stroke-linecap": "round", ...stroke }));
-  for (const [x, y, ring] of series.rings ?? []) {
-    if (isDrawable(y, log)) picture.append(RINGS[ring](toX(x), toY(y), series.colour));
+}
+
+/** Returns its line, and the marks that go above all lines. It is the `place`-th of `count`. */
+function drawSeries(frame, series, { log, dodge, place, count }) {
+  const shift = (place - (count - 1) / 2) * Math.min(6, 24 / count);
+  const toX = (x) => frame.toX(x) + (dodge ? shift : 0);
+  const [places, offScale] = [[], []];
+  let joined = false;
+  for (const [x, y] of series.points) {
+    if (isDrawable(y, log)) places.push([toX(x), frame.toY(y), joined && x !== series.breakAt]);
+    else offScale.push([toX(x), (y === 0 ? frame.bottom - 10 : frame.top + 9) + shift / 2]);
+    joined = isDrawable(y, log);
   }
+  const stroke = { stroke: series.colour, fill: "none", "stroke-linejoin": "round" };
+  const path = (d, more) => svg("path", { d: d.join(""), ...stroke, ...more });
+  const at = ([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`;
+  const line = path(series.noLine ? [] : places.map((point) => (point[2] ? "L" : "M") + at(point)), { "stroke-width": series.width ?? 2, "stroke-dasharray": series.dash || "none" });
+  const lone = places.filter((point, i) => series.specks || (!series.dots && !point[2] && !places[i + 1]?.[2]));
+  const marks = [path([...offScale, ...lone].map((point) => `M${at(point)}h0.1`), { "stroke-width": series.size ?? 4, "stroke-linecap": "round", opacity: series.specks && !series.size ? 0.3 : 1 })];
+  if (series.marker && !series.specks && places.length) marks.push(markerPath(series.marker, series.dots ? places : staggered(places, place, count, frame), series.colour));
+  for (const [x, y, ring] of series.rings ?? []) {
+    if (isDrawable(y, log)) marks.push(RINGS[ring](toX(x), frame.toY(y), series.colour));
+  }
+  return { line, marks, isSolid: !series.dash };
 }
 
 /**
- * series: {name, colour, dash, points: [[x, y]], dots, noLine, quiet (no legend or hover), band: [[x, low, high]],
- * rings: [[x, y, a key of RINGS]]}.
+ * series: {label, a style, points: [[x, y]], dots (a marker at every point), specks (a dot there, faint unless it has a size), noLine,
+ * quiet (no legend or hover), band: [[x, low, high]], rings: [[x, y, a key of RINGS]], place (shared by the parts of one line)}.
  * y.values widens the scale; x.show names an x on hover; divider is an x to draw a rule at.
  */
-function lineChart({ width, title, x, y, series, legend, divider }) {
+function lineChart({ width, title, setup, x, y, series, legend, divider }) {
   const all = series.flatMap(({ points }) => points);
   const yValues = all.map((point) => point[1]).concat(y.values ?? []);
   const hasNaN = yValues.some((value) => !Number.isFinite(value));
   const hasZero = y.log && yValues.includes(0);
   const named = series.filter(({ quiet }) => !quiet);
   const frame = makeFrame({
-    width, title, legend: legend ?? named, above: hasNaN ? STRIP : 0, below: hasZero ? STRIP : 0, leftMargin: hasZero ? 92 : 76,
+    width, title, setup, legend: legend ?? named, above: hasNaN ? STRIP : 0, below: hasZero ? STRIP : 0, leftMargin: hasZero ? 92 : 76,
     x: { ...x, values: all.map((point) => point[0]) }, y: { ...y, values: yValues },
   });
   const { picture, toX, toY, top, bottom } = frame;
@@ -58,13 +71,16 @@ function lineChart({ width, title, x, y, series, legend, divider }) {
     const outline = [...band.map(([at, low]) => [at, low]), ...band.map(([at, , high]) => [at, high]).reverse()];
     picture.append(svg("polygon", { points: outline.map(([at, value]) => `${toX(at)},${inside(value)}`).join(" "), fill: colour, opacity: 0.16 }));
   }
-  series.forEach((one, i) => drawSeries(frame, one, y.log, (value) => (value === 0 ? bottom - 10 : top + 9) + ((i % 3) - 1) * 3));
+  // So that no line hides another: dashed ones go over solid ones, and the markers over all.
+  const count = unique(series.map(({ place }, i) => place ?? i)).length;
+  const drawn = series.map((one, i) => drawSeries(frame, one, { log: y.log, dodge: x.dodge, place: one.place ?? i, count }));
+  picture.append(...[...drawn].sort((a, b) => b.isSolid - a.isSolid).map(({ line }) => line), ...drawn.flatMap(({ marks }) => marks));
 
   onHover(picture, (pixel) => {
     const nearest = (points) => points.reduce((a, b) => (Math.abs(toX(b[0]) - pixel) < Math.abs(toX(a[0]) - pixel) ? b : a));
     const found = named.filter(({ points }) => points.length).map((one) => [one, nearest(one.points)]);
     const near = found.filter(([, point]) => Math.abs(toX(point[0]) - toX(nearest(found.map((pair) => pair[1]))[0])) < 12);
-    return near.map(([one, [at, value]]) => `${one.name}, ${(one.show ?? x.show)(at)}: ${y.log ? showNorm(value) : showNumber(value)}`).join("\n");
+    return near.map(([one, [at, value]]) => `${one.label}, ${(one.show ?? x.show)(at)}: ${y.log ? showNorm(value) : showNumber(value)}`).join("\n");
   });
   return picture;
 }

@@ -2,17 +2,6 @@
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
-// Okabe and Ito's colours, which readers with any colour vision can tell apart; dashes back them up.
-const COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const DASHES = ["", "7 3", "2 3"];
-const styledNames = [];
-
-/** A run, a scheme or a variant has one style throughout the page. */
-function styleOf(name) {
-  if (!styledNames.includes(name)) styledNames.push(name);
-  const i = styledNames.indexOf(name);
-  return { colour: COLOURS[i % COLOURS.length], dash: DASHES[Math.floor(i / COLOURS.length) % DASHES.length] };
-}
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);

@@ -1,14 +1,6 @@
 // The sections about training runs.
 
-const COLUMNS = {
-  grad_norm: ["gradient norm", "A healthy stack is level; a slope on this axis is an exponential decay, and the layers at its foot do not learn."],
-  norm_input_rms: ["norm input RMS", "A norm divides the gradient by the size of its input, so where it is on the main path, inputs far above α choke every layer below."],
-  update_ratio: ["update / weight", "The share of its own size by which a layer's parameters moved in one update."],
-  branch_ratio: ["branch / skip", "The size of f(x) against the skip path where they are added: near 1 each layer overwrites the stream, near 0 it barely acts."],
-  output_rms: ["output RMS", "The size of the stream after each layer: a norm on the stream pins it near 1, and without one it grows."],
-};
-
-/** Undoes the three-letter code of page.cpp. */
+/** Undoes the three-letter code of run_data.cpp. */
 function decodeColumn(text) {
   const digit = (at) => (text[at] === "0" ? 29 : text.charCodeAt(at) - 63);
   return Float64Array.from({ length: text.length / 3 }, (_, i) => {
@@ -17,72 +9,74 @@ function decodeColumn(text) {
   });
 }
 
-function prepareRun(run, _, runs) {
+function prepareRun(run) {
   const { count, encoder, columns } = run.layers;
+  const model = run.summary?.model ?? run.setup;
+  const decode = (name) => {
+    if (name === "token_similarity") return decodeColumn(columns.token_difference ?? "").map((difference) => 1 - difference);
+    const values = decodeColumn(columns[name] ?? "");
+    return name === "norm_input_rms" ? values.map((value, i) => value / model?.alpha?.[i % count < encoder ? "encoder" : "decoder"]) : values;
+  };
   const decoded = {};
-  const column = (name) => (decoded[name] ??= decodeColumn(columns[name] ?? ""));
-  const title = runs.some((other) => other !== run && other.name === run.name) ? `${run.parent}/${run.name}` : run.name;
+  const column = (name) => (decoded[name] ??= decode(name));
   return {
-    ...run, ...styleOf(title), column, name: title,
+    ...run, scheme: model?.scheme, overrides: run.setup?.overrides, facts: runFacts(run), column,
     row: (name, s) => column(name).subarray(s * count, (s + 1) * count),
     has: (name) => column(name).some((value) => !Number.isNaN(value)) || name === "grad_norm", // ReZero has no norms
-    layerName: (layer) => (layer < encoder ? `encoder layer ${layer}` : `decoder layer ${layer - encoder}`),
   };
 }
 
-/** The axis of a model's layers: the encoder's, then the decoder's, each counted from 0. */
-function layerAxis({ count, encoder }, name = "layer") {
-  const both = encoder > 0 && encoder < count;
-  const ticksOf = (first, size, prefix, most) =>
-    linearTicks(0, Math.max(size - 1, 1e-9), most, true).filter(([at]) => at <= size * (both && !first ? 0.8 : 1)).map(([at]) => [first + at, prefix + at]);
-  return {
-    name: both ? `${name} (e: encoder, d: decoder)` : name, count, divider: both ? encoder - 0.5 : undefined,
-    ticks: (most) => (both ? [...ticksOf(0, encoder, "e", Math.max(1.5, most / 2)), ...ticksOf(encoder, count - encoder, "d", Math.max(1.5, most / 2))] : ticksOf(0, count, "", most)),
-  };
+function verdictOf({ summary, setup }, updates) {
+  const { verdict = summary?.status, causes = [] } = summary?.diagnosis ?? {};
+  // A run that was cut this short has not shown what it can do.
+  if (verdict === "stalled" && updates < setup?.warmup) return `not trained, ${updates} updates into a warm-up of ${setup.warmup}`;
+  if (causes.includes("too_few_updates")) return `not trained yet, after ${updates} updates`;
+  return verdict === "ignores_source" ? "fluent, but ignoring its source" : verdict ?? "unfinished: still running, or killed";
 }
 
 function runCard(run) {
-  const { model, diagnosis, valid, status } = run.summary ?? {};
-  const verdict = diagnosis?.verdict === "ignores_source" ? "fluent, but ignoring its source" : status ?? "unfinished: still running, or killed";
+  const { diagnosis, valid } = run.summary ?? {};
+  const updates = run.curves.loss.at(-1)?.[0] ?? 0;
+  const verdict = verdictOf(run, updates);
   const card = html("div", { class: "card", style: `border-color:${run.colour}` }, html("h3", {}, `${run.name}: ${verdict}`));
-  const facts = [`${run.curves.loss.at(-1)?.[0] ?? 0} updates`];
-  if (model) facts.unshift(`${model.scheme}, ${model.encoder_layers}+${model.decoder_layers} layers, width ${model.dim}`);
+  const facts = [listed([withOverrides(run.scheme, run.overrides), ...Object.values(run.facts)]), `${updates} updates`];
   if (valid?.bleu !== undefined) facts.push(`exact match ${valid.exact_match.toFixed(2)}, BLEU ${valid.bleu.toFixed(1)}`);
-  if (diagnosis?.first_bad_step) facts.push(`first bad update ${diagnosis.first_bad_step}`);
-  if (diagnosis?.first_bad_layer) facts.push(`first bad layer ${diagnosis.first_bad_layer.stack} ${diagnosis.first_bad_layer.layer}`);
   const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
-  const list = (lines = []) => html("ul", {}, ...lines.map((line) => html("li", {}, ...withCode(line))));
-  card.append(html("p", {}, `${facts.join("; ")}.`), list(diagnosis?.evidence));
-  if (diagnosis?.advice.length) card.append(html("p", {}, "What to try:"), list(diagnosis.advice));
+  card.append(html("p", {}, `${facts.join("; ")}.`), html("ul", {}, ...(diagnosis?.evidence ?? []).map((line) => html("li", {}, ...withCode(line)))));
+  const advice = (diagnosis?.advice ?? []).filter((line) => line !== diagnosis.command);
+  if (advice.length) card.append(html("p", {}, ...withCode(advice.join(" "))));
+  if (diagnosis?.command) card.append(html("p", {}, "Try: ", html("code", {}, diagnosis.command)));
   return card;
 }
 
-function addTraining(runs) {
+function addTraining(runs, setup) {
   const range = chooser("Updates shown", ["all", "the first 30"]);
   const long = runs.some((run) => run.curves.loss.at(-1)?.[0] > 30);
-  const grid = addSection("From the first update to the loss", ...(long ? [range.node] : []));
-  const overLayers = (run, name, pick) => (run.has(name) ? run.layers.steps.map((step, s) => [step, extent(run.row(name, s))[pick]]) : []);
-  const chart = (name, title, y, howToRead, pointsOf, more = () => []) =>
-    addFigure(grid, name, howToRead, (width) => {
-      const series = [...runs.map((run) => ({ ...run, points: pointsOf(run) })), ...runs.flatMap(more)];
-      for (const one of series) one.points = one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30);
-      const legend = series.slice(0, runs.length);
-      return lineChart({ width, title, x: { name: "update", whole: true, show: (step) => `update ${step}` }, y, series, legend });
+  const grid = addSection("Update by update", ...(long ? [range.node] : []));
+  const overLayers = (name, pick) => (run) => (run.has(name) ? run.layers.steps.map((step, s) => [step, extent(run.row(name, s))[pick]]) : []);
+  const chart = ({ name, title, y, howToRead, pointsOf, logX, dotsOf }) => {
+    const lines = runs.map((run) => ({ ...run, points: pointsOf(run) })).filter(({ points }) => points.length).map((line, place) => ({ ...line, place }));
+    if (!lines.length && name !== "loss") return () => {};
+    const dots = dotsOf ? lines.map((line) => ({ label: `${line.name}, validation`, colour: line.colour, place: line.place, points: dotsOf(line), specks: true, size: 9, noLine: true })) : [];
+    const legend = [...lines, ...(dots.some(({ points }) => points.length) ? [{ label: "on validation", colour: "#333", specks: true }] : [])];
+    return addFigure(grid, name, howToRead, (width) => {
+      const series = [...lines, ...dots].map((one) => ({ ...one, points: one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30) }));
+      const x = { name: logX ? "update (log scale)" : "update", log: logX, whole: true, show: (step) => `update ${step}` };
+      return lineChart({ width, title, setup, x, y, series, legend });
     });
+  };
   const redraws = [
-    chart("model-update", "1. The model update", { name: "RMS of F(x, θ) − F(x, θ₀)", log: true },
-      "How far the output has moved on a fixed input. Outputs have an RMS near 1, so a curve that starts near 1 has lost its initialisation in one step: the first link in DeepNet's chain (its Figure 4).",
-      (run) => run.curves.model_update),
-    chart("norm-input", "2. The largest norm input", { name: "RMS, largest over layers", log: true },
-      "The second link: large updates inflate what enters the norms. Look for growth, not height: DeepNorm's starts at α by design.",
-      (run) => overLayers(run, "norm_input_rms", 1)),
-    chart("smallest-gradient", "3. The smallest layer gradient", { name: "gradient norm, smallest over layers", log: true },
-      "The third link: a norm on the main path with a large input passes little gradient back, and the layers below it stop learning.",
-      (run) => overLayers(run, "grad_norm", 0)),
-    chart("loss", "4. The loss", { name: "cross-entropy (nats)", values: [0] },
-      "Lines are the training loss, and dots the validation loss. A line that goes flat near its start has stalled.",
-      (run) => run.curves.loss, (run) => [{ name: `${run.name} validation`, colour: run.colour, points: run.curves.valid_loss, dots: 8, noLine: true }]),
-  ];
+    { name: "loss", title: "The training loss", y: { name: "loss (nats a token)", values: [0] }, pointsOf: (run) => run.curves.loss, dotsOf: (run) => run.curves.valid_loss,
+      howToRead: "A line that goes flat near its start has stalled, and one that falls and comes back has collapsed." },
+    { name: "similarity", title: "The layer whose tokens are most alike", y: QUANTITIES.token_similarity, pointsOf: overLayers("token_similarity", 1),
+      howToRead: QUANTITIES.token_similarity.howToRead },
+    { name: "smallest-gradient", title: "The smallest of the layers' gradients", y: QUANTITIES.grad_norm, pointsOf: overLayers("grad_norm", 0),
+      howToRead: "A gradient that is tiny from the first update was lost by the initialisation. One that falls later was lost in training, unless the loss has fallen too." },
+    { name: "model-update", title: "How far the output has moved since the start", y: { name: "change of the output (RMS)", log: true }, logX: true, pointsOf: (run) => run.curves.model_update,
+      howToRead: "The model update, on a fixed input. Outputs have an RMS near 1, so a line that starts near 1 lost its initialisation in one step. A run that learns gets there too, but gradually." },
+    { name: "norm-input", title: "The largest of the norms' inputs", y: QUANTITIES.norm_input_rms, pointsOf: overLayers("norm_input_rms", 1),
+      howToRead: QUANTITIES.norm_input_rms.howToRead },
+  ].map(chart);
   range.select.onchange = () => redraws.forEach((redraw) => redraw());
 }
 
@@ -100,29 +94,23 @@ function rangeOver(runs, name) {
   return { low, high, marks: [...marks] };
 }
 
-function addProfiles(runs) {
+function addProfiles(runs, setup) {
   const steps = unique(runs.flatMap((run) => run.layers.steps)).sort((a, b) => a - b);
   const slider = html("input", { type: "range", min: 0, max: steps.length - 1, value: 0 });
   const shown = html("output", {}, String(steps[0]));
   const grid = addSection("Layer by layer", html("label", {}, "Update", slider, shown));
-  const alike = runs.every(({ layers }) => layers.count === runs[0].layers.count && layers.encoder === runs[0].layers.encoder);
-  const axis = alike ? layerAxis(runs[0].layers) : { name: "position in the model (0: first layer, 1: last)" };
-
-  const redraws = ["grad_norm", "norm_input_rms", "branch_ratio", "update_ratio"].map((name) => {
+  const names = ["grad_norm", "token_similarity", "norm_input_rms", "branch_ratio", "update_ratio"];
+  const redraws = names.filter((name) => runs.some((run) => run.has(name))).map((name) => {
+    const quantity = QUANTITIES[name];
     const { low, high, marks } = rangeOver(runs, name);
-    return addFigure(grid, `layers-${name}`, COLUMNS[name][1], (width) => {
+    const y = quantity.log ? { ...quantity, values: high > 0 ? [low, high, ...marks] : marks } : quantity;
+    return addFigure(grid, `layers-${name}`, quantity.howToRead, (width) => {
       const step = steps[slider.value];
-      const series = runs.filter((run) => run.has(name)).map((run) => {
+      const lines = runs.filter((run) => run.has(name)).map((run) => {
         const s = Math.max(0, run.layers.steps.findLastIndex((logged) => logged <= step));
-        const unit = alike ? 1 : Math.max(1, run.layers.count - 1);
-        return {
-          ...run, name: run.layers.steps[s] === step ? run.name : `${run.name} (update ${run.layers.steps[s]})`,
-          points: Array.from(run.row(name, s), (value, layer) => [layer / unit, value]), breakAt: run.layers.encoder / unit,
-          dots: run.layers.count <= 24 ? 6 : 0, width: run.layers.count > 300 ? 1.3 : 2, show: (at) => run.layerName(Math.round(at * unit)),
-        };
+        return { ...run, label: run.layers.steps[s] === step ? run.label : `${run.label} at update ${run.layers.steps[s]}`, values: run.row(name, s) };
       });
-      const y = { name: COLUMNS[name][0], log: true, values: high > 0 ? [low, high, ...marks] : marks };
-      return lineChart({ width, title: `By layer at update ${step}: ${COLUMNS[name][0]}`, x: axis, y, series, divider: axis.divider });
+      return layerChart({ width, title: `Each layer's ${quantity.name} at update ${step}`, setup, y, lines });
     });
   });
   slider.oninput = () => {
@@ -131,29 +119,48 @@ function addProfiles(runs) {
   };
 }
 
+/** A true axis for logged `steps`, which are not evenly spaced: each of its columns shows the nearest of them. */
+function updateAxis(steps, log) {
+  const count = 400;
+  const warp = log ? Math.log : (step) => step;
+  const [first, last] = [steps[0], steps.at(-1)];
+  const columnOf = (step) => (count - 1) * (last > first ? (warp(step) - warp(first)) / (warp(last) - warp(first)) : 0.5);
+  const nearest = [];
+  for (let s = 0; nearest.length < count; ) {
+    if (s + 1 < steps.length && columnOf(steps[s]) + columnOf(steps[s + 1]) < 2 * nearest.length) s++;
+    else nearest.push(s);
+  }
+  const ticksOf = (most) => (last === first ? [[first, String(first)]] : (log ? logTicks(first, last, most) : linearTicks(first, last, most, true)).filter(([step]) => Number.isInteger(step)));
+  return { name: log ? "update (log scale)" : "update", count, nearest, ticks: (most) => ticksOf(most).map(([step, text]) => [columnOf(step), text]) };
+}
+
 function addHeatMaps(runs) {
-  const names = Object.keys(COLUMNS);
-  const quantity = chooser("Colour shows", names.map((name) => COLUMNS[name][0]));
-  const grid = addSection("Every layer over time", quantity.node);
+  const names = Object.keys(QUANTITIES).filter((name) => runs.some((run) => run.has(name)));
+  const colour = chooser("Colour shows", names.map((name) => QUANTITIES[name].name));
+  const spacing = chooser("Updates are on a", ["log scale", "linear scale"]);
+  const grid = addSection("Every layer over time", colour.node, spacing.node);
   const ranges = {};
   const redraws = runs.map((run) => {
     const { steps, count, logged } = run.layers;
     const thinned = logged > steps.length ? ` It shows ${steps.length} of the ${logged} logged updates.` : "";
-    return addFigure(grid, `heat-${run.name}`, `Each column is a logged update, densest at the start, and each row a layer. All runs share one colour scale, so a dark band is a starved layer.${thinned}`, (width) => {
-      const name = names[quantity.select.selectedIndex];
+    return addFigure(grid, `heat-${run.name}`, `Each row is a layer, and each stripe a logged update. All runs share one colour scale, whose dark end is the one that makes trouble.${thinned}`, (width) => {
+      const name = names[colour.select.selectedIndex];
+      const quantity = QUANTITIES[name];
       const { low, high, marks } = (ranges[name] ??= rangeOver(runs, name));
+      const [x, y] = [updateAxis(steps, spacing.select.selectedIndex === 0), layerAxis(run.layers)];
       const values = run.column(name);
-      const valueAt = (s, layer) => values[s * count + layer];
-      const layers = layerAxis(run.layers);
-      const legend = (run.has(name) ? marks : [NaN]).map((mark) => ({ name: mark === 0 ? "0/underflow" : run.has(name) ? "NaN" : "not measured", colour: css(mark === 0 ? UNDERFLOW_COLOUR : NAN_COLOUR), box: true }));
+      const valueAt = (column, layer) => values[x.nearest[column] * count + layer];
+      const oddities = run.has(name) ? (quantity.log ? marks : values.filter(Number.isNaN).slice(0, 1)) : [NaN];
+      const legend = Array.from(oddities, (mark) => ({ label: mark === 0 ? "0/underflow" : run.has(name) ? "NaN" : "not measured", colour: css(mark === 0 ? UNDERFLOW_COLOUR : NAN_COLOUR), box: true }));
       return heatMap({
-        width, title: `${run.name}: ${COLUMNS[name][0]}`, legend, valueAt, scale: colourScale(low, high), divider: layers.divider,
-        x: { name: "update", count: steps.length, ticks: cellTicks(steps) }, y: layers,
-        hover: (s, layer) => `${run.layerName(layer)}, update ${steps[s]}: ${showNorm(valueAt(s, layer))}`,
+        width, title: `Each layer's ${quantity.name} in ${run.name}`, legend, x, y, valueAt, divider: y.divider,
+        setup: listed([withOverrides(run.scheme, run.overrides), ...Object.values(run.facts)]),
+        scale: colourScale(...(quantity.log ? [low, high] : quantity.values), quantity),
+        hover: (column, layer) => `${layerName(run.layers, layer)}, update ${steps[x.nearest[column]]}: ${showNorm(valueAt(column, layer))}`,
       });
     });
   });
-  quantity.select.onchange = () => redraws.forEach((redraw) => redraw());
+  colour.select.onchange = spacing.select.onchange = () => redraws.forEach((redraw) => redraw());
 }
 
 function addSamples(runs) {
@@ -161,13 +168,13 @@ function addSamples(runs) {
   if (rows.length) addSection("Sample translations").replaceWith(table(["run", "source", "reference", "output"], rows));
 }
 
-function addRuns(rawRuns) {
-  const runs = rawRuns.map(prepareRun);
+function addRuns(prepared) {
+  const [setup, runs] = compare(prepared);
   document.querySelector("main").append(html("div", { class: "grid cards" }, ...runs.map(runCard)));
-  addTraining(runs);
+  addTraining(runs, setup);
   const logged = runs.filter((run) => run.layers.steps.length);
   if (logged.length) {
-    addProfiles(logged);
+    addProfiles(logged, setup);
     addHeatMaps(logged);
   }
   addSamples(runs);

@@ -1,0 +1,139 @@
+#include "tools/report/inputs.hpp"
+
+#include <set>
+
+#include "tools/io/file_kind.hpp"
+#include "tools/io/rows.hpp"
+#include "tools/io/run_logs.hpp"
+#include "tools/io/text.hpp"
+#include "tools/report/run_data.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_run(const Path& folder) { return fs::exists(folder / kMetricsFile); }
+bool is_sweep(const Path& folder) { return fs::exists(folder / kSweepResultsFile); }
+
+/// A path whose filename() is the folder's own name, even for "." or "runs/a/".
+Path with_own_name(const Path& folder) {
+  const Path named = fs::absolute(folder).lexically_normal();
+  return named.has_filename() ? named : named.parent_path();
+}
+
+void require_known_version(const Json& object, const Path& origin) {
+  const Json version = object.value("format_version", Json());
+  require_version(version.is_number_integer() ? version.get<Index>() : 0, 1, origin.string());
+}
+
+/// The `layers` of `probe --json`, from the rows of `probe --csv`.
+Json read_probe_table(const Path& path) {
+  RowReader rows(path, ',', Quoting::rfc4180);
+  rows.next();
+  const std::vector<std::string> header = rows.fields();
+  Json layers = Json::array();
+  while (rows.next()) {
+    require(rows.fields().size() == header.size(), "{}: not a row of probe's table", rows.place());
+    Json& layer = layers.emplace_back(Json{{"stack", rows.fields().front()}});
+    for (std::size_t i = 1; i < header.size(); ++i) layer[header[i]] = or_null(parse_real(rows.fields()[i]));
+  }
+  return {{"layers", layers}};
+}
+
+class Gatherer {
+ public:
+  void add(const Path& input) {
+    if (fs::is_directory(input)) return add_folder(input);
+    const FileKind kind = kind_of(input);
+    const bool is_whole = kind == FileKind::nothing || kind == FileKind::foreign || kind == FileKind::laws ||
+                          kind == FileKind::sweep_results;
+    const Path folder = with_own_name(input).parent_path();
+    if (!is_whole && (is_run(folder) || is_sweep(folder))) return add_folder(folder);
+    require(is_whole || kind == FileKind::summary,
+            "{} has nothing to draw. report takes folders of runs and sweeps, and what probe, verify and "
+            "audit give",
+            input.string());
+    add_result(input.extension() == ".csv" ? read_probe_table(input) : read_json(input), input);
+  }
+
+  Json finish(const SetupReader& read_setup) && {
+    for (const Path& folder : runs_) {
+      Json& run = data_["runs"].emplace_back(gather_logs(folder, length(runs_)));
+      run.update(names_of(with_own_name(folder)));
+      run["setup"] = read_setup(folder);
+      const Path file = folder / kSummaryFile;
+      if (!fs::exists(file)) continue;
+      run["summary"] = read_json(file);
+      require(run["summary"].is_object(), "{} is not a run's summary", file.string());
+      require_known_version(run["summary"], file);
+      run["summary"].erase("save_dir");  // pages get passed around
+    }
+    return std::move(data_);
+  }
+
+ private:
+  /// The parent's name tells apart two inputs of one name.
+  static Json names_of(const Path& path) {
+    return {{"name", path.filename().string()}, {"parent", path.parent_path().filename().string()}};
+  }
+
+  void add_folder(const Path& folder) {
+    if (is_run(folder)) {
+      if (seen_.insert(with_own_name(folder)).second) runs_.push_back(folder);
+      return;
+    }
+    if (is_sweep(folder)) return add(folder / kSweepResultsFile);
+    std::set<Path> members;
+    for (const Path& path : fs::directory_iterator(folder)) {
+      if (is_run(path) || is_sweep(path) || path.filename() == kLawsFile) members.insert(path);
+    }
+    require(!members.empty(), "{} holds neither a run nor the results of a sweep", folder.string());
+    for (const Path& member : members) add(member);
+  }
+
+  void add_result(Json json, const Path& file) {
+    const auto lists = [&](const char* key) {
+      return json.contains(key) && json[key].is_array() && !json[key].empty();
+    };
+    const auto names = [&](const char* key) { return json.contains(key) && json[key].is_string(); };
+    if (lists("settings") && json["kind"] == "sweep") return keep("sweeps", std::move(json), file);
+    if (lists("laws") && json["kind"] == "verify") return keep("studies", std::move(json), file);
+    if (lists("layers") && json["layers"].front().contains("grad_norm"))
+      return keep("probes", std::move(json), file);
+    if (lists("kinds") && json.contains("findings")) return keep("audits", std::move(json), file);
+
+    // What train, demo and figures print says where their logs are.
+    require(names("save_dir") || names("report"), "{} is not the output of a command that report can draw",
+            file.string());
+    const Path folder = names("report") ? Path(json["report"].get<std::string>()).parent_path()
+                                        : Path(json["save_dir"].get<std::string>());
+    require(fs::is_directory(folder), "{} is about {}, which is not there", file.string(), folder.string());
+    add_folder(folder);
+  }
+
+  void keep(const char* section, Json json, const Path& file) {
+    if (json.contains("kind") && !json["kind"].is_null()) require_known_version(json, file);
+    Path named = with_own_name(file);
+    if (!seen_.insert(named).second) return;
+    json.erase("save_dir");
+    json.erase("cells");
+    json.update(
+        names_of(file.filename() == kSweepResultsFile ? named.parent_path() : named.replace_extension()));
+    data_[section].push_back(std::move(json));
+  }
+
+  Json data_ = Json::object();
+  std::vector<Path> runs_;
+  std::set<Path> seen_;
+};
+
+}  // namespace
+
+Json gather_report(const std::vector<Path>& inputs, const SetupReader& read_setup) {
+  Gatherer gatherer;
+  for (const Path& input : inputs) gatherer.add(input);
+  return std::move(gatherer).finish(read_setup);
+}
+
+}  // namespace deepnet::tools

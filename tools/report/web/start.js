@@ -1,0 +1,26 @@
+// Puts the page together from its data.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+document.title = data.title;
+document.querySelector("main").append(html("h1", {}, data.title), tooltip);
+
+const [runs, sweeps, studies, probes, audits] = ["runs", "sweeps", "studies", "probes", "audits"].map((key) => withDistinctNames(data[key] ?? []));
+const [preparedRuns, preparedProbes] = [runs.map(prepareRun), probes.map(prepareProbe)];
+assignStyles([
+  ...[...preparedRuns, ...preparedProbes].map(({ name, scheme }) => [name, scheme]),
+  ...sweeps.flatMap((sweep) => sweep.settings.map((setting) => [rivalName(sweep, setting), setting.scheme])),
+  ...studies.flatMap((study) => study.laws.map(({ scheme }) => [scheme, scheme])),
+  ...audits.map(({ name, model }) => [name, model.scheme]),
+]);
+if (runs.length) addRuns(preparedRuns);
+if (probes.length) addProbes(preparedProbes);
+if (sweeps.length) addSweeps(sweeps);
+studies.forEach((study) => addStudy(study, studies.length > 1));
+audits.forEach(addAudit);
+
+drawFigures();
+let drawnWidth = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth !== drawnWidth) drawFigures();
+  drawnWidth = innerWidth;
+});

@@ -1,0 +1,34 @@
+#include "tools/studies/headings.hpp"
+
+#include "tools/store/run_folder.hpp"
+#include "tools/studies/cells.hpp"
+
+namespace deepnet::tools {
+
+Json setup_of(const RunConfig& config) {
+  const ModelConfig& model = config.model;
+  return {{"scheme", model.scheme},
+          {"overrides", overrides_text(model)},
+          {"encoder_layers", model.encoder_layers},
+          {"decoder_layers", model.decoder_layers},
+          {"dim", model.dim},
+          {"data", config.data.name()},
+          {"optimizer", config.optimizer == OptimizerConfig::Kind::adam ? "Adam" : "SGD"},
+          {"lr", config.lr},
+          {"warmup", config.warmup_updates},
+          {"updates", config.max_update}};
+}
+
+Json recorded_setup(const Path& folder) {
+  if (!RunFolder::recorded_config(folder)) return nullptr;
+  const RunConfig config = finished_config(folder);
+  Json setup = setup_of(config);
+  const auto scheme = std::ranges::find(schemes(), config.model.scheme, &Scheme::name);
+  for (const Stack stack : {Stack::encoder, Stack::decoder}) {
+    const Depth depth{config.model, stack};
+    if (scheme != schemes().end() && depth.layers() > 0) add_constants(setup, stack, scheme->plan(depth));
+  }
+  return setup;
+}
+
+}  // namespace deepnet::tools
