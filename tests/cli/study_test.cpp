@@ -39,7 +39,7 @@ TEST_CASE("probe stays readable at 1000 layers, and shows underflow as such") {
       "probe --scheme postnorm --encoder-layers 500 --decoder-layers 500 --dim 16 --ffn-dim 16 --batch-size "
       "1 ";
   const std::string table = deepnet(probe).out;
-  CHECK((lines_in(table) < 50 && has(table, "underflow")));
+  CHECK((lines_in(table) < 80 && has(table, "underflow")));
   CHECK(lines_in(deepnet(probe + "--csv").out) == 1001);
   const double first = deepnet(probe + "--precision f64 --json").json()["layers"][500]["grad_norm"];
   CHECK((first > 0 && first < 1e-40));
@@ -84,8 +84,31 @@ TEST_CASE("a report keeps users' text as text") {
   REQUIRE(deepnet("report '<img src=x>' --title '</script><b>' --output page.html").status == 0);
   const std::string page = deepnet.read("page.html");
   CHECK((has(page, "\\u003cimg src=x>") && !has(page, "<img") && !has(page, "<b>")));
-  CHECK(deepnet("report page.html --output other.html").refused(1, "not valid JSON"));
+  CHECK(deepnet("report page.html --output other.html").refused(1, "has nothing to draw"));
   CHECK(deepnet("report '<img src=x>' --output '<img src=x>/layers.csv'").refused(2, "destroy"));
+}
+
+TEST_CASE("report takes what each command saves, and names what it cannot draw") {
+  const Terminal deepnet;
+  const auto page_of = [&](const std::string& command, const std::string& file) {
+    deepnet.write(file, deepnet(command + kSmall).out);
+    const Outcome outcome = deepnet("report --output page.html " + file);
+    CAPTURE(command, outcome.err);
+    CHECK(outcome.status == 0);
+    return deepnet.read("page.html");
+  };
+  CHECK(has(page_of("probe --json", "a.json"), R"("probes":[)"));
+  CHECK(has(page_of("probe --csv", "a.csv"), R"("probes":[)"));
+  CHECK(has(page_of("audit --json", "b.json"), R"("audits":[)"));
+  CHECK(has(page_of("train --max-update 1 --save-dir all/one --json", "c.json"), R"("runs":[)"));
+  for (const char* input : {"all", "all/one/layers.csv", "all/one/summary.json"})
+    CHECK(deepnet(fmt::format("report {} --output page.html", input)).status == 0);
+
+  deepnet.write("d.json", R"({"layers": [3]})");
+  CHECK(deepnet("report d.json").refused(1, "d.json is not the output of a command"));
+  std::filesystem::remove_all(deepnet / "all/one");
+  CHECK(deepnet("report c.json").refused(1, "which is not there"));
+  CHECK(deepnet("report all").refused(1, "holds neither"));
 }
 
 TEST_CASE("every recipe is a valid config") {

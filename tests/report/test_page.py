@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -22,6 +23,7 @@ HEADER = "step,stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_inp
 def deepnet(folder, command, statuses=(0,)):
     done = subprocess.run([PROGRAM, *command.split()], cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode in statuses, done.stderr
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +58,16 @@ def hover(browser, figure):
     return browser.find_element(By.ID, "tooltip").text
 
 
+def setup_of(figure):
+    return " ".join(line.text for line in figure.find_elements(By.CSS_SELECTOR, "text.setup"))
+
+
 def check_figures(browser, figures):
     for name, figure in figures.items():
         assert len(figure.find_elements(By.CSS_SELECTOR, "text.axis")) == 2, name
+        axes = [axis.text for axis in figure.find_elements(By.CSS_SELECTOR, "text.axis")]
+        assert not any("_" in axis for axis in axes), name  # words, not the code's names
+        assert " layers" in setup_of(figure), name
         assert len(figure.find_element(By.TAG_NAME, "figcaption").text) > 60, name
         assert "L = " in (text := hover(browser, figure)) or "layer" in text or "update" in text, name
 
@@ -73,8 +82,10 @@ def test_runs_draw_at_every_depth_and_width(browser, tmp_path, depth):
     deepnet(tmp_path, f"report postnorm rezero broken --output runs{depth}.html")
     for width in (380, 1300):
         figures = show(browser, tmp_path / f"runs{depth}.html", width)
-        assert len(figures) == 11
+        assert len(figures) == 13
     check_figures(browser, figures)
+    assert f"{depth}+{depth} layers, width 16, the reverse task" in setup_of(figures["loss"])
+    assert "SGD at 1e+30" in setup_of(figures["heat-broken"])
     assert "NaN" in figures["layers-grad_norm"].text
     assert "0/underflow" in figures["layers-grad_norm"].text  # ReZero's encoder at first, and a deep Post-Norm
 
@@ -85,7 +96,7 @@ def test_laws_and_sweeps_draw_and_save(browser, tmp_path):
     deepnet(tmp_path, "report laws.json grid --title <i>x</i> --output studies.html")
     for width in (380, 1300):
         figures = show(browser, tmp_path / "studies.html", width)
-        assert len(figures) == 16
+        assert len(figures) == 18
     check_figures(browser, figures)
     assert browser.find_element(By.TAG_NAME, "h1").text == "<i>x</i>"
     assert "diverged" in figures["sweep-deepnorm-50"].text
@@ -109,8 +120,39 @@ def test_variants_share_a_page_and_an_edge_is_marked(browser, tmp_path):
     inside, at_edge = figures["rates-completep-50"], figures["rates-timid-50"]
     assert all(words in inside.text for words in ("L = 1", "L = 2", "NaN"))
     assert "edge" in at_edge.text and "edge" not in inside.text
-    assert len(inside.find_elements(By.TAG_NAME, "circle")) == 3  # one for each depth, and the legend's
-    assert "timid 2 1e-4, the highest tried" in browser.find_element(By.TAG_NAME, "table").text
+    assert len(inside.find_elements(By.TAG_NAME, "circle")) == 3  # a ring for each depth, and the legend's
+    assert "timid: skip-scale S/2 2 1e-4, the highest tried" in browser.find_element(By.TAG_NAME, "table").text
+
+
+def test_two_sweeps_are_named_and_share_a_scale(browser, tmp_path):
+    grid = "sweep --schemes custom --depths 1,2 --dim 16 --max-update 30"
+    deepnet(tmp_path, f"{grid} --skip-scale S/2 --lrs 1e-2 --save-dir A")
+    deepnet(tmp_path, f"{grid} --skip-scale sqrt(S) --lrs 1e-6 --task sort --save-dir B")
+    deepnet(tmp_path, "report A B --output two.html")
+    figures = show(browser, tmp_path / "two.html")
+    first, second = figures["A-sweep-custom-50"], figures["B-sweep-custom-50"]
+    assert "S/2" in first.text and "the reverse task" in setup_of(first)
+    assert "sqrt(S)" in second.text and "the sort task" in setup_of(second)
+    scales = [[tick.text for tick in one.find_elements(By.CSS_SELECTOR, "text.colour")] for one in (first, second)]
+    assert scales[0] == scales[1] != []
+
+
+def test_probes_draw_and_equal_lines_both_show(browser, tmp_path):
+    deepnet(tmp_path, "train --scheme postnorm --max-update 2 --dim 16 --save-dir run")
+    for name in ("one", "twin"):
+        (tmp_path / f"{name}.json").write_text(deepnet(tmp_path, "probe run --json"))
+    deepnet(tmp_path, "report one.json twin.json --output probes.html")
+    for width in (380, 1300):
+        figures = show(browser, tmp_path / "probes.html", width)
+    check_figures(browser, figures)
+    assert {"probe-token_similarity", "probe-attention_entropy", "probe-skipped"} < figures.keys()
+    assert "encoder" not in figures["probe-lens_loss"].text
+
+    # The two lines are the same, so their markers, which are drawn last, must be at different places.
+    paths = figures["probe-grad_norm"].find_elements(By.CSS_SELECTOR, "path[stroke-width='1.8']")[-2:]
+    places = [set(re.findall(r"M([\d.]+) ", path.get_attribute("d"))) for path in paths]
+    assert all(places) and not places[0] & places[1]
+    assert [path.get_attribute("stroke") for path in paths] == ["#d55e00", "#000000"]  # Post-Norm's own, and a free one
 
 
 def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):
@@ -135,5 +177,5 @@ def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):
     assert hover(browser, figures["layers-grad_norm"]).endswith(": 0.25")
     slider.send_keys(Keys.END)
     assert "update 10000" in figures["layers-grad_norm"].text
-    Select(browser.find_elements(By.TAG_NAME, "select")[1]).select_by_visible_text("branch / skip")
+    Select(browser.find_elements(By.TAG_NAME, "select")[1]).select_by_visible_text("size of branch / skip path")
     assert hover(browser, figures["heat-long"]).endswith(": 0.5")

@@ -37,7 +37,7 @@ function layerAxis({ count, encoder }) {
     linearTicks(0, Math.max(size - 1, 1e-9), most, true).filter(([at]) => at <= size * (both && !first ? 0.8 : 1)).map(([at]) => [first + at, String(at)]);
   return {
     name: both ? "encoder layer, then decoder layer" : `${encoder ? "encoder" : "decoder"} layer`, count, divider: both ? encoder - 0.5 : undefined,
-    ticks: (most) => (both ? [...ticksOf(0, encoder, Math.max(1.5, most / 2)), ...ticksOf(encoder, count - encoder, Math.max(1.5, most / 2))] : ticksOf(0, count, most)),
+    ticks: (most) => (both ? [...ticksOf(0, encoder, Math.max(2.5, most / 2)), ...ticksOf(encoder, count - encoder, Math.max(2.5, most / 2))] : ticksOf(0, count, most)),
   };
 }
 

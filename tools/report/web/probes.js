@@ -45,7 +45,10 @@ function addProbes(prepared) {
   const grid = addSection("One forward and backward pass");
   const draw = (key, title, y, lines) => {
     const measured = lines.filter(({ values }) => values.some((value) => value !== undefined));
-    if (measured.length) addFigure(grid, `probe-${key}`, y.howToRead, (width) => layerChart({ width, title, setup, y, lines: measured }));
+    const inDecoder = measured.every(({ layers, values }) => values.slice(0, layers.encoder).every((value) => value === undefined));
+    const decoderOf = ({ layers, values, ...line }) => ({ ...line, values: values.slice(layers.encoder), layers: { count: layers.count - layers.encoder, encoder: 0 } });
+    const shown = inDecoder ? measured.map(decoderOf) : measured;
+    if (shown.length) addFigure(grid, `probe-${key}`, y.howToRead, (width) => layerChart({ width, title, setup, y, lines: shown }));
   };
   for (const [key, quantity] of Object.entries(PROBE_QUANTITIES)) {
     draw(key, `Each layer's ${quantity.name}`, quantity, probes.map((probe) => ({ ...probe, values: probe.column(key) })));
@@ -59,7 +62,7 @@ function addProbes(prepared) {
 }
 
 function addAudit({ name, model, kinds, findings }) {
-  const grid = addSection(`The audit ${name}`);
+  const grid = addSection(`Audit “${name}”`);
   const drawn = kinds.filter((kind) => kind.expected_std > 0);
   const series = [{
     ...styleOf(name), label: "measured / expected", dots: true, noLine: true, show: (at) => `${drawn[at - 1].kind}, over its layers`,

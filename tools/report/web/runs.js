@@ -45,8 +45,17 @@ function runCard(run) {
   card.append(html("p", {}, `${facts.join("; ")}.`), html("ul", {}, ...(diagnosis?.evidence ?? []).map((line) => html("li", {}, ...withCode(line)))));
   const advice = (diagnosis?.advice ?? []).filter((line) => line !== diagnosis.command);
   if (advice.length) card.append(html("p", {}, ...withCode(advice.join(" "))));
-  if (diagnosis?.command) card.append(html("p", {}, "Try: ", html("code", {}, diagnosis.command)));
+  const unbroken = (command) => command.split(/( )/).map((word) => (word === " " ? word : html("span", {}, word))); // not at a flag's dashes
+  if (diagnosis?.command) card.append(html("p", {}, "Try: ", html("code", {}, ...unbroken(diagnosis.command))));
   return card;
+}
+
+/** A level line at the loss that needs no source, if the runs agree on it. */
+function blindLine(runs) {
+  const [low, high] = extent(runs.map((run) => run.summary?.diagnosis?.blind_loss).filter((loss) => loss > 0));
+  if (!(low <= high && high < 1.02 * low)) return [];
+  const steps = runs.flatMap((run) => run.curves.loss.map(([step]) => step)).sort((a, b) => a - b);
+  return [{ label: "a blind guess", colour: "#888", width: 1, place: 0, quiet: true, points: unique(steps).map((step) => [step, low]) }];
 }
 
 function addTraining(runs, setup) {
@@ -54,20 +63,20 @@ function addTraining(runs, setup) {
   const long = runs.some((run) => run.curves.loss.at(-1)?.[0] > 30);
   const grid = addSection("Update by update", ...(long ? [range.node] : []));
   const overLayers = (name, pick) => (run) => (run.has(name) ? run.layers.steps.map((step, s) => [step, extent(run.row(name, s))[pick]]) : []);
-  const chart = ({ name, title, y, howToRead, pointsOf, logX, dotsOf }) => {
+  const chart = ({ name, title, y, howToRead, pointsOf, logX, dotsOf, rules = [] }) => {
     const lines = runs.map((run) => ({ ...run, points: pointsOf(run) })).filter(({ points }) => points.length).map((line, place) => ({ ...line, place }));
     if (!lines.length && name !== "loss") return () => {};
     const dots = dotsOf ? lines.map((line) => ({ label: `${line.name}, validation`, colour: line.colour, place: line.place, points: dotsOf(line), specks: true, size: 9, noLine: true })) : [];
-    const legend = [...lines, ...(dots.some(({ points }) => points.length) ? [{ label: "on validation", colour: "#333", specks: true }] : [])];
+    const legend = [...lines, ...rules, ...(dots.some(({ points }) => points.length) ? [{ label: "on validation", colour: "#333", specks: true }] : [])];
     return addFigure(grid, name, howToRead, (width) => {
-      const series = [...lines, ...dots].map((one) => ({ ...one, points: one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30) }));
+      const series = [...rules, ...lines, ...dots].map((one) => ({ ...one, points: one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30) }));
       const x = { name: logX ? "update (log scale)" : "update", log: logX, whole: true, show: (step) => `update ${step}` };
       return lineChart({ width, title, setup, x, y, series, legend });
     });
   };
   const redraws = [
-    { name: "loss", title: "The training loss", y: { name: "loss (nats a token)", values: [0] }, pointsOf: (run) => run.curves.loss, dotsOf: (run) => run.curves.valid_loss,
-      howToRead: "A line that goes flat near its start has stalled, and one that falls and comes back has collapsed." },
+    { name: "loss", title: "The training loss", y: { name: "loss (nats a token)", values: [0] }, pointsOf: (run) => run.curves.loss, dotsOf: (run) => run.curves.valid_loss, rules: blindLine(runs),
+      howToRead: "A line that goes flat near its start has stalled, and one that falls and comes back has collapsed. A blind guess is the best found without reading the source." },
     { name: "similarity", title: "The layer whose tokens are most alike", y: QUANTITIES.token_similarity, pointsOf: overLayers("token_similarity", 1),
       howToRead: QUANTITIES.token_similarity.howToRead },
     { name: "smallest-gradient", title: "The smallest of the layers' gradients", y: QUANTITIES.grad_norm, pointsOf: overLayers("grad_norm", 0),

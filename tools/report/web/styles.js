@@ -3,7 +3,7 @@
 // Okabe and Ito's colours. The first six belong to the schemes below, on every page that shows them.
 const COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 const SCHEMES_IN_COLOUR = ["postnorm", "prenorm", "deepnorm", "prenorm-scaled", "deepnorm-adam", "completep"];
-const DASHES = ["", "9 4", "2 4", "12 4 2 4", "5 5", "14 7", "2 4 2 10"];
+const DASHES = ["", "9 4", "2.5 3", "12 4 2 4", "5 5", "14 7", "7 2 2 2 2 2"];
 const MARKERS = [
   "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0", "m-4-4h8v8h-8z", "m0-5.5l5 9h-10z", "m0-5.5l5.5 5.5l-5.5 5.5l-5.5-5.5z",
   "m0 5.5l5-9h-10z", "m-4-4l8 8m0-8l-8 8", "m-5 0h10m-5-5v10",

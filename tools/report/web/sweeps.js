@@ -15,9 +15,9 @@ const VALID_LOSS = "validation loss (nats)";
 function sweepFacts(sweep, setting) {
   const setup = setupOf(sweep, setting);
   const seeds = `${setting.seeds} seed${setting.seeds > 1 ? "s" : ""}`;
-  if (!setup) return { sweep: `sweep ${sweep.name}`, seeds };
+  if (!setup) return { sweep: `sweep “${sweep.name}”`, seeds };
   return {
-    sweep: `sweep ${sweep.name}`, stacks: showStacks(setup.encoder_layers && "L", setup.decoder_layers && "L"), width: `width ${setup.dim}`,
+    sweep: `sweep “${sweep.name}”`, stacks: showStacks(setup.encoder_layers && "L", setup.decoder_layers && "L"), width: `width ${setup.dim}`,
     data: setup.data, updates: `${setup.updates} updates of ${setup.optimizer}`, seeds,
   };
 }
@@ -43,7 +43,7 @@ function panelsOf(sweep) {
 }
 
 function addBestSettings(sweep, prefix) {
-  const grid = addSection(`The sweep ${sweep.name}: each scheme at its best`);
+  const grid = addSection(`Sweep “${sweep.name}”: each scheme at its best`);
   const [setup, series] = compare(unique(sweep.best.map(rivalOf)).map((rival) => {
     const own = sweep.best.filter((best) => rivalOf(best) === rival);
     const rings = own.filter(({ edge }) => edge).map((best) => [best.depth, best.valid_loss, "square"]);
@@ -62,7 +62,7 @@ function addBestSettings(sweep, prefix) {
 }
 
 function addRateCurves(sweep, prefix, lossRange) {
-  const grid = addSection(`The sweep ${sweep.name}: loss against rate`);
+  const grid = addSection(`Sweep “${sweep.name}”: loss against rate`);
   const depths = valuesOf(sweep.settings, "depth");
   const y = { name: VALID_LOSS, log: true, values: lossRange.filter(Number.isFinite) };
   for (const { rival, warmup, name, setup, settings } of panelsOf(sweep)) {
@@ -80,7 +80,7 @@ function addRateCurves(sweep, prefix, lossRange) {
 }
 
 function addStabilityMaps(sweep, prefix, scale) {
-  const grid = addSection(`The sweep ${sweep.name}: where it trains`);
+  const grid = addSection(`Sweep “${sweep.name}”: where it trains`);
   for (const { rival, warmup, name, setup, settings } of panelsOf(sweep)) {
     const [depths, rates] = [valuesOf(settings, "depth"), valuesOf(settings, "lr")];
     const at = (column, row) => settings.find((setting) => setting.lr === rates[column] && setting.depth === depths[row]);
