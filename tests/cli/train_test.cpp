@@ -109,10 +109,8 @@ TEST_CASE("a run that diverges keeps its healthy snapshot, and the advice that i
 TEST_CASE("a failed run's command keeps its data and its model, whatever they are called") {
   const Terminal deepnet;
   deepnet.write("it's $(mine)", "a b\tc d\ne f\tg h\n");
-  const Json failed = deepnet(R"(train --train-tsv "it's \$(mine)" --scheme custom --skip-scale 'sqrt(2*L)' )"
-                              "--lr 1e-6 --max-update 3 --json --save-dir a" +
-                              kSmall)
-                          .json();
+  const std::string run = R"x(train --train-tsv "it's \$(mine)" --scheme custom --skip-scale 'sqrt(2*L)')x";
+  const Json failed = deepnet(run + " --lr 1e-6 --max-update 3 --json --save-dir a" + kSmall).json();
   const std::string command = failed["diagnosis"]["command"];
   const Json again = deepnet(command.substr(command.find("train")) + " --json --save-dir b").json();
   CHECK((failed["status"] == "stalled" && again["status"] == "trained"));

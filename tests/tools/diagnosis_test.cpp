@@ -45,6 +45,11 @@ TEST_CASE("a run is trained only if its sources help") {
   CHECK(verdict_at(2.65, 2.66) == Verdict::ignores_source);
   CHECK(verdict_at(2.89, 2.95) == Verdict::stalled);  // below the unigram loss, but position would do better
   CHECK(diagnose(flat_run(config, 1, 4)).command.empty());
+
+  Evidence begun = flat_run(config, 2.4, 3.5);
+  CHECK(diagnose(begun).verdict == Verdict::trained);
+  begun.layers.columns["token_similarity"][3] = 1;  // the encoder ends as one vector a sentence
+  CHECK(diagnose(begun).verdict == Verdict::stalled);
 }
 
 TEST_CASE("a run that lost what it had learned has collapsed, where its loss turned") {
@@ -70,9 +75,9 @@ TEST_CASE("a cause is named only if the figures show it") {
   CHECK(text_of(found.first_bad_layer.value_or(Place{})) == "decoder layer 0");
   CHECK(has(to_text(found.evidence), "underflowed"));
 
-  run = flat_run(config, 3, 3);
-  for (LossCurve::Point& point : run.curve.points) point.loss = 4 - static_cast<double>(point.step) / 200;
-  CHECK(diagnose(run).causes == std::vector{Cause::too_few_updates});
+  Evidence falling = flat_run(config, 3, 3);
+  for (LossCurve::Point& point : falling.curve.points) point.loss = 4 - static_cast<double>(point.step) / 200;
+  CHECK(diagnose(falling).causes == std::vector{Cause::too_few_updates});
 }
 
 TEST_CASE("the advice changes the scheme only if the stack was collapsed before the first update") {

@@ -59,9 +59,10 @@ TEST_CASE("a run names each stage outside its updates, and how far its translati
     if (stages.empty() || stages.back() != stage) stages.emplace_back(stage);
     if (stage.starts_with("translating")) shares.push_back(done);
   });
-  CHECK(stages == std::vector<std::string>{"preparing the weights", "the first update", "", "saving",
-                                           "validating", "translating the validation set",
-                                           "validating with the sources shuffled", "reading the logs", ""});
+  CHECK(stages == std::vector<std::string>{"preparing the weights", "the first update", "", "validating", "",
+                                           "saving", "validating", "translating the validation set",
+                                           "measuring what can be had without the sources",
+                                           "reading the logs", ""});
   REQUIRE(shares.size() > 2);
   CHECK((shares.front() == 0 && std::ranges::is_sorted(shares) && shares.back() == 1));
 }

@@ -85,7 +85,7 @@ void change_scheme(RunConfig& retry, Diagnosis& found) {
 
 void change_rate(const Evidence& run, RunConfig& retry, Diagnosis& found) {
   const double rate = suitable_rate(run, found);
-  const bool near_enough = rate > retry.lr / 2 && rate < 2 * retry.lr;
+  const bool near_enough = rate >= retry.lr / 2 && rate <= 2 * retry.lr;
   if (near_enough) return;
   std::string advice =
       fmt::format("{} the rate from {:g} to {:g}", rate < retry.lr ? "Lower" : "Raise", retry.lr, rate);

@@ -6,16 +6,24 @@ namespace deepnet::tools {
 namespace {
 
 // A run is trained if its loss is below the blind one, and the right sources save it a little...
-constexpr double kBelowBlind = 0.97;
+constexpr double kBelowBlind = 0.98;
 constexpr double kSomeUse = 0.1;  // nats
 // ...or if they save it a lot, while it is still learning the targets' own language.
 constexpr double kBelowUnigram = 0.8;
 constexpr double kMuchUse = 0.35;
+/// Of the blind loss, for a stack whose tokens have collapsed. Its one vector still tells which tokens a
+/// source has, which is enough to get a little below.
+constexpr double kBelowBlindIfAlike = 0.85;
 /// Of the blind loss. A training loss below this is taken to have used the sources.
 constexpr double kOnceLearned = 0.88;
 
+bool ends_alike(const Evidence& run) {
+  return !run.layers.steps.empty() && has_collapsed_stack(run.layers, length(run.layers.steps) - 1);
+}
+
 bool is_trained(const Evidence& run) {
   const Baselines& losses = run.baselines;
+  if (ends_alike(run) && run.loss >= kBelowBlindIfAlike * losses.blind) return false;
   const bool below_blind = run.loss < kBelowBlind * losses.blind;
   if (!losses.shuffled) return below_blind;
   const double saved = *losses.shuffled - run.loss;
@@ -68,6 +76,8 @@ Verdict judge(const Evidence& run, Diagnosis& found) {
     found.first_bad_step = turn->step;
     return Verdict::collapsed;
   }
+  if (ends_alike(run) && run.loss < losses.blind)
+    found.evidence.emplace_back("That gain is too small to count, since the tokens are all alike.");
   const bool fluent = run.loss < (losses.unigram + losses.blind) / 2;
   const bool blind = losses.shuffled && *losses.shuffled - run.loss < kSomeUse;
   return fluent && blind ? Verdict::ignores_source : Verdict::stalled;
@@ -75,9 +85,11 @@ Verdict judge(const Evidence& run, Diagnosis& found) {
 
 /// What "trained" would hide.
 void add_caveats(const Evidence& run, Diagnosis& found) {
-  const bool above_blind = run.loss >= run.baselines.blind;
-  if (above_blind)
+  if (run.loss >= run.baselines.blind) {
     found.evidence.emplace_back("So it uses its sources, but is no better yet than a guess without them.");
+  } else if (run.loss >= kOnceLearned * run.baselines.blind) {
+    found.evidence.emplace_back("So it has learned, but little.");
+  }
   if (run.curve.points.empty()) return;
   const LossCurve::Point lowest = run.curve.lowest();
   const double last = run.metrics.recent(&MetricsRow::nll);
