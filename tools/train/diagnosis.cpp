@@ -5,15 +5,20 @@
 namespace deepnet::tools {
 namespace {
 
-// A run is trained if its loss is below the blind one, and the right sources save it a little...
-constexpr double kBelowBlind = 0.98;
+// A run is trained if its loss is below the blind one, and the right sources save it a little; or if they
+// save it a lot, while it is still learning the targets' own language.
 constexpr double kSomeUse = 0.1;  // nats
-// ...or if they save it a lot, while it is still learning the targets' own language.
-constexpr double kBelowUnigram = 0.8;
 constexpr double kMuchUse = 0.35;
-/// Of the blind loss, for a stack whose tokens have collapsed. Its one vector still tells which tokens a
-/// source has, which is enough to get a little below.
-constexpr double kBelowBlindIfAlike = 0.85;
+
+/// The shares of the two baselines that the loss must be under.
+struct Bar {
+  double blind, unigram;
+};
+constexpr Bar kUsualBar{.blind = 0.98, .unigram = 0.8};
+/// For a stack whose tokens have collapsed. Its one vector still tells which tokens a source has, which
+/// lowers the loss a little but translates nothing.
+constexpr Bar kBarIfAlike{.blind = 0.85, .unigram = 0.6};
+
 /// Of the blind loss. A training loss below this is taken to have used the sources.
 constexpr double kOnceLearned = 0.88;
 
@@ -23,12 +28,11 @@ bool ends_alike(const Evidence& run) {
 
 bool is_trained(const Evidence& run) {
   const Baselines& losses = run.baselines;
-  if (ends_alike(run) && run.loss >= kBelowBlindIfAlike * losses.blind) return false;
-  const bool below_blind = run.loss < kBelowBlind * losses.blind;
+  const Bar bar = ends_alike(run) ? kBarIfAlike : kUsualBar;
+  const bool below_blind = run.loss < bar.blind * losses.blind;
   if (!losses.shuffled) return below_blind;
   const double saved = *losses.shuffled - run.loss;
-  return (below_blind && saved >= kSomeUse) ||
-         (run.loss < kBelowUnigram * losses.unigram && saved >= kMuchUse);
+  return (below_blind && saved >= kSomeUse) || (run.loss < bar.unigram * losses.unigram && saved >= kMuchUse);
 }
 
 /// If the training loss was well below the blind one, and has given up half of that lead or more: the last
