@@ -10,28 +10,39 @@ using kernels::sum_of_squares;
 
 namespace {
 
-/// The mean cosine between two different rows of one sentence, over the sentences that have two. For n unit
-/// rows u, the n(n − 1) cosines add up to ‖Σu‖² − n, so the cost is linear. A row of zeros counts as u = 0.
+struct TokenSums {
+  Squares squares = 0;             ///< of all elements
+  detail::RunningMean similarity;  ///< over the sentences that have two rows
+};
+
+/// A sentence's similarity is the mean cosine between two different rows. For n unit rows u, the n(n − 1)
+/// cosines add up to ‖Σu‖² − n, so the cost is linear. A row of zeros counts as u = 0.
 template <Real T>
-detail::RunningMean token_similarity(View<const T> x, Offsets sentences, std::vector<T>& sum) {
+TokenSums sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch) {
+  const kernels::Table<T>& kernel = kernels::fastest<T>();
   const Index dim = x.cols();
-  detail::RunningMean similarity;
+  scratch.resize(dim + x.rows());
+  T* sum = scratch.data();
+  T* inverse_norms = sum + dim;
+  TokenSums sums;
   for (Index s = 0; s + 1 < length(sentences); ++s) {
-    const auto n = static_cast<double>(sentences[s + 1] - sentences[s]);
-    if (n < 2) continue;
-    sum.assign(dim, 0);
+    const Index n = sentences[s + 1] - sentences[s];
+    const T* tokens = x.data() + sentences[s] * dim;
     double units = 0;
-    for (Index row = sentences[s]; row < sentences[s + 1]; ++row) {
-      const T* token = x.data() + row * dim;
-      const double norm = root(kernels::wide_dot(dim, token, token));
-      if (norm == 0) continue;
-      kernels::add_scaled(dim, token, static_cast<T>(1 / norm), sum.data(), true);
-      ++units;
+    for (Index row = 0; row < n; ++row) {
+      const Squares squares = kernels::wide_dot(dim, tokens + row * dim, tokens + row * dim);
+      sums.squares += squares;
+      inverse_norms[row] = squares == 0 ? 0 : static_cast<T>(1 / root(squares));
+      if (squares != 0) ++units;
     }
-    const double cosines = kernels::fastest<T>().dot(dim, sum.data(), sum.data()) - units;
-    similarity.add(std::clamp(cosines / (n * (n - 1)), -1.0, 1.0));
+    if (n < 2) continue;
+    kernel.product({.c = kernels::matrix(sum, 1, dim),
+                    .a = kernels::matrix<const T>(inverse_norms, 1, n),
+                    .b = kernels::matrix(tokens, n, dim)});
+    const double cosines = kernel.dot(dim, sum, sum) - units;
+    sums.similarity.add(std::clamp(cosines / static_cast<double>(n * (n - 1)), -1.0, 1.0));
   }
-  return similarity;
+  return sums;
 }
 
 std::optional<double> mean_of(Squares sum, Squares count) {
@@ -58,7 +69,6 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
 
   void see(const Observation<T>& seen) override {
     Sums& s = sums[seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
-    s.output = sum_of_squares(seen.output);
     s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
     // Any other input is the output before it, and a skip is most often the input. Those are left at 0.
     if (owner_.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);
@@ -70,11 +80,15 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
     s.entropy = seen.attention_entropy.sum;
     s.queries = seen.attention_entropy.count;
     const bool ends_layer = owner_.model_.places()[seen.sublayer].block == Block::feed_forward;
-    if (!ends_layer) return;
+    if (!ends_layer) {
+      s.output = sum_of_squares(seen.output);
+      return;
+    }
     s.output_grad = sum_of_squares(seen.output_grad);
-    const detail::RunningMean similarity = token_similarity(seen.output, seen.sentences, scratch_);
-    s.similarity = similarity.sum;
-    s.sentences = similarity.count;
+    const TokenSums tokens = sum_tokens(seen.output, seen.sentences, scratch_);
+    s.output = tokens.squares;
+    s.similarity = tokens.similarity.sum;
+    s.sentences = tokens.similarity.count;
     if (owner_.extras_ == Extras::measure)
       s.input_dot_output = kernels::wide_dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
   }
