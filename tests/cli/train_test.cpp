@@ -117,6 +117,23 @@ TEST_CASE("a failed run's command keeps its data and its model, whatever they ar
   CHECK(again["model"] == failed["model"]);
 }
 
+TEST_CASE("the advised command repeats the run's settings, for every kind of data") {
+  const Terminal deepnet;
+  deepnet.write("en", kEnglish);
+  deepnet.write("de", kGerman);
+  const std::string brief = " --lr 1e-9 --max-update 1 --warmup-updates 50 --json --overwrite --save-dir ";
+  for (const std::string flags :
+       {"--train-text en --encoder-layers 0", "--task sort --decoder-layers 0 --min-length 7 --max-length 9",
+        "--train-src en --train-tgt de --batch-size 2 --max-tokens 1024 --tie-embeddings --dropout 0.1",
+        "--task numbers --optimizer sgd --lr-scheduler cosine --valid-interval 5 --valid-metric chrf"}) {
+    CAPTURE(flags);
+    const std::string command =
+        deepnet(fmt::format("train {} {} {}a", kSmall, flags, brief)).json()["diagnosis"]["command"];
+    CHECK(deepnet(command.substr(command.find("train")) + brief + "b").status == 0);
+    CHECK(deepnet.read("a/config.toml") == deepnet.read("b/config.toml"));
+  }
+}
+
 TEST_CASE("a model learns a corpus, and translates it line for line") {
   const Terminal deepnet;
   deepnet.write("en", kEnglish);

@@ -49,18 +49,25 @@ bool needs_another_scheme(const Evidence& run, const Diagnosis& found) {
 std::string command_for(RunConfig config) {
   RunConfig usual;
   usual.data = {.toy = {.task = config.data.toy.task}, .text = config.data.text};
-  usual.resolve();
+  usual.data.resolve();
   usual.data.text = {};
   usual.shards = config.shards;  // which the run chose for itself, most often
   const Settings defaults = usual.settings();
-  const std::vector<std::string> always{"scheme", "encoder-layers", "decoder-layers", "task",
-                                        "lr",     "warmup-updates", "max-update"};
+  const Settings settings = config.settings();
+  const auto is_default = [&](const std::string& name) {
+    return find_setting(settings, name).text() == find_setting(defaults, name).text();
+  };
+  std::vector<std::string> always{"scheme", "encoder-layers", "decoder-layers", "task",
+                                  "lr",     "warmup-updates", "max-update"};
+  // The default of each of these depends on the other.
+  for (const auto& [one, other] : {std::pair("min-length", "max-length"), {"batch-size", "max-tokens"}}) {
+    if (!is_default(one) || !is_default(other)) always.insert(always.end(), {one, other});
+  }
 
   std::string command = "deepnet train";
-  for (const Setting& setting : config.settings()) {
-    const bool is_default = setting.text() == find_setting(defaults, setting.name).text();
+  for (const Setting& setting : settings) {
     if (setting.persistence == Persistence::local || setting.text().empty()) continue;
-    if (is_default && std::ranges::count(always, setting.name) == 0) continue;
+    if (is_default(setting.name) && std::ranges::count(always, setting.name) == 0) continue;
     command += " --" + setting.name;
     if (setting.is_list()) {
       for (const std::string& word : *std::get<std::vector<std::string>*>(setting.value))

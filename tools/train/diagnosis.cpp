@@ -49,10 +49,10 @@ std::optional<LossCurve::Point> turning_point(const Evidence& run) {
 }
 
 std::string comparison(const Evidence& run) {
-  const char* clues = "without a source, from its position and the tokens before it";
-  if (run.config.model.decoder_layers == 0) clues = "without a source, from its position";
+  const char* clues = "without a source, from its position and the tokens before it,";
+  if (run.config.model.decoder_layers == 0) clues = "without a source, from its position,";
   if (run.config.data.text.is_language_model()) clues = "from its position alone";
-  return fmt::format("The validation loss is {:.3f}. Guessing each token {}, gives {:.3f}.", run.loss, clues,
+  return fmt::format("The validation loss is {:.3f}. Guessing each token {} gives {:.3f}.", run.loss, clues,
                      run.baselines.blind);
 }
 
