@@ -54,8 +54,9 @@ def draw_run(number):
     one_to_one = task in ("reverse", "copy", "sort")
     layers = rng.choice([(depth, depth)] * 3 + [(0, depth)] + [(depth, 0)] * one_to_one)
     data = "--train-tsv train.tsv --valid-tsv valid.tsv --vocab-size 300 --batch-size 16"
+    scheme = rng.choice(family.get("schemes", SCHEMES))
     flags = (
-        f"--scheme {rng.choice(family.get('schemes', SCHEMES))} --encoder-layers {layers[0]} --decoder-layers {layers[1]} "
+        f"--scheme {scheme} --encoder-layers {layers[0]} --decoder-layers {layers[1]} "
         f"{data if task == 'text' else '--task ' + task} --optimizer {'sgd' if name == 'sgd' else 'adam'} "
         f"--lr {rng.choice(family['rates']):g} --warmup-updates {rng.choice(family['warmups'])} "
         f"--max-update {rng.choice(family.get('updates', [60, 150, 200, 300]))} --seed {number}"
