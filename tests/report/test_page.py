@@ -123,6 +123,14 @@ def test_variants_share_a_page_and_an_edge_is_marked(browser, tmp_path):
     assert len(inside.find_elements(By.TAG_NAME, "circle")) == 3  # a ring for each depth, and the legend's
     assert "timid: skip-scale S/2 2 1e-4, the highest tried" in browser.find_element(By.TAG_NAME, "table").text
 
+    # The lines are set apart, and each band goes with its line.
+    bands = inside.find_elements(By.TAG_NAME, "polygon")
+    assert len(bands) == 2
+    for band in bands:
+        line = inside.find_element(By.CSS_SELECTOR, f"path[stroke-linejoin][stroke='{band.get_attribute('fill')}']")
+        corners = re.findall(r"([\d.]+),", band.get_dom_attribute("points"))
+        assert set(corners) == set(re.findall(r"[ML]([\d.]+) ", line.get_attribute("d")))
+
 
 def test_two_sweeps_are_named_and_share_a_scale(browser, tmp_path):
     grid = "sweep --schemes custom --depths 1,2 --dim 16 --max-update 30"

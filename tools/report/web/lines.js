@@ -21,7 +21,13 @@ function staggered(places, place, count, { left, right }) {
   });
 }
 
-/** Returns its line, and the marks that go above all lines. It is the `place`-th of `count`. */
+function drawBand({ band, colour }, toX, { toY, top, bottom }) {
+  const inside = (value) => Math.max(top, Math.min(bottom, toY(value)));
+  const outline = [...band.map(([at, low]) => [at, low]), ...band.map(([at, , high]) => [at, high]).reverse()];
+  return svg("polygon", { points: outline.map(([at, value]) => `${toX(at).toFixed(1)},${inside(value).toFixed(1)}`).join(" "), fill: colour, opacity: 0.16 });
+}
+
+/** Returns its line, its band if it has one, and the marks that go above all lines. It is the `place`-th of `count`. */
 function drawSeries(frame, series, { log, dodge, place, count }) {
   const shift = (place - (count - 1) / 2) * Math.min(6, 24 / count);
   const toX = (x) => frame.toX(x) + (dodge ? shift : 0);
@@ -42,7 +48,7 @@ function drawSeries(frame, series, { log, dodge, place, count }) {
   for (const [x, y, ring] of series.rings ?? []) {
     if (isDrawable(y, log)) marks.push(RINGS[ring](toX(x), frame.toY(y), series.colour));
   }
-  return { line, marks, isSolid: !series.dash };
+  return { line, band: series.band && drawBand(series, toX, frame), marks, isSolid: !series.dash };
 }
 
 /**
@@ -60,20 +66,16 @@ function lineChart({ width, title, setup, x, y, series, legend, divider }) {
     width, title, setup, legend: legend ?? named, above: hasNaN ? STRIP : 0, below: hasZero ? STRIP : 0, leftMargin: hasZero ? 92 : 76,
     x: { ...x, values: all.map((point) => point[0]) }, y: { ...y, values: yValues },
   });
-  const { picture, toX, toY, top, bottom } = frame;
+  const { picture, toX, top, bottom } = frame;
   if (hasNaN) drawStrip(frame, top + 9, "NaN");
   if (hasZero) drawStrip(frame, bottom - 10, "0/underflow");
   if (!all.length) picture.append(label((frame.left + frame.right) / 2, top + 130, "nothing logged", { "text-anchor": "middle" }));
   if (divider !== undefined) picture.append(svg("path", { d: `M${toX(divider)} ${top}V${bottom}`, stroke: "#888", "stroke-dasharray": "3 3" }));
 
-  const inside = (value) => Math.max(top, Math.min(bottom, toY(value)));
-  for (const { band, colour } of series.filter(({ band }) => band)) {
-    const outline = [...band.map(([at, low]) => [at, low]), ...band.map(([at, , high]) => [at, high]).reverse()];
-    picture.append(svg("polygon", { points: outline.map(([at, value]) => `${toX(at)},${inside(value)}`).join(" "), fill: colour, opacity: 0.16 }));
-  }
   // So that no line hides another: dashed ones go over solid ones, and the markers over all.
   const count = unique(series.map(({ place }, i) => place ?? i)).length;
   const drawn = series.map((one, i) => drawSeries(frame, one, { log: y.log, dodge: x.dodge, place: one.place ?? i, count }));
+  picture.append(...drawn.flatMap(({ band }) => band ?? []));
   picture.append(...[...drawn].sort((a, b) => b.isSolid - a.isSolid).map(({ line }) => line), ...drawn.flatMap(({ marks }) => marks));
 
   onHover(picture, (pixel) => {
