@@ -157,6 +157,13 @@ class Tape {
   /// Chooses what computes the products of linear, matmul and projection_loss from now on.
   void use(Products products) { products_ = products; }
   Products products() const { return products_; }
+  /// Chooses the precision of the same products. Attention's own stay in T.
+  void use(ProductPrecision precision) {
+    require(precision == ProductPrecision::f32 || std::is_same_v<T, float>,
+            "bf16 needs a Tape<float>, not a Tape<double>");
+    precision_ = precision;
+  }
+  ProductPrecision precision() const { return precision_; }
 
  private:
   friend class Var<T>;
@@ -201,6 +208,7 @@ class Tape {
   bool recording_ = true;
   Tracer* tracer_ = nullptr;
   Products products_ = Products::automatic;
+  ProductPrecision precision_ = ProductPrecision::f32;
   std::uint32_t passes_ = 0;  // of backward; a checkpoint's replay belongs to the pass around it
   bool in_backward_ = false;
   Index first_spoiled_ = -1;  // the first node that a failed backward left with a partial gradient

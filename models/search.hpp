@@ -19,6 +19,7 @@ struct SearchOptions {
   Products products = Products::automatic;
   /// Told the share of the sources that is done, from any thread but one at a time.
   std::function<void(double)> on_progress{};
+  ProductPrecision precision = ProductPrecision::f32;
 };
 
 /// An output.

@@ -7,6 +7,11 @@
 
 namespace deepnet::detail {
 
+template <Real T>
+kernels::Method method_of(const Tape<T>& tape) {
+  return {tape.products(), tape.precision()};
+}
+
 /// dx += factor·term
 template <Real T>
 void add_scaled(GradientSlot<T> dx, T factor, View<const T> term) {
@@ -28,9 +33,9 @@ void add_masked(GradientSlot<T> dx, T factor, View<const T> term, const kernels:
 /// dx += a b
 template <Real T>
 void add_product(GradientSlot<T> dx, kernels::Matrix<const T> a, kernels::Matrix<const T> b,
-                 Products products, const std::array<kernels::Upcoming, 2>& prefetch) {
+                 kernels::Method method, const std::array<kernels::Upcoming, 2>& prefetch) {
   const kernels::Matrix<T> c = kernels::matrix(dx.data, a.rows, b.cols);
-  kernels::multiply<T>({.c = c, .a = a, .b = b, .accumulate = dx.accumulate, .upcoming = prefetch}, products);
+  kernels::multiply<T>({.c = c, .a = a, .b = b, .accumulate = dx.accumulate, .upcoming = prefetch}, method);
 }
 
 }  // namespace deepnet::detail

@@ -98,6 +98,7 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
     }
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);
+    tape.use(options.precision);
     const Scope<T> scope(tape, Recording::off);
     if (network.decoder) {
       decode<T>(network, {tape, weights}, members, beams);

@@ -17,6 +17,7 @@ double held_out_loss(const Transformer& model, const Weights<T>& weights, const 
   detail::work_queue(parts, length(tapes), [&](Index part, Index worker) {
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);
+    tape.use(options.precision);
     const Scope<T> scope(tape, Recording::off);
     const Pass<T> pass{.tape = tape, .weights = weights, .skipped_layers = options.skipped_layers};
     const Range range{pairs.size() * part / parts, pairs.size() * (part + 1) / parts};

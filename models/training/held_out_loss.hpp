@@ -7,6 +7,7 @@ namespace deepnet {
 struct HeldOutOptions {
   Range skipped_layers{};  ///< as in Pass
   Products products = Products::automatic;
+  ProductPrecision precision = ProductPrecision::f32;
 };
 
 /// The mean cross-entropy of the pairs' target tokens, in nats, with no dropout or smoothing. It runs on all

@@ -61,6 +61,7 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, detail::Step
     detail::OpClock* clock = profile.clock(shard);
     tape.trace(clock);
     tape.use(options_.products);
+    tape.use(options_.precision);
     const Pass<float> pass{.tape = tape,
                            .weights = weights_,
                            .sink = &sink,

@@ -32,6 +32,7 @@ struct TrainingOptions {
   Index shards = 0;
   Index recompute = 0;  ///< as in Pass
   Products products = Products::automatic;
+  ProductPrecision precision = ProductPrecision::f32;
 };
 
 struct StepResult {

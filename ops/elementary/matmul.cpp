@@ -1,7 +1,7 @@
 #include "ops/elementary.hpp"
 #include "ops/elementary/axes.hpp"
 #include "ops/elementary/broadcast_gradient.hpp"
-#include "ops/kernels/multiply.hpp"
+#include "ops/gradient_terms.hpp"
 
 namespace deepnet {
 namespace {
@@ -26,7 +26,7 @@ void add_product(Tape<T>& tape, const detail::BroadcastGradient<T>& gradient, In
   const Scope<T> temporary(tape);
   const std::span<T> product = tape.scratch(left.rows * right.cols);
   kernels::multiply<T>({kernels::matrix(product.data(), left.rows, right.cols), left, right},
-                       tape.products());
+                       detail::method_of(tape));
   for (Index j = 0; j < length(product); ++j) gradient[i * length(product) + j] += product[j];
 }
 
@@ -49,7 +49,7 @@ Var<T> matmul(Var<T> a, Var<T> b) {
   const Var<T> y = a.tape().make("matmul", shape, {a, b});
   for_each_pair([&](Index i, Index i_a, Index i_b) {
     kernels::multiply<T>({matrix_at(y.value(), i), matrix_at(a.value(), i_a), matrix_at(b.value(), i_b)},
-                         a.tape().products());
+                         detail::method_of(a.tape()));
   });
 
   a.tape().record(y, [=](View<const T> dy) {

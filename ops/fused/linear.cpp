@@ -40,17 +40,17 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
                         .bias = b ? b.value().data() : nullptr,
                         .relu = then == Then::relu,
                         .upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y()},
-                       x.tape().products());
+                       detail::method_of(x.tape()));
 
   x.tape().record(y, [=](View<const T> upstream) {
     const Scope<T> temporary(x.tape());
-    const Products products = x.tape().products();
+    const kernels::Method method = detail::method_of(x.tape());
     const kernels::LinearPrefetch<T> prefetch{w.value(), y.value()};
     const auto dy = matrix(then == Then::relu ? back_through_relu(y, upstream) : upstream);
 
     // dx += dy W,   dW += dyᵀ x,   db += Σ dy
-    add_product<T>(x.grad_slot(), dy, matrix(w.value()), products, prefetch.during_dx());
-    add_product<T>(w.grad_slot(), dy.transposed(), matrix(x.value()), products, prefetch.during_dw());
+    add_product<T>(x.grad_slot(), dy, matrix(w.value()), method, prefetch.during_dx());
+    add_product<T>(w.grad_slot(), dy.transposed(), matrix(x.value()), method, prefetch.during_dw());
     if (b) kernels::add_column_sums<T>(dy, nullptr, b.grad().data());
   });
   return y;

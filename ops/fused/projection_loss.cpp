@@ -17,7 +17,7 @@ class Logits {
   static Index most_rows(Index dim) { return dim <= 128 ? 144 : 288; }
 
   Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w)
-      : products_(tape.products()),
+      : method_(detail::method_of(tape)),
         x_(x),
         w_(w),
         width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
@@ -30,7 +30,7 @@ class Logits {
     for (Index t = 0; t < tiles_; ++t) {
       const Matrix<T> logits = tile(t);
       kernels::multiply<T>({.c = logits, .a = x_, .b = words(w_, t).transposed(), .upcoming = after(t)},
-                           products_);
+                           method_);
       for (Index r = 0; r < x_.rows; ++r) {
         if (const T* chosen = find(logits, t, r, labels[r])) row(r)[t].chosen = *chosen;
         row(r)[t].sums = kernels::fastest<T>().exponentiate_logits(logits.cols, &logits(r, 0));
@@ -62,13 +62,13 @@ class Logits {
                             .b = words(w_, t),
                             .accumulate = t > 0,
                             .upcoming = {{{dwords.data, 0, dwords.rows * dwords.cols * kBytes}}}},
-                           products_);
+                           method_);
       kernels::multiply<T>({.c = dwords,
                             .a = dlogits.transposed(),
                             .b = x_,
                             .accumulate = accumulate_dw,
                             .upcoming = after(t)},
-                           products_);
+                           method_);
     }
   }
 
@@ -131,7 +131,7 @@ class Logits {
             1};
   }
 
-  Products products_;
+  kernels::Method method_;
   Matrix<const T> x_, w_;
   Index width_, tiles_, tile_size_;
   T* values_;

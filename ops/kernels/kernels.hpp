@@ -8,9 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/products.hpp"
 #include "engine/tensor.hpp"
 
 namespace deepnet::kernels {
+
+using Precision = ProductPrecision;
 
 /// A matrix whose rows, or whose columns, are contiguous.
 template <typename T>
@@ -59,7 +62,19 @@ struct Product {
   bool relu = false;
   /// Fetched into cache a little at a time while the product computes, which hides the wait for memory.
   std::array<Upcoming, 2> upcoming{};
+  const void* packed_b = nullptr;  ///< b, if the Multiplier that is called has already packed it
 };
+
+/// A way to compute products. It first packs b into an order of its own, which is worth doing only once for a
+/// b that many small products share.
+template <Real T>
+struct Multiplier {
+  void (*product)(const Product<T>&);
+  /// Also where column `cols` starts in a wider packed b, if that is a multiple of kPackedColumns.
+  Index (*packed_bytes)(Index rows, Index cols);
+  void (*pack)(Matrix<const T> b, void* to);
+};
+inline constexpr Index kPackedColumns = 64;
 
 /// A dropout mask that is computed, never stored: element (r, c) is a hash of key, row_keys[r] and c.
 struct Mask {
@@ -220,6 +235,9 @@ struct Target {
   int vector_bits;
   Table<float> floats;
   Table<double> doubles;
+  /// The tables' products, and the float one with its inputs rounded to bfloat16.
+  Multiplier<float> float_tiles, rounding_tiles;
+  Multiplier<double> double_tiles;
   /// Does nothing but independent fused multiply-adds, and returns how many floating-point operations.
   double (*spin_multiply_adds)(Index rounds);
 };

@@ -21,6 +21,7 @@ HWY_INLINE T lane_sum(Vector<T> x) {
 /// Access to a whole vector.
 template <typename T>
 struct Whole {
+  static constexpr Index size() { return kLanes<T>; }
   HWY_INLINE Vector<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
   HWY_INLINE void store(Vector<T> x, T* to) const { hn::StoreU(x, Tag<T>(), to); }
   HWY_INLINE Vector<T> valid_or(Vector<T> x, T /*filler*/) const { return x; }
@@ -30,6 +31,7 @@ struct Whole {
 template <typename T>
 struct Tail {
   Index count;
+  Index size() const { return count; }
   HWY_INLINE Vector<T> load(const T* from) const {
     T lanes[kLanes<T>] = {};
     std::copy_n(from, std::min(count, kLanes<T>), lanes);

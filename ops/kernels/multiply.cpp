@@ -8,7 +8,9 @@
 #include <mutex>
 
 #include "engine/threads.hpp"
+#include "ops/kernels/bfloat16.hpp"
 #include "ops/kernels/long_sum.hpp"
+#include "ops/kernels/workspace.hpp"
 
 namespace deepnet::kernels {
 namespace {
@@ -92,7 +94,47 @@ void multiply_block(void (*kernel)(const Product<T>&), const Product<T>& p) {
   if (p.relu) apply_relu(p.c);
 }
 
+/// OpenBLAS has no bfloat16, so it is given rounded copies.
+template <Real T>
+void multiply_rounded_with_blas(const Product<T>& p) {
+  const auto rounded = [](const Matrix<const T>& x, std::vector<T>& copy) {
+    copy.reserve(x.rows * x.cols);
+    for (Index r = 0; r < x.rows; ++r) {
+      for (Index c = 0; c < x.cols; ++c) copy.push_back(nearest_bfloat16(static_cast<float>(x(r, c))));
+    }
+    return matrix<const T>(copy.data(), x.rows, x.cols);
+  };
+  std::vector<T> a;
+  std::vector<T> b;
+  multiply_with_blas<T>({p.c, rounded(p.a, a), rounded(p.b, b), p.accumulate, p.bias, p.relu});
+}
+
+const Bfloat16Unit* fast_bfloat16_unit() {
+  const std::vector<Bfloat16Unit>& units = bfloat16_units();
+  return !units.empty() && units.front().fast ? &units.front() : nullptr;
+}
+
+/// The columns of c that one thread takes at a time.
+Index block_columns(Index m, Index k) {
+  // With few rows the time goes in reading b, which two cores do faster than one. 32K numbers repay a task.
+  constexpr Index kFewRows = 64;
+  constexpr Index kMost = 512;
+  return m > kFewRows ? kMost : std::min(kMost, round_up((32 << 10) / (k + 1) + 1, kPackedColumns));
+}
+
 }  // namespace
+
+template <Real T>
+const Multiplier<T>& tiles(Precision precision) {
+  const Target& target = targets().front();
+  if constexpr (std::is_same_v<T, double>) {
+    return target.double_tiles;
+  } else {
+    if (precision == Precision::f32) return target.float_tiles;
+    const Bfloat16Unit* unit = fast_bfloat16_unit();
+    return unit != nullptr ? unit->multiplier : target.rounding_tiles;
+  }
+}
 
 template <Real T>
 void multiply_with_blas(const Product<T>& p) {
@@ -128,30 +170,45 @@ bool prefers_blas(Index m, Index n, Index k) {
 }
 
 template <Real T>
-void multiply(const Product<T>& p, Products products) {
+void multiply(const Product<T>& p, Method method) {
   const Index m = p.c.rows;
   const Index n = p.c.cols;
   const Index k = p.a.cols;
   require(p.a.rows == m && p.b.cols == n && p.b.rows == k,
           "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
   if (m == 0 || n == 0) return;
-  const bool with_blas = products == Products::automatic ? prefers_blas(m, n, k) : products == Products::blas;
-  const auto kernel = with_blas ? multiply_with_blas<T> : fastest<T>().product;
+  const bool exact = method.precision == Precision::f32;
+  const bool with_blas = method.products == Products::automatic
+                             ? exact && p.packed_b == nullptr && prefers_blas(m, n, k)
+                             : method.products == Products::blas;
+  const Multiplier<T>& own = tiles<T>(method.precision);
+  const auto on_blas = exact ? multiply_with_blas<T> : multiply_rounded_with_blas<T>;
+  const auto kernel = with_blas ? on_blas : own.product;
 
   constexpr Index kBlockRows = 576;
-  constexpr Index kBlockCols = 512;
-  const Index across = (n + kBlockCols - 1) / kBlockCols;
+  const Index block_cols = block_columns(m, k);
+  const Index across = (n + block_cols - 1) / block_cols;
   const Index blocks = across * ((m + kBlockRows - 1) / kBlockRows);
   if (blocks == 1) return multiply_block(kernel, p);
   parallel_for(blocks, [&](Index block) {
     const Index row = block / across * kBlockRows;
-    const Index col = block % across * kBlockCols;
+    const Index col = block % across * block_cols;
     const Index rows = std::min(kBlockRows, m - row);
-    const Index cols = std::min(kBlockCols, n - col);
-    multiply_block<T>(
-        kernel, {p.c.block(row, col, rows, cols), p.a.block(row, 0, rows, k), p.b.block(0, col, k, cols),
-                 p.accumulate, p.bias != nullptr ? p.bias + col : nullptr, p.relu});
+    const Index cols = std::min(block_cols, n - col);
+    const auto* packed = static_cast<const std::byte*>(p.packed_b);
+    multiply_block<T>(kernel, {.c = p.c.block(row, col, rows, cols),
+                               .a = p.a.block(row, 0, rows, k),
+                               .b = p.b.block(0, col, k, cols),
+                               .accumulate = p.accumulate,
+                               .bias = p.bias != nullptr ? p.bias + col : nullptr,
+                               .relu = p.relu,
+                               .packed_b = packed != nullptr ? packed + own.packed_bytes(k, col) : nullptr});
   });
+}
+
+std::string bfloat16_instructions(Products products) {
+  const Bfloat16Unit* unit = fast_bfloat16_unit();
+  return unit != nullptr && products != Products::blas ? unit->name : "";
 }
 
 std::string blas_description() { return openblas_get_config(); }
@@ -168,8 +225,10 @@ std::string blas_advice() {
       targets().front().vector_bits == 512 ? "SkylakeX" : "Haswell");
 }
 
-template void multiply(const Product<float>&, Products);
-template void multiply(const Product<double>&, Products);
+template const Multiplier<float>& tiles(Precision);
+template const Multiplier<double>& tiles(Precision);
+template void multiply(const Product<float>&, Method);
+template void multiply(const Product<double>&, Method);
 template void multiply_with_blas(const Product<float>&);
 template void multiply_with_blas(const Product<double>&);
 

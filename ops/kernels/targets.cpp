@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "ops/kernels/kernels.hpp"
+#include "ops/kernels/workspace.hpp"
 
 #ifndef DEEPNET_UNROLL
 #define DEEPNET_UNROLL _Pragma("GCC unroll 32")
@@ -26,6 +27,8 @@ HWY_BEFORE_NAMESPACE();
 namespace deepnet::kernels::HWY_NAMESPACE {
 
 #include "ops/kernels/lanes-inl.hpp"
+#include "ops/kernels/tile-inl.hpp"
+#include "ops/kernels/pack-inl.hpp"
 #include "ops/kernels/product-inl.hpp"
 #include "ops/kernels/softmax-inl.hpp"
 #include "ops/kernels/attention-inl.hpp"
@@ -44,8 +47,14 @@ Table<T> table() {
 }
 
 Target this_target() {
-  return {hwy::TargetName(HWY_TARGET), static_cast<int>(32 * kLanes<float>), table<float>(), table<double>(),
-          spin_multiply_adds};
+  return {.name = hwy::TargetName(HWY_TARGET),
+          .vector_bits = static_cast<int>(32 * kLanes<float>),
+          .floats = table<float>(),
+          .doubles = table<double>(),
+          .float_tiles = kMultiplier<float>,
+          .rounding_tiles = kMultiplier<float, Precision::bf16>,
+          .double_tiles = kMultiplier<double>,
+          .spin_multiply_adds = spin_multiply_adds};
 }
 
 }  // namespace deepnet::kernels::HWY_NAMESPACE

@@ -47,6 +47,30 @@ TEST_CASE("a stopped run resumes to the same bits, with other threads and recomp
   }
 }
 
+TEST_CASE("a run in bf16 resumes to the same bits, and may go on in the other precision") {
+  const Terminal deepnet;
+  write_corpus(deepnet);
+  const auto train = [&](const std::string& folder, const std::string& flags) {
+    REQUIRE(deepnet(fmt::format("{}--save-dir {} {}", kRun, folder, flags)).status == 0);
+    return Json::parse(deepnet.read(folder + "/summary.json"))["valid"]["loss"].get<double>();
+  };
+  const auto weights_of = [&](const std::string& folder) {
+    return deepnet.read(folder + "/last.safetensors");
+  };
+  const double rounded = train("whole", "--max-update 20 --precision bf16");
+  const double exact = train("exact", "--max-update 20");
+  CHECK((rounded != exact && near(rounded, exact, 0.02)));
+
+  train("halves", "--max-update 10 --precision bf16 --threads 1");
+  train("halves", "--max-update 20 --resume --threads 3 --recompute 1");
+  CHECK((weights_of("halves") == weights_of("whole")));
+
+  train("mixed", "--max-update 10 --precision bf16");
+  const double mixed = train("mixed", "--max-update 20 --resume --precision f32");
+  CHECK((mixed != rounded && mixed != exact && near(mixed, exact, 0.02)));
+  CHECK(has(deepnet.read("mixed/config.toml"), "precision = \"f32\""));
+}
+
 TEST_CASE("a kill in the middle of a save, or a full disk, leaves the previous snapshot") {
   const Terminal deepnet;
   REQUIRE(deepnet("train --save-dir run --max-update 1 --log-first 0").status == 0);

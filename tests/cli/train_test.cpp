@@ -243,6 +243,24 @@ TEST_CASE("the bits do not depend on the threads, and the products only by round
     CHECK(near(deepnet(run + "--save-dir b --products " + products).json()["valid"]["loss"], loss, 1e-5));
 }
 
+TEST_CASE("translate is in f32 unless asked, and a bf16 that brings no speed says so") {
+  const Terminal deepnet;
+  const bool fast = !has(deepnet("--version").out, "bfloat16: by rounding");
+  CHECK(has(deepnet("train --max-update 3 --precision bf16 --save-dir a" + kSmall).err,
+            "has no fast bfloat16") != fast);
+  const auto translate = [&](const std::string& flags) {
+    return deepnet("translate a --json " + flags, "1 2 3\n");
+  };
+  const auto score = [&](const std::string& flags) {
+    return translate(flags).json()["translations"][0][0]["score"].get<double>();
+  };
+  CHECK(score("") == score("--precision f32"));
+  CHECK((score("--precision bf16") != score("") && near(score("--precision bf16"), score(""), 0.05)));
+  CHECK(has(translate("--precision bf16").err, "this CPU has no fast bfloat16") != fast);
+  CHECK(has(translate("--precision bf16 --products blas").err, "OpenBLAS has no fast bfloat16"));
+  CHECK(translate("--precision f16").refused(2, "f32, bf16"));
+}
+
 TEST_CASE("a model that gives every token the same logit has no hits") {
   const Terminal deepnet;
   CHECK(deepnet("train --scheme custom --norm-scale 0 --max-update 1 --save-dir flat" + kSmall).status == 0);

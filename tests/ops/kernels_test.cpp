@@ -84,7 +84,7 @@ TEST_CASE("a product that is cut into blocks") {
                            [&](const auto& table, auto& in) {
                              const auto product = random_product(in, 600, 530, 3, 2 | 8 | 16);
                              if (&table == &kernels::reference<float>()) return table.product(product);
-                             kernels::multiply(product, Products::automatic);
+                             kernels::multiply(product, {});
                            },
                            {0});
 }

@@ -11,8 +11,9 @@ struct Embedding {};
 struct Output {};
 struct Learner {};
 struct Law {};
-const int probe =
-    sizeof(Linear) + sizeof(FeedForward) + sizeof(Embedding) + sizeof(Output) + sizeof(Learner) + sizeof(Law);
+struct Precision {};
+const int probe = sizeof(Linear) + sizeof(FeedForward) + sizeof(Embedding) + sizeof(Output) +
+                  sizeof(Learner) + sizeof(Law) + sizeof(Precision);
 
 struct Sink : GradientSink<double> {
   void add(Parameter /*parameter*/, View<const double> gradient) override { sum += gradient[0]; }

@@ -16,8 +16,10 @@ namespace {
 
 std::string version_text() {
   const std::string advice = kernels::blas_advice();
-  return fmt::format("deepnet {}\nBLAS: {}\nSIMD: {}\nthreads: {}\nMPI: {}{}", DEEPNET_VERSION,
-                     kernels::blas_description(), kernels::targets().front().name, available_cores(),
+  const std::string bfloat16 = kernels::bfloat16_instructions(Products::automatic);
+  return fmt::format("deepnet {}\nBLAS: {}\nSIMD: {}\nbfloat16: {}\nthreads: {}\nMPI: {}{}", DEEPNET_VERSION,
+                     kernels::blas_description(), kernels::targets().front().name,
+                     bfloat16.empty() ? "by rounding, no faster than float32" : bfloat16, available_cores(),
                      Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
 }
 

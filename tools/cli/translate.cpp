@@ -32,7 +32,7 @@ class TranslateCommand final : public Command {
          {"max-output", &max_output_, "The most tokens in an output; by default it follows from the input"},
          {"interactive", &interactive_, "Answer each line at once; the default on a terminal"},
          json_switch(json_)},
-        "", without(engine_.settings(), {"recompute"}));
+        "", with_group(without(engine_.settings(), {"recompute"}), "", {precision_setting(precision_)}));
   }
 
   /// The text to print for a line; with --json, nothing yet.
@@ -60,6 +60,8 @@ class TranslateCommand final : public Command {
     options.length_penalty = length_penalty_;
     options.temperature = temperature_;
     if (flags.has("products")) options.products = engine_.products;
+    options.precision = precision_;
+    warn_of_slow_precision(precision_, options.products);
     if (max_output_) {
       options.max_length_ratio = 0;
       options.max_length_extra = *max_output_;
@@ -134,6 +136,7 @@ class TranslateCommand final : public Command {
   std::optional<Index> max_output_;
   bool interactive_ = false, json_ = false;
   EngineConfig engine_;
+  ProductPrecision precision_ = ProductPrecision::f32;
   Json translations_ = Json::array();
   Index unknown_tokens_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "tools/config/model_settings.hpp"
 
+#include "ops/kernels/multiply.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -80,6 +82,20 @@ std::vector<Scheme> scheme_list(const std::string& list) {
   }
   for (const std::string& name : split_list("the list of schemes", list)) listed.push_back(find_scheme(name));
   return listed;
+}
+
+Setting precision_setting(ProductPrecision& precision) {
+  return {"precision", choice(precision, kProductPrecisions),
+          "f32, or bf16 to round the inputs of the matrix products to bfloat16", Persistence::adjustable,
+          "Engine"};
+}
+
+void warn_of_slow_precision(ProductPrecision precision, Products products) {
+  if (precision == ProductPrecision::f32 || !kernels::bfloat16_instructions(products).empty()) return;
+  warn(
+      fmt::format("{} has no fast bfloat16, so precision bf16 rounds the products' inputs and multiplies "
+                  "them in float32; f32 is faster",
+                  products == Products::blas ? "OpenBLAS" : "this CPU"));
 }
 
 Settings EngineConfig::settings() {

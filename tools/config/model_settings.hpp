@@ -18,6 +18,12 @@ std::string overrides_text(ModelConfig model);
 std::vector<Scheme> scheme_list(const std::string& list);
 
 inline const Names<Products> kProducts{"auto", "blas", "tiles"};
+inline const Names<ProductPrecision> kProductPrecisions{"f32", "bf16"};
+
+/// The flag --precision, which only training and translating take.
+Setting precision_setting(ProductPrecision& precision);
+/// Says so if bfloat16 was asked for and can bring no speed.
+void warn_of_slow_precision(ProductPrecision precision, Products products);
 
 struct EngineConfig {
   Index seed = 1;

@@ -38,6 +38,7 @@ Parsed two_betas(std::array<double, 2>& betas) {
 Settings RunConfig::settings() {
   constexpr Persistence kFree = Persistence::adjustable;
   Settings all = with_group(model_settings(model), "", engine.settings());
+  all.push_back(precision_setting(precision));
   all = with_group(with_group(all, "", data.toy.settings()), "", data.text.settings());
   all = with_group(
       all, "Batches",
@@ -147,6 +148,7 @@ void RunConfig::resolve() {
 }
 
 void RunConfig::warn_of_unused() {
+  warn_of_slow_precision(precision, engine.products);
   RunConfig plain;
   plain.data.toy.resolve();
   const Settings defaults = plain.settings();
@@ -240,7 +242,8 @@ TrainingOptions RunConfig::training_options(Index recompute) const {
           .dropout_key = key("dropout"),
           .shards = shards * update_freq,
           .recompute = recompute,
-          .products = engine.products};
+          .products = engine.products,
+          .precision = precision};
 }
 
 std::string describe_changes(RunConfig before, RunConfig now, Persistence loosest) {

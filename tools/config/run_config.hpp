@@ -27,6 +27,8 @@ inline constexpr const char* kTokenizeHelp =
 struct RunConfig {
   ModelConfig model;
   EngineConfig engine;
+  ProductPrecision precision =
+      ProductPrecision::f32;  ///< of the updates; validation and all other measurements are in f32
   DataConfig data;
   Index update_freq = 1;
   Index shards = 0;

@@ -1,0 +1,133 @@
+// The product of a and one narrow panel of b. A tile of c stays in registers while a's elements are broadcast
+// against b's rows. Every element is summed in the same order, so a row's bits do not depend on the rows
+// around it, nor on how a product is cut into blocks.
+
+constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
+constexpr int kTileVectors = kManyRegisters ? 4 : 2;
+constexpr int kAccumulators = 6 * kTileVectors;
+/// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
+constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 2;
+
+/// Walks through a product's upcoming memory, at most a cache line for each step of a tile.
+struct Prefetcher {
+  std::uintptr_t first = 0, second = 0;
+  Index first_step = 0, second_step = 0;
+
+  HWY_INLINE void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(first += first_step), 0, 2);    // NOLINT(*-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(second += second_step), 0, 2);  // NOLINT(*-int-to-ptr)
+  }
+};
+
+template <typename T>
+HWY_INLINE Prefetcher prefetcher_for(const Product<T>& p) {
+  const auto idle = reinterpret_cast<std::uintptr_t>(&p);  // already in cache
+  const auto& [first, second] = p.upcoming;
+  if (first.bytes == 0 && second.bytes == 0) return {idle, idle, 0, 0};
+  const Index steps = 1 + p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll);
+  const auto pace = [&](Index bytes) {
+    return std::clamp<Index>((bytes + (bytes < 0 ? 1 - steps : steps - 1)) / steps, -64, 64);
+  };
+  return {first.bytes != 0 ? first.address : idle, second.bytes != 0 ? second.address : idle,
+          pace(first.bytes), pace(second.bytes)};
+}
+
+template <int Rows, int Vectors, typename T>
+HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& ahead) {
+  const Whole<T> io;
+  const Index c_stride = p.c.row_stride;
+  T* c = p.c.data + first_row * c_stride;
+  const T* start = p.accumulate ? c : p.bias;
+  const Index start_stride = p.accumulate ? c_stride : 0;
+
+  Vector<T> sums[Rows][Vectors];
+  DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
+    DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[r][v] = start != nullptr ? io.load(start + r * start_stride + v * kLanes<T>) : splat(T{0});
+    }
+  }
+
+  // Two pointers reach all the rows of a, so the loop spends its instructions on loads and multiply-adds.
+  constexpr int kHalf = (Rows + 1) / 2;
+  const Index a_row = p.a.row_stride, a_step = p.a.col_stride, b_step = p.b.row_stride;
+  const T* upper = p.a.data + first_row * a_row;
+  const T* lower = upper + kHalf * a_row;
+  const T* b = p.b.data;
+  const auto step = [&]() DEEPNET_LAMBDA {
+    Vector<T> b_row[Vectors];
+    DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = io.load(b + v * kLanes<T>);
+    DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
+      const Vector<T> element = splat(r < kHalf ? upper[r * a_row] : lower[(r - kHalf) * a_row]);
+      DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b_row[v], sums[r][v]);
+    }
+    upper += a_step, lower += a_step, b += b_step;
+    asm(""
+        : "+r"(upper), "+r"(lower),
+          "+r"(b));  // or the compiler derives a pointer for each load, and spills them
+  };
+  Index left = p.a.cols;
+  for (; left >= kUnroll; left -= kUnroll) {
+    if constexpr (Vectors == kTileVectors) ahead.step();
+    DEEPNET_UNROLL for (int i = 0; i < kUnroll; ++i) step();
+  }
+  for (; left > 0; --left) step();
+
+  const bool relu = p.relu;
+  DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
+    DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) {
+      Vector<T> sum = sums[r][v];
+      if (relu) sum = hn::IfThenZeroElse(hn::Lt(sum, splat(T{0})), sum);  // Max would lose a NaN
+      io.store(sum, c + r * c_stride + v * kLanes<T>);
+    }
+  }
+}
+
+/// A product whose c is exactly `Vectors` wide: the tallest tiles that fit, then shorter ones.
+template <int Vectors, int Rows = std::min(8, kAccumulators / Vectors), typename T>
+HWY_NOINLINE void multiply_rows(const Product<T>& p, Prefetcher& ahead, Index row = 0) {
+  Prefetcher in_registers = ahead;
+  for (; row + Rows <= p.c.rows; row += Rows) multiply_tile<Rows, Vectors>(p, row, in_registers);
+  if constexpr (Vectors == kTileVectors) ahead = in_registers;
+  if constexpr (Rows > 1) {
+    // A whole panel has a tile of every height, so that a beam of 5 reads the weights once.
+    constexpr int kShorter = Vectors == kTileVectors ? Rows - 1 : (Rows > 4 ? 4 : Rows / 2);
+    if (row < p.c.rows) multiply_rows<Vectors, kShorter>(p, ahead, row);
+  }
+}
+
+template <int Vectors = kTileVectors, typename T>
+HWY_INLINE void multiply_panel(const Product<T>& p, Prefetcher& ahead) {
+  if (p.c.cols == Vectors * kLanes<T>) return multiply_rows<Vectors>(p, ahead);
+  if constexpr (Vectors > 1) multiply_panel<Vectors - 1>(p, ahead);
+}
+
+/// A product whose c is narrower than a vector, and whose b is padded to one: c goes through the stack.
+template <typename T>
+HWY_NOINLINE void multiply_tail(const Product<T>& p, Prefetcher& ahead) {
+  constexpr Index kRows = 32;
+  HWY_ALIGN T padded[kRows * kLanes<T>];
+  const Tail<T> io{p.c.cols};
+  for (Index first = 0; first < p.c.rows; first += kRows) {
+    const Index rows = std::min(kRows, p.c.rows - first);
+    for (Index r = 0; r < rows; ++r) {
+      const T* start = p.accumulate ? &p.c(first + r, 0) : p.bias;
+      Whole<T>().store(start != nullptr ? io.load(start) : splat(T{0}), padded + r * kLanes<T>);
+    }
+    multiply_rows<1>(Product<T>{matrix(padded, rows, kLanes<T>), p.a.block(first, 0, rows, p.a.cols), p.b,
+                                true, nullptr, p.relu},
+                     ahead);
+    for (Index r = 0; r < rows; ++r) io.store(Whole<T>().load(padded + r * kLanes<T>), &p.c(first + r, 0));
+  }
+}
+
+inline double spin_multiply_adds(Index rounds) {
+  volatile float unknown = 0.5F;  // keeps the compiler from folding the loop, or merging the chains
+  const Vector<float> factor = splat<float>(unknown);
+  Vector<float> sums[kAccumulators];
+  DEEPNET_UNROLL for (int i = 0; i < kAccumulators; ++i) sums[i] = splat<float>(unknown);
+  for (Index round = 0; round < rounds; ++round) {
+    DEEPNET_UNROLL for (int i = 0; i < kAccumulators; ++i) sums[i] = hn::MulAdd(factor, factor, sums[i]);
+  }
+  DEEPNET_UNROLL for (int i = 0; i < kAccumulators; ++i) unknown = hn::GetLane(sums[i]);
+  return 2.0 * kAccumulators * kLanes<float> * static_cast<double>(rounds);
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+// Where a product keeps its packed operands, and how large they may be.
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::kernels {
+
+constexpr Index round_up(Index count, Index multiple) { return (count + multiple - 1) / multiple * multiple; }
+
+/// The bytes of b that a product packs at a time: half of this CPU's second-level cache, up to 1 MiB.
+Index block_bytes();
+
+/// Memory of the calling thread's own, on cache lines. Do not hold it across a parallel_for.
+struct Workspace {
+  static constexpr Index kStripBytes = 128 << 10;
+  void* strip;  ///< kStripBytes, for some rows of a
+  void* block;  ///< block_bytes()
+};
+Workspace thread_workspace();
+
+}  // namespace deepnet::kernels
