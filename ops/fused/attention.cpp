@@ -53,6 +53,30 @@ void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatt
   }
 }
 
+/// The gradients of the operands' whole matrices. In the usual layers they hold nothing yet, and backward
+/// reaches each of their numbers once, so they need no zeroing.
+template <Real T>
+kernels::HeadGradients<T> operand_gradients(Columns<T> q, Columns<T> k, Columns<T> v,
+                                            const AttentionPattern& pattern) {
+  const std::array operands{q.matrix, k.matrix, v.matrix};
+  const std::array slots{q.matrix.grad_slot(), k.matrix.grad_slot(), v.matrix.grad_slot()};
+  const auto& [dq, dk, dv] = slots;
+  const Index width = pattern.heads * pattern.head_size;
+  const bool keys_then_values =
+      dk.data == dv.data && v.first == k.first + width && v.first + width == v.matrix.cols();
+  const bool queries_before = dq.data == dk.data ? q.first == 0 && k.first == width
+                                                 : q.matrix.cols() == width && k.first == 0 && !dk.accumulate;
+  const bool no_empty_sentence = std::ranges::adjacent_find(pattern.queries) == pattern.queries.end();
+  const bool written_whole = !dq.accumulate && keys_then_values && queries_before && no_empty_sentence;
+  for (int i = 0; i < 3; ++i) {
+    if (!written_whole && !slots[i].accumulate) std::fill_n(slots[i].data, operands[i].size(), T{0});
+  }
+  const auto whole = [&](int i) {
+    return kernels::matrix(slots[i].data, operands[i].rows(), operands[i].cols());
+  };
+  return {whole(0), whole(1), whole(2), !written_whole};
+}
+
 }  // namespace
 
 template <Real T>
@@ -81,12 +105,12 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
   //   dv += Pᵀ dy,   dP = dy vᵀ,   dS = P ∘ (dP − Σ P ∘ dP) / √size,   dq += dS k,   dk += dSᵀ q
   tape.record(y, [=](View<const T> upstream) {
     const auto dy = kernels::matrix(upstream);
-    const auto dq = kernels::matrix(q.matrix.grad());
-    const auto dk = kernels::matrix(k.matrix.grad());
-    const auto dv = kernels::matrix(v.matrix.grad());
+    const auto gradients = operand_gradients(q, k, v, kept);
     for_each_head(q, k, v, kept, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
-      kernels::fastest<T>().attend_backward(head, at.of_queries(dy), at.of_queries(dq, q.first),
-                                            at.of_keys(dk, k.first), at.of_keys(dv, v.first));
+      kernels::fastest<T>().attend_backward(
+          head, at.of_queries(dy),
+          {at.of_queries(gradients.q, q.first), at.of_keys(gradients.k, k.first),
+           at.of_keys(gradients.v, v.first), gradients.accumulate});
     });
   });
   return y;

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ops/kernels/prefetch.hpp"
 #include "ops/kernels/workspace.hpp"
 
 #define DEEPNET_UNROLL _Pragma("GCC unroll 32")

@@ -87,6 +87,10 @@ HWY_NOINLINE void pack(const Matrix<const float> x, Square* to) {
       const Index row = (by_rows ? outer : inner) * kSide;
       const Index k = (by_rows ? inner : outer) * kTerms;
       const Matrix<const float> rest = x.block(row, k, x.rows - row, x.cols - k);
+      if (kOperand == Operand::b && by_rows && x.row_stride == x.cols) {  // the next rows follow these
+        DEEPNET_UNROLL for (Index i = 0; i < kSide * kTerms; i += 16)
+            fetch(x.data, (row + kSide) * x.cols + k * kSide + i);
+      }
       Square& square = to[row / kSide * deep + k / kTerms];
       if (rest.rows >= kSide && rest.cols >= kTerms) {
         pack_square<kOperand, true>(rest, square);

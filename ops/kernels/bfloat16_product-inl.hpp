@@ -1,29 +1,5 @@
 // The bfloat16 product, cut to fit the caches as product-inl.hpp cuts the float one.
 
-/// Fetches a product's upcoming memory in equal shares, one for each tile.
-class Prefetcher {
- public:
-  Prefetcher(const std::array<Upcoming, 2>& upcoming, Index tiles) {
-    for (int i = 0; i < 2; ++i) {
-      const Index lines = (std::abs(upcoming[i].bytes) / 64 + tiles - 1) / tiles;
-      streams_[i] = {upcoming[i].address, upcoming[i].bytes < 0 ? -64 : 64, std::min<Index>(lines, 64)};
-    }
-  }
-  HWY_INLINE void fetch_share() {
-    for (Stream& stream : streams_) {
-      for (Index line = 0; line < stream.lines; ++line, stream.address += stream.step)
-        __builtin_prefetch(reinterpret_cast<const void*>(stream.address), 0, 2);  // NOLINT(*-int-to-ptr)
-    }
-  }
-
- private:
-  struct Stream {
-    std::uintptr_t address;
-    Index step, lines;
-  };
-  std::array<Stream, 2> streams_;
-};
-
 /// A strip of a times a block of b, both packed, and the part of c that takes the sums.
 struct Strip {
   Matrix<float> c;
@@ -48,7 +24,8 @@ struct Strip {
   }
 };
 
-/// `Tiles` multiplies strips of up to Tiles::kStripRows rows, in tiles of Tiles::kTileSize sums.
+/// `Tiles` multiplies strips of up to Tiles::kStripRows rows, and prefetches once in Tiles::kStepSize
+/// multiply-adds.
 template <typename Tiles>
 HWY_INLINE void product(const Product<float>& p) {
   // Not by the cache's size, since the bits depend on where a sum is cut.
@@ -56,8 +33,7 @@ HWY_INLINE void product(const Product<float>& p) {
   const Index most_cols = block_bytes() / packed_bytes(kMostDepth, kPackedColumns) * kPackedColumns;
   const Workspace workspace = thread_workspace();
   auto* const strip = static_cast<Square*>(workspace.strip);
-  Prefetcher ahead(p.upcoming,
-                   1 + p.c.rows * p.c.cols / Tiles::kTileSize * (1 + (p.b.rows - 1) / kMostDepth));
+  Prefetcher ahead(p.upcoming, p.c.rows * p.c.cols * p.b.rows / Tiles::kStepSize);
 
   for (Index col = 0; col < p.c.cols; col += most_cols) {
     const Index cols = std::min(most_cols, p.c.cols - col);

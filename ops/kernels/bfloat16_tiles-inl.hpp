@@ -4,7 +4,8 @@
 /// squares of sums, 4 and 5 squares of a, and 6 and 7 squares of b.
 struct Amx {
   static constexpr Index kStripRows = 2 * kSide;
-  static constexpr Index kTileSize = 4 * kSide * kSide;
+  static constexpr int kStepsASquare = 16;
+  static constexpr Index kStepSize = 4 * kSide * kSide * kTerms / kStepsASquare;
 
   struct alignas(64) Config {
     std::uint8_t palette = 1;
@@ -49,7 +50,7 @@ struct Amx {
       const __mmask16 left = first_lanes(s.c.cols - col);
       const __mmask16 right = first_lanes(s.c.cols - col - kSide);
       Sums sums;
-      ahead.fetch_share();
+      for (Index i = 0; i < std::min<Index>(s.deep, 4) * kStepsASquare; ++i) ahead.step();
       if (right != 0) {
         sum_tile<kTall, true>(s, b, sums);
       } else {
@@ -79,10 +80,10 @@ struct Vectors {
   static constexpr Index kStripRows = 3 * kSide;
   static constexpr int kRows = 6;
   static constexpr int kVectors = 4;
-  static constexpr Index kTileSize = kSide * kRows * kVectors;
+  static constexpr Index kStepSize = 2 * kSide * kRows * kVectors;
 
   template <int Rows, int Width>
-  HWY_INLINE static void multiply_tile(const Strip& s, Index row, Index col) {
+  HWY_INLINE static void multiply_tile(const Strip& s, Index row, Index col, Prefetcher& ahead) {
     __m512 sums[Rows][Width] = {};
     const Square* b = s.b + col / kSide * s.b_stride;
     for (Index k = 0; k < s.deep; ++k) {
@@ -90,6 +91,7 @@ struct Vectors {
       DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) a[r] =
           reinterpret_cast<const float*>(&s.a[(row + r) / kSide * s.deep + k].lines[(row + r) % kSide]);
       for (Index pair = 0; pair < kSide; ++pair) {
+        ahead.step();
         __m512bh b_row[Width];
         DEEPNET_UNROLL for (int v = 0; v < Width; ++v) b_row[v] = (__m512bh)b[v * s.b_stride + k].lines[pair];
         DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -110,10 +112,9 @@ struct Vectors {
   /// The tallest tiles that fit, then shorter ones.
   template <int Width, int Rows = kRows>
   HWY_NOINLINE static void multiply_panel(const Strip& s, Index col, Prefetcher& ahead, Index row = 0) {
-    for (; row + Rows <= s.c.rows; row += Rows) {
-      ahead.fetch_share();
-      multiply_tile<Rows, Width>(s, row, col);
-    }
+    Prefetcher in_registers = ahead;
+    for (; row + Rows <= s.c.rows; row += Rows) multiply_tile<Rows, Width>(s, row, col, in_registers);
+    ahead = in_registers;
     if constexpr (Rows > 1) {
       if (row < s.c.rows) multiply_panel<Width, Rows - 1>(s, col, ahead, row);
     }

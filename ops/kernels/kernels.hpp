@@ -146,8 +146,17 @@ struct Head {
   T* scratch = nullptr;  ///< attention_scratch() numbers
 };
 
-/// Queries go through in blocks of one vector, so memory is linear in the sentence's length.
-inline Index attention_scratch(Index keys, Index head_size) { return 2 * 16 * (keys + head_size); }
+template <Real T>
+struct HeadGradients {
+  Matrix<T> q, k, v;
+  bool accumulate = true;
+};
+
+/// Queries go through in blocks, so memory is linear in the sentence's length.
+inline constexpr Index kMostBlockQueries = 64;
+inline Index attention_scratch(Index keys, Index head_size) {
+  return kMostBlockQueries * (2 * keys + head_size);
+}
 
 /// One query's heads over the listed rows of a cache, each of which is a key followed by its value.
 template <Real T>
@@ -189,8 +198,7 @@ template <Real T>
 struct Table {
   void (*product)(const Product<T>&);
   void (*attend)(const Head<T>&, Matrix<T> out);
-  /// Adds to dq, dk and dv.
-  void (*attend_backward)(const Head<T>&, Matrix<const T> dout, Matrix<T> dq, Matrix<T> dk, Matrix<T> dv);
+  void (*attend_backward)(const Head<T>&, Matrix<const T> dout, const HeadGradients<T>&);
   void (*attend_cached)(const CachedQuery<T>&, T* out);
 
   /// `out` may be the sum's skip or branch.

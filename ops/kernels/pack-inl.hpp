@@ -1,29 +1,36 @@
 // Copying an operand into the order in which the tiles read it.
 
-/// Transposes a square of vectors in log₂(lanes) rounds of shuffles.
+/// Shuffles are quickest within a block of 128 bits, so a transpose leaves the rest to its loads.
 template <typename T>
-HWY_INLINE void transpose_square([[maybe_unused]] Vector<T> (&square)[kLanes<T>]) {
+constexpr int kBlockLanes = std::min<int>(kLanes<T>, 16 / sizeof(T));
+
+/// A vector whose block i comes from rows[i·kBlockLanes] + at.
+template <typename D, typename T>
+HWY_INLINE hn::Vec<D> load_blocks(D tag, const T* const* rows, Index at) {
+  constexpr int kHalf = hn::MaxLanes(D()) / 2;
+  if constexpr (kHalf < kBlockLanes<T>) {
+    return hn::LoadU(tag, rows[0] + at);
+  } else {
 #if HWY_TARGET != HWY_SCALAR
-  constexpr int kHalf = kLanes<T> / 2;
-  constexpr int kRounds = std::countr_zero(std::size_t{kLanes<T>});
-  const Tag<T> tag;
-  DEEPNET_UNROLL for (int round = 0; round < kRounds; ++round) {
-    Vector<T> split[kLanes<T>];
-    DEEPNET_UNROLL for (int i = 0; i < kHalf; ++i) {
-      if constexpr (sizeof(Vector<T>) != 32) {
-        split[i] = hn::ConcatEven(tag, square[2 * i + 1], square[2 * i]);
-        split[i + kHalf] = hn::ConcatOdd(tag, square[2 * i + 1], square[2 * i]);
-      } else if (round ==
-                 0) {  // AVX2 shuffles quickly only within a half, so swap the halves once and stay inside
-        split[i] = hn::ConcatLowerLower(tag, square[i + kHalf], square[i]);
-        split[i + kHalf] = hn::ConcatUpperUpper(tag, square[i + kHalf], square[i]);
-      } else {
-        const int from = i + i / (kHalf / 2) * (kHalf / 2);
-        split[2 * i] = hn::InterleaveLower(tag, square[from], square[from + kHalf / 2]);
-        split[2 * i + 1] = hn::InterleaveUpper(tag, square[from], square[from + kHalf / 2]);
-      }
+    const hn::Half<D> half;
+    return hn::Combine(tag, load_blocks(half, rows + kHalf, at), load_blocks(half, rows, at));
+#endif
+  }
+}
+
+/// Lane j of out[i] becomes rows[j][at + i].
+template <typename T>
+HWY_INLINE void load_transposed(const T* const* rows, Index at, Vector<T> (&out)[kBlockLanes<T>]) {
+  constexpr int kCount = kBlockLanes<T>;
+  DEEPNET_UNROLL for (int i = 0; i < kCount; ++i) out[i] = load_blocks(Tag<T>(), rows + i, at);
+#if HWY_TARGET != HWY_SCALAR
+  DEEPNET_UNROLL for (int round = 0; round < kCount / 2; ++round) {
+    Vector<T> mixed[kCount];
+    DEEPNET_UNROLL for (int i = 0; i < kCount / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(Tag<T>(), out[i], out[i + kCount / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(Tag<T>(), out[i], out[i + kCount / 2]);
     }
-    DEEPNET_UNROLL for (int i = 0; i < kLanes<T>; ++i) square[i] = split[i];
+    DEEPNET_UNROLL for (int i = 0; i < kCount; ++i) out[i] = mixed[i];
   }
 #endif
 }
@@ -49,7 +56,7 @@ constexpr Index whole_vectors(Index count) {
   return round_up(count, kLanes<T>);
 }
 
-/// Copies b to `to` with contiguous rows, padded with zeros to whole vectors.
+/// Copies b to `to` with contiguous rows, padded to whole vectors.
 template <Precision P = Precision::f32, typename T>
 HWY_NOINLINE Matrix<const T> pack(const Matrix<const T> b, T* to) {
   const Whole<T> whole;
@@ -62,18 +69,23 @@ HWY_NOINLINE Matrix<const T> pack(const Matrix<const T> b, T* to) {
     return matrix<const T>(to, b.rows, width);
   }
   for (Index c = 0; c < width; c += kLanes<T>) {
-    const Index cols = b.cols - c;
-    for_vectors<T>(b.rows, [&](auto io, Index r) DEEPNET_LAMBDA {
-      Vector<T> square[kLanes<T>];
-      const T* column = b.data + c * b.col_stride + r;
-      DEEPNET_UNROLL for (int i = 0; i < kLanes<T>; ++i) {
-        square[i] = i < cols ? io.load(column + i * b.col_stride) : splat(T{0});
+    const T* columns[kLanes<T>];
+    for (Index i = 0; i < kLanes<T>; ++i) columns[i] = b.data + std::min(c + i, b.cols - 1) * b.col_stride;
+    Index r = 0;
+    for (; r + kBlockLanes<T> <= b.rows; r += kBlockLanes<T>) {
+      Vector<T> rows[kBlockLanes<T>];
+      if (b.col_stride == b.rows) {  // the next columns follow these
+        DEEPNET_UNROLL for (Index i = 0; i < kBlockLanes<T> * kLanes<T>; i += 64 / Index{sizeof(T)})
+            fetch(columns[0], (b.rows + r) * kLanes<T> + i);
       }
-      transpose_square<T>(square);
-      DEEPNET_UNROLL for (int i = 0; i < kLanes<T>; ++i) {
-        if (i < io.size()) put(square[i], r + i, c);
-      }
-    });
+      load_transposed<T>(columns, r, rows);
+      DEEPNET_UNROLL for (int i = 0; i < kBlockLanes<T>; ++i) put(rows[i], r + i, c);
+    }
+    for (; r < b.rows; ++r) {
+      T row[kLanes<T>];
+      for (Index i = 0; i < kLanes<T>; ++i) row[i] = columns[i][r];
+      put(whole.load(row), r, c);
+    }
   }
   return matrix<const T>(to, b.rows, width);
 }

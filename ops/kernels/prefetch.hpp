@@ -8,8 +8,62 @@
 
 namespace deepnet::kernels {
 
+/// Fetches x[offset] into the first-level cache. It need not exist.
+template <typename T>
+[[gnu::always_inline]] inline void fetch(const T* x, Index offset) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(x) + offset * Index{sizeof(T)};
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(*-int-to-ptr)
+}
+
+/// Walks through a product's upcoming memory in `steps` steps, at most a cache line at each.
+class Prefetcher {
+ public:
+  Prefetcher(const std::array<Upcoming, 2>& upcoming, Index steps)
+      : first_(upcoming[0], steps), second_(upcoming[1], steps) {}
+  void step() {
+    first_.step();
+    second_.step();
+  }
+
+ private:
+  struct Stream {
+    Stream(const Upcoming& memory, Index steps) {
+      if (memory.bytes == 0) return;
+      address = memory.address;
+      pace = std::clamp<Index>((memory.bytes + (memory.bytes < 0 ? -steps : steps)) / (steps + 1), -64, 64);
+    }
+    void step() {
+      __builtin_prefetch(reinterpret_cast<const void*>(address += pace), 0, 2);
+    }  // NOLINT(*-int-to-ptr)
+
+    static inline const char idle = 0;  // is soon in cache
+    std::uintptr_t address = reinterpret_cast<std::uintptr_t>(&idle);
+    Index pace = 0;
+  };
+  Stream first_, second_;
+};
+
 /// Where this thread last added a matrix's gradient to the sum over shards; null outside such a sum.
 inline thread_local const void* last_summed = nullptr;
+
+/// How far this thread has fetched along one kind of memory, so that a product goes on where the last
+/// stopped.
+class Frontier {
+ public:
+  /// Up to `most` more bytes of the `window` that starts at `from`. A negative window lies below it.
+  Upcoming advance(const void* from, Index window, Index most) {
+    const Index sign = window < 0 ? -1 : 1;
+    Index done = sign * static_cast<Index>(reached_ - reinterpret_cast<std::uintptr_t>(from));
+    if (done < 0 || done > 2 * sign * window) done = 0;
+    const Upcoming next{from, sign * done, sign * std::clamp<Index>(sign * window - done, 0, most)};
+    reached_ = next.address + next.bytes;
+    return next;
+  }
+
+ private:
+  std::uintptr_t reached_ = 0;
+};
+inline thread_local Frontier weights_frontier, activations_frontier, sums_frontier;
 
 /// What the three products of y = x Wᵀ fetch.
 template <Real T>
@@ -18,17 +72,28 @@ struct LinearPrefetch {
 
   View<const T> w, y;
 
-  Hints during_y() const { return {{{w.end(), 0, kWeightBytes}, {y.end(), 0, activation_bytes() * 3 / 2}}}; }
-  Hints during_dx() const { return {{{w.data(), 0, -kWeightBytes}, {y.data(), 0, -activation_bytes()}}}; }
-  /// dW will be added just below the last sum, past a few biases and gains.
+  Hints during_y() const {
+    return {weights_frontier.advance(w.end(), kWeightWindow, most()),
+            activations_frontier.advance(y.end(), activation_window(), most())};
+  }
+  Hints during_dx() const {
+    return {weights_frontier.advance(w.data(), -kWeightWindow, most()), earlier_activations()};
+  }
+  /// dW will be added just below the last sum.
   Hints during_dw() const {
-    const Index sum_bytes = last_summed != nullptr ? (w.size() + 4 * w.rows()) * Index{sizeof(T)} : 0;
-    return {{{last_summed, -sum_bytes, sum_bytes}, {y.data(), -activation_bytes(), -activation_bytes()}}};
+    const Index window = last_summed != nullptr ? kWeightWindow : 0;
+    return {sums_frontier.advance(last_summed, -window, most()), earlier_activations()};
   }
 
  private:
-  static constexpr Index kWeightBytes = 48 << 10;
-  Index activation_bytes() const { return std::min<Index>(y.rows() << 10, 256 << 10); }
+  static constexpr Index kWeightWindow = 48 << 10;
+  /// A layer of width 64 keeps about this much.
+  Index activation_window() const { return 2304 * std::min<Index>(y.rows(), 128); }
+  Upcoming earlier_activations() const {
+    return activations_frontier.advance(y.data(), -activation_window(), most());
+  }
+  /// What a product has time for: a cache line for each step of a bfloat16 tile, of 768 multiply-adds.
+  Index most() const { return y.rows() * w.size() / 768 * 64; }
 };
 
 }  // namespace deepnet::kernels

@@ -51,18 +51,22 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
   // Rows that lie far apart crowd into a few of the first-level cache's sets.
   const bool crowded = b.rows * b.row_stride * Index{sizeof(T)} >= 32 << 10 && p.c.rows >= 32;
   const bool in_place = P == Precision::f32 && b.col_stride == 1 && b.cols % kLanes<T> == 0 && !crowded;
-  if (p.packed_b == nullptr && !in_place) pack_panels<P>(b, workspace.block);
+  // A shallow panel stays in the first-level cache, and so should meet more rows.
+  const Index strip_rows = b.rows * Index{sizeof(T)} <= 512 ? 3 * kStripRows : kStripRows;
+  const bool one_strip = p.c.rows <= strip_rows;  // then a panel is packed just before its only use
+  if (p.packed_b == nullptr && !in_place && !one_strip) pack_panels<P>(b, workspace.block);
   const auto panel_of_b = [&](Index col, Index width) DEEPNET_LAMBDA {
     const Index padded = whole_vectors<T>(width);
     if (p.packed_b != nullptr)
       return matrix(static_cast<const T*>(p.packed_b) + (first + col) * p.b.rows + k * padded, b.rows,
                     padded);
     if (in_place) return b.block(0, col, b.rows, width);
+    if (one_strip) return pack<P>(b.block(0, col, b.rows, width), static_cast<T*>(workspace.block));
     return matrix(static_cast<const T*>(workspace.block) + col * b.rows, b.rows, padded);
   };
 
-  for (Index row = 0; row < p.c.rows; row += kStripRows) {
-    const Index rows = std::min(kStripRows, p.c.rows - row);
+  for (Index row = 0; row < p.c.rows; row += strip_rows) {
+    const Index rows = std::min(strip_rows, p.c.rows - row);
     const Matrix<const T> a =
         strip_of<P>(p.a.block(row, k, rows, b.rows), b.cols, static_cast<T*>(workspace.strip));
     for_panels<T>(b.cols, [&](Index col, Index width) DEEPNET_LAMBDA {
@@ -94,7 +98,7 @@ template <typename T, Precision P = Precision::f32>
 HWY_INLINE void product(const Product<T>& p) {
   const bool one_panel = P == Precision::f32 && p.b.col_stride == 1 && p.c.cols % kLanes<T> == 0 &&
                          p.c.cols <= kPanelWidth<T> && p.a.cols <= 256;
-  Prefetcher ahead = prefetcher_for(p);
+  Prefetcher ahead(p.upcoming, p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll));
   if (one_panel) return multiply_panel(p, ahead);
   product_in_blocks<P>(p, ahead);
 }

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "ops/kernels/kernels.hpp"
+#include "ops/kernels/prefetch.hpp"
 #include "ops/kernels/workspace.hpp"
 
 #ifndef DEEPNET_UNROLL

@@ -8,30 +8,6 @@ constexpr int kAccumulators = 6 * kTileVectors;
 /// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
 constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 2;
 
-/// Walks through a product's upcoming memory, at most a cache line for each step of a tile.
-struct Prefetcher {
-  std::uintptr_t first = 0, second = 0;
-  Index first_step = 0, second_step = 0;
-
-  HWY_INLINE void step() {
-    __builtin_prefetch(reinterpret_cast<const void*>(first += first_step), 0, 2);    // NOLINT(*-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(second += second_step), 0, 2);  // NOLINT(*-int-to-ptr)
-  }
-};
-
-template <typename T>
-HWY_INLINE Prefetcher prefetcher_for(const Product<T>& p) {
-  const auto idle = reinterpret_cast<std::uintptr_t>(&p);  // already in cache
-  const auto& [first, second] = p.upcoming;
-  if (first.bytes == 0 && second.bytes == 0) return {idle, idle, 0, 0};
-  const Index steps = 1 + p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll);
-  const auto pace = [&](Index bytes) {
-    return std::clamp<Index>((bytes + (bytes < 0 ? 1 - steps : steps - 1)) / steps, -64, 64);
-  };
-  return {first.bytes != 0 ? first.address : idle, second.bytes != 0 ? second.address : idle,
-          pace(first.bytes), pace(second.bytes)};
-}
-
 template <int Rows, int Vectors, typename T>
 HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& ahead) {
   const Whole<T> io;

@@ -91,7 +91,7 @@ TEST_CASE("a product that is cut into blocks") {
 
 TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
   for (const auto& sizes : std::vector<std::array<Index, 3>>{
-           {1, 1, 1}, {5, 5, 3}, {16, 16, 32}, {37, 37, 19}, {3, 290, 8}, {20, 2, 80}}) {
+           {1, 1, 1}, {5, 5, 3}, {16, 16, 32}, {37, 37, 19}, {3, 290, 8}, {20, 2, 80}, {277, 277, 2}}) {
     const Index queries = sizes[0];
     const Index keys = sizes[1];
     const Index size = sizes[2];
@@ -107,18 +107,19 @@ TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
         const auto head = head_of(in);
         table.attend(head, matrix(in.take(queries * size), queries, size));
       });
-      compare_with_twin<TestType>(2,
-                                  [&](const auto& table, auto& in) {
-                                    const auto head = head_of(in);
-                                    const auto gradients = head_of(in);
-                                    const auto writable = [](auto x) {
-                                      return matrix(const_cast<TestType*>(x.data), x.rows, x.cols);
-                                    };
-                                    table.attend_backward(
-                                        head, matrix(in.take(queries * size), queries, size),
-                                        writable(gradients.q), writable(gradients.k), writable(gradients.v));
-                                  },
-                                  {0});
+      compare_with_twin<TestType>(
+          2,
+          [&](const auto& table, auto& in) {
+            const auto head = head_of(in);
+            const auto gradients = head_of(in);
+            const auto writable = [](auto x) {
+              return matrix(const_cast<TestType*>(x.data), x.rows, x.cols);
+            };
+            table.attend_backward(
+                head, matrix(in.take(queries * size), queries, size),
+                {writable(gradients.q), writable(gradients.k), writable(gradients.v), size % 2 == 0});
+          },
+          {0});
     }
     const std::vector<std::int32_t> rows{static_cast<std::int32_t>(keys - 1), 0, 0};
     compare_with_twin<TestType>(3, [&](const auto& table, auto& in) {

@@ -150,6 +150,16 @@ TEST_CASE("fused ops equal their composition from elementary ones") {
         return attention(from(x[0], 0), from(x[1], 0), from(x[2], 0), {2, 3, kQueries, kKeys});
       },
       [](const auto& x) { return slow_attention(x[0], x[1], x[2], kKeys, false); });
+  // Backward writes over fresh gradients that it covers, and must add to any others.
+  for (const Index spare_columns : {0, 2}) {
+    const auto once = [](const auto& x) {
+      return attention(from(x[0], 0), from(x[1], 0), from(x[1], 6), {2, 3, kQueries, kKeys});
+    };
+    check_op("keys and values in one matrix", {{22, 6}, {8, 12 + spare_columns}}, once);
+    check_op("shared keys", {{22, 6}, {8, 12 + spare_columns}}, [&](const auto& x) {
+      return once(std::vector{x[0] * x[0], x[1]}) * once(x);
+    });
+  }
   const auto slow_sum = [](const auto& x) { return 2 * x[0] + 0.5 * x[1] * dropout(x[1] * 0 + 1, kMask); };
   check_composition(
       "residual", {{3, 19}, {3, 19}}, [](const auto& x) { return residual(scaled_sum(x[0], x[1])); },
