@@ -15,6 +15,10 @@ namespace deepnet {
 
 template <Real T>
 class Tape;
+namespace detail {
+template <Real T>
+class PackedWeights;
+}
 
 /// Where a gradient goes. While `accumulate` is false the memory holds nothing yet: write all of it.
 template <Real T>
@@ -164,6 +168,9 @@ class Tape {
     precision_ = precision;
   }
   ProductPrecision precision() const { return precision_; }
+  /// For deepnet's own use: where linear() finds its weights ready for the tiles, while decoding.
+  void use(detail::PackedWeights<T>* packed) { packed_weights_ = packed; }
+  detail::PackedWeights<T>* packed_weights() const { return packed_weights_; }
 
  private:
   friend class Var<T>;
@@ -209,6 +216,7 @@ class Tape {
   Tracer* tracer_ = nullptr;
   Products products_ = Products::automatic;
   ProductPrecision precision_ = ProductPrecision::f32;
+  detail::PackedWeights<T>* packed_weights_ = nullptr;
   std::uint32_t passes_ = 0;  // of backward; a checkpoint's replay belongs to the pass around it
   bool in_backward_ = false;
   Index first_spoiled_ = -1;  // the first node that a failed backward left with a partial gradient

@@ -3,9 +3,11 @@
 #include <deque>
 #include <mutex>
 
+#include "engine/system_memory.hpp"
 #include "engine/threads.hpp"
 #include "models/decoding/beam.hpp"
 #include "models/decoding/search_plan.hpp"
+#include "models/decoding/searcher.hpp"
 #include "models/network.hpp"
 
 namespace deepnet {
@@ -16,9 +18,11 @@ using detail::Beam;
 /// Runs the decoder one token at a time until every beam has ended.
 template <Real T>
 void decode(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
-            std::vector<Beam>& beams) {
+            std::vector<Beam>& beams, detail::PackedWeights<T>& packed) {
   const Var<T> tied = network.tied_table(pass);
+  pass.tape.use(static_cast<detail::PackedWeights<T>*>(nullptr));  // the encoder reads its weights only once
   detail::Context<T> context = network.encode(pass, sources, {0, sources.size()}, tied);
+  pass.tape.use(&packed);
   std::vector<detail::KvCache<T>> caches(network.places.size());
   context.caches = caches;
 
@@ -70,15 +74,22 @@ void label(const detail::Network& network, const Pass<T>& pass, const Sentences&
 }  // namespace
 
 template <Real T>
-std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weights<T>& weights,
-                                            const Sentences& sources, const SearchOptions& options) {
+detail::Searcher<T>::Searcher(const Transformer& model, const Weights<T>& weights)
+    : model_(model),
+      weights_(weights),
+      packed_(std::span(weights.data(), weights.layout()->buffer_size()),
+              static_cast<Index>(available_memory() / 4)) {}
+
+template <Real T>
+std::vector<std::vector<Hypothesis>> detail::Searcher<T>::operator()(const Sentences& sources,
+                                                                     const SearchOptions& options) {
   require<UsageError>(options.beam >= 1, "the beam must be at least 1, not {}", options.beam);
   require<UsageError>(options.temperature == 0 || (options.temperature > 0 && options.beam == 1),
                       "sampling needs a positive temperature and a beam of 1");
   require<UsageError>(options.outputs >= 0 && options.outputs <= options.beam,
                       "a beam of {} cannot give {} outputs", options.beam, options.outputs);
-  const detail::Network& network = model.detail();
-  const detail::SearchPlan plan = detail::plan_search(model, sources, options);
+  const detail::Network& network = model_.detail();
+  const detail::SearchPlan plan = detail::plan_search(model_, sources, options);
   const std::vector<Index>& order = plan.order;
 
   std::vector<std::vector<Hypothesis>> results(sources.size());
@@ -101,9 +112,9 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
     tape.use(options.precision);
     const Scope<T> scope(tape, Recording::off);
     if (network.decoder) {
-      decode<T>(network, {tape, weights}, members, beams);
+      decode<T>(network, {tape, weights_}, members, beams, packed_);
     } else {
-      label<T>(network, {tape, weights}, members, beams);
+      label<T>(network, {tape, weights_}, members, beams);
     }
     for (Index i = 0; i < batch.size(); ++i) results[order[batch.first + i]] = std::move(beams[i]).results();
 
@@ -115,6 +126,14 @@ std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weig
   return results;
 }
 
+template <Real T>
+std::vector<std::vector<Hypothesis>> search(const Transformer& model, const Weights<T>& weights,
+                                            const Sentences& sources, const SearchOptions& options) {
+  return detail::Searcher<T>(model, weights)(sources, options);
+}
+
+template class detail::Searcher<float>;
+template class detail::Searcher<double>;
 template std::vector<std::vector<Hypothesis>> search(const Transformer&, const Weights<float>&,
                                                      const Sentences&, const SearchOptions&);
 template std::vector<std::vector<Hypothesis>> search(const Transformer&, const Weights<double>&,

@@ -3,9 +3,9 @@
 #include <mutex>
 #include <numeric>
 
+#include "engine/system_memory.hpp"
 #include "engine/threads.hpp"
 #include "models/training/memory_plan.hpp"
-#include "models/training/system_memory.hpp"
 
 namespace deepnet {
 namespace {

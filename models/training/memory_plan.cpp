@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "engine/system_memory.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
-#include "models/training/system_memory.hpp"
 #include "ops/gradients.hpp"
 
 namespace deepnet::detail {
@@ -169,7 +169,11 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
     batches.push_back(numbers * sizeof(float) + kBytesAThread);
   }
   std::sort(batches.rbegin(), batches.rend());
-  return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)), 0.0);
+  const Index a_layer = model.dim * ((model.encoder_layers > 0 ? 8 : 4) * model.dim + 2 * model.ffn_dim);
+  const Index packed =
+      model.decoder_layers > 0 ? model.decoder_layers * a_layer + model.vocab_size * model.dim : 0;
+  return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)),
+                         static_cast<double>(packed) * sizeof(float));
 }
 
 BatchSize size_of(const Batch& batch) {

@@ -2,6 +2,7 @@
 #include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
 #include "ops/kernels/prefetch.hpp"
+#include "ops/packed_weights.hpp"
 
 namespace deepnet {
 namespace {
@@ -34,13 +35,16 @@ View<const T> back_through_relu(Var<T> y, View<const T> dy) {
 template <Real T>
 Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
   const Var<T> y = x.tape().make("linear", result_shape(x, w, b), {x, w, b});
-  kernels::multiply<T>({.c = matrix(y.value()),
-                        .a = matrix(x.value()),
-                        .b = matrix(w.value()).transposed(),
-                        .bias = b ? b.value().data() : nullptr,
-                        .relu = then == Then::relu,
-                        .upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y()},
-                       detail::method_of(x.tape()));
+  kernels::Product<T> product{.c = matrix(y.value()),
+                              .a = matrix(x.value()),
+                              .b = matrix(w.value()).transposed(),
+                              .bias = b ? b.value().data() : nullptr,
+                              .relu = then == Then::relu};
+  if (detail::PackedWeights<T>* packed = x.tape().packed_weights())
+    product.packed_b = packed->find(w.value(), x.tape().precision());
+  if (product.packed_b == nullptr)
+    product.upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y();
+  kernels::multiply(product, detail::method_of(x.tape()));
 
   x.tape().record(y, [=](View<const T> upstream) {
     const Scope<T> temporary(x.tape());

@@ -178,9 +178,8 @@ void multiply(const Product<T>& p, Method method) {
           "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
   if (m == 0 || n == 0) return;
   const bool exact = method.precision == Precision::f32;
-  const bool with_blas = method.products == Products::automatic
-                             ? exact && p.packed_b == nullptr && prefers_blas(m, n, k)
-                             : method.products == Products::blas;
+  const bool with_blas = method.products == Products::automatic ? exact && prefers_blas(m, n, k)
+                                                                : method.products == Products::blas;
   const Multiplier<T>& own = tiles<T>(method.precision);
   const auto on_blas = exact ? multiply_with_blas<T> : multiply_rounded_with_blas<T>;
   const auto kernel = with_blas ? on_blas : own.product;

@@ -4,6 +4,7 @@
 #include "ops/fused.hpp"
 #include "ops/kernels/bfloat16.hpp"
 #include "ops/kernels/multiply.hpp"
+#include "ops/packed_weights.hpp"
 #include "tests/support.hpp"
 
 namespace deepnet::test {
@@ -165,6 +166,29 @@ TEST_CASE("a tape in bf16 rounds the inputs of every product, forward and backwa
   CHECK(near(loss.item(), std::log(1 + std::exp(-1.0)), 1e-6));
 
   CHECK_REFUSED("bf16 needs a Tape<float>", Tape<double>().use(Precision::bf16));
+}
+
+TEST_CASE("packed weights change no bit, and hold only the weights, within their limit") {
+  const Precision precision = GENERATE(Precision::f32, Precision::bf16);
+  constexpr Index kIn = 530;
+  constexpr Index kOut = 601;
+  std::vector<float> weights = normals<float>(kOut * kIn, 1);
+  std::vector<float> other = weights;
+  const View<float> w(weights.data(), {kOut, kIn});
+  const auto product = [&](detail::PackedWeights<float>* packed) {
+    Tape<float> tape;
+    tape.use(precision);
+    tape.use(packed);
+    return copy_of(linear(tape.variable({5, kIn}, normals<float>(5 * kIn, 2)), tape.borrow("w", w)).value());
+  };
+  detail::PackedWeights<float> packed(weights, 1 << 30);
+  const std::vector<float> expected = product(nullptr);
+  CHECK(product(&packed) == expected);
+  CHECK(packed.find(View<float>(other.data(), w.shape()), precision) == nullptr);
+  CHECK(detail::PackedWeights<float>(weights, kIn * kOut).find(w, precision) == nullptr);
+
+  std::ranges::fill(weights, 0.0F);  // which shows that it is the copy that is read
+  CHECK(product(&packed) == expected);
 }
 
 }  // namespace deepnet::test

@@ -16,7 +16,8 @@ SearchOptions default_search(const RunConfig& config, const Vocabulary& vocabula
   return options;
 }
 
-Translator::Translator(const StoredModel& stored, const std::string& language) : stored_(stored) {
+Translator::Translator(const StoredModel& stored, const std::string& language)
+    : stored_(stored), search_(stored.model, stored.weights) {
   const std::vector<std::string>& known = stored.vocabulary.languages();
   require<UsageError>(!language.empty() || known.size() <= 1,
                       "this model translates into {}; choose one with --to", join(known, ", "));
@@ -48,7 +49,7 @@ std::vector<Translator::Result> Translator::translate(std::span<const std::strin
     searched.push_back(i);
   }
 
-  const std::vector<std::vector<Hypothesis>> found = search(stored_.model, stored_.weights, sources, options);
+  const std::vector<std::vector<Hypothesis>> found = search_(sources, options);
   for (Index s = 0; s < sources.size(); ++s) {
     for (Hypothesis hypothesis : found[s]) {
       if (is_language_model())

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/search.hpp"
+#include "models/decoding/searcher.hpp"
 #include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
@@ -19,7 +19,8 @@ class Translator {
   /// Lines that are searched together. Taking the same ones gives the same bits, even on OpenBLAS.
   static constexpr Index kChunkLines = 4096;
 
-  /// `language` chooses the direction of a multilingual model. What `stored` refers to must outlast this.
+  /// `language` chooses the direction of a multilingual model. What `stored` refers to must outlast this,
+  /// unchanged.
   Translator(const StoredModel& stored, const std::string& language);
 
   SearchOptions default_options() const { return default_search(stored_.config, stored_.vocabulary); }
@@ -37,6 +38,7 @@ class Translator {
  private:
   StoredModel stored_;
   std::vector<Token> tag_;
+  mutable detail::Searcher<float> search_;  // keeps the packed weights from one call to the next
 };
 
 }  // namespace deepnet::tools

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <numeric>
 
-#include "models/training/system_memory.hpp"
+#include "engine/system_memory.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/train/run.hpp"

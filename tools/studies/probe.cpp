@@ -1,7 +1,7 @@
 #include "tools/studies/probe.hpp"
 
+#include "engine/system_memory.hpp"
 #include "models/training/memory_plan.hpp"
-#include "models/training/system_memory.hpp"
 
 namespace deepnet::tools {
 namespace {

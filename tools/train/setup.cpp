@@ -1,6 +1,6 @@
 #include "tools/train/setup.hpp"
 
-#include "models/training/system_memory.hpp"
+#include "engine/system_memory.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"

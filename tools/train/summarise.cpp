@@ -1,6 +1,6 @@
 #include "tools/train/summarise.hpp"
 
-#include "models/training/system_memory.hpp"
+#include "engine/system_memory.hpp"
 #include "tools/train/diagnosis.hpp"
 
 namespace deepnet::tools {

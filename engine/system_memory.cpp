@@ -1,4 +1,4 @@
-#include "models/training/system_memory.hpp"
+#include "engine/system_memory.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>

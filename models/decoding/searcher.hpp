@@ -1,0 +1,23 @@
+#pragma once
+
+#include "models/search.hpp"
+#include "ops/packed_weights.hpp"
+
+namespace deepnet::detail {
+
+/// search(), for a caller that comes again with the same weights, which are then packed only once.
+template <Real T>
+class Searcher {
+ public:
+  /// The model and the weights must outlast this, unchanged.
+  Searcher(const Transformer& model, const Weights<T>& weights);
+
+  std::vector<std::vector<Hypothesis>> operator()(const Sentences& sources, const SearchOptions& options);
+
+ private:
+  const Transformer& model_;
+  const Weights<T>& weights_;
+  PackedWeights<T> packed_;
+};
+
+}  // namespace deepnet::detail
