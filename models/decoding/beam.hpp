@@ -19,6 +19,10 @@ class Beam {
 
   /// Empty once the search has ended.
   std::vector<Live>& live() { return live_; }
+  /// The most tokens that the decoder reads for the first `steps` of the output.
+  Index tokens_read_in(Index steps) const {
+    return length(prompt_) + options_.beam * std::min(steps, max_length_);
+  }
   /// What the decoder reads next for one of the live hypotheses.
   Token next_input(const Live& hypothesis) const;
   /// Extends the live hypotheses, given a row of logits for each.

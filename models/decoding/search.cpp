@@ -25,6 +25,12 @@ void decode(const detail::Network& network, const Pass<T>& pass, const Sentences
   pass.tape.use(&packed);
   std::vector<detail::KvCache<T>> caches(network.places.size());
   context.caches = caches;
+  constexpr Index kUsualLength = 64;
+  Index expected_tokens = 0;
+  for (const Beam& beam : beams) expected_tokens += beam.tokens_read_in(kUsualLength);
+  for (Index i = 0; i < length(caches); ++i) {
+    if (network.places[i].block == Block::self_attention) caches[i].expected_tokens = expected_tokens;
+  }
 
   std::int32_t cached = 0;
   for (std::int32_t position = 0;; ++position) {

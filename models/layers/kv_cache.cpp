@@ -6,6 +6,7 @@ namespace deepnet::detail {
 
 template <Real T>
 void KvCache<T>::append(Columns<T> k, Columns<T> v, Index dim) {
+  rows_.reserve(expected_tokens * 2 * dim);
   for (Index r = 0; r < k.matrix.rows(); ++r) {
     for (const Columns<T>& part : {k, v}) {
       const T* start = part.matrix.value().row(r) + part.first;
@@ -18,14 +19,16 @@ template <Real T>
 Var<T> KvCache<T>::attend(Columns<T> q, Index heads, Index head_size) const {
   Tape<T>& tape = q.matrix.tape();
   const Var<T> y = tape.make("attention", {q.matrix.rows(), heads * head_size}, {q.matrix});
-  T* scratch = tape.scratch(history.cols()).data();
+  T* scratch = tape.scratch(history.cols() + 16).data();
   for (Index r = 0; r < y.rows(); ++r) {
-    const kernels::CachedQuery<T> query{.q = q.matrix.value().row(r) + q.first,
-                                        .cache = rows_.data(),
-                                        .rows = std::span(history.row(r), history.cols()),
-                                        .heads = heads,
-                                        .head_size = head_size,
-                                        .scratch = scratch};
+    const kernels::CachedQuery<T> query{
+        .q = q.matrix.value().row(r) + q.first,
+        .cache = rows_.data(),
+        .rows = std::span(history.row(r), history.cols()),
+        .heads = heads,
+        .head_size = head_size,
+        .scratch = scratch,
+        .later_rows = std::span(history.row(std::min(r + 3, y.rows() - 1)), history.cols())};
     kernels::fastest<T>().attend_cached(query, y.value().row(r));
   }
   return y;

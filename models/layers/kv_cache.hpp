@@ -24,6 +24,8 @@ class KvCache {
   /// [hypotheses, steps]: the rows that hold each hypothesis's tokens, this step's included. Reordering a
   /// beam moves these numbers, and never the keys and values.
   View<const std::int32_t> history;
+  /// Room is made for so many at the start, which costs no memory until it is used.
+  Index expected_tokens = 0;
 
  private:
   std::vector<T> rows_;

@@ -129,13 +129,18 @@ void attend_cached(const CachedQuery<T>& query, T* out) {
   for (Index start = 0; start < width; start += size) {
     const auto key_of = [&](Index key) { return query.cache + query.rows[key] * 2 * width + start; };
     for (Index key = 0; key < keys; ++key) {
+      const Index later = query.later_rows[key] * 2 * width + start;
       Vector<T> sum = splat(T{0});
       for_vectors<T>(size, [&](auto io, Index i) DEEPNET_LAMBDA {
+        fetch(query.cache, later + i);
+        fetch(query.cache, later + width + i);
         sum = hn::MulAdd(io.load(query.q + start + i), io.load(key_of(key) + i), sum);
       });
       weights[key] = lane_sum<T>(sum) * scale;
     }
-    const Vector<T> inverse = splat(1 / exponentiate(keys, weights, largest(keys, weights), weights));
+    const Index padded = whole_vectors<T>(keys);  // since a part of a vector is slow to load
+    std::fill(weights + keys, weights + padded, std::numeric_limits<T>::lowest());
+    const Vector<T> inverse = splat(1 / exponentiate(padded, weights, largest(padded, weights), weights));
     for_vectors<T>(size, [&](auto io, Index i) DEEPNET_LAMBDA {
       Vector<T> sum = splat(T{0});
       for (Index key = 0; key < keys; ++key) {

@@ -166,7 +166,8 @@ struct CachedQuery {
   std::span<const std::int32_t> rows;
   Index heads = 0;
   Index head_size = 0;
-  T* scratch = nullptr;  ///< one number for each of `rows`
+  T* scratch = nullptr;                             ///< one number for each of `rows`, and 16 more
+  std::span<const std::int32_t> later_rows = rows;  ///< a hint: as many rows, which a later query will read
 };
 
 /// What a softmax needs to know of a run of logits x.
