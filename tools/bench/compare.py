@@ -1,55 +1,86 @@
 """Times a training step of deepnet against PyTorch and JAX, in turns, on the same cores."""
 
 import argparse
+import statistics
 import subprocess
 from importlib.metadata import version
+from pathlib import Path
 
 from contenders import BUILD, Contender, Deepnet, Peer, fma_peak
 from workloads import WORKLOADS
 
 PEERS = ["torch", "torch-compile", "jax", "jax-remat"]
+PRECISIONS = ["f32", "bf16"]
 
 
-def compare(name: str, peers: list[str], rounds: int) -> None:
+def race(name: str, contenders: dict[str, Contender], rounds: int) -> dict[str, float]:
+    """Prints a table, and returns each contender's seconds: the median step of its best round."""
     work = WORKLOADS[name]
-    contenders: dict[str, Contender] = {}
-    try:
-        contenders["deepnet"] = Deepnet(work.flags())
-        for peer in peers:
-            contenders[peer] = Peer(peer, name)
-            contenders[peer].take_turn(1)  # a second warm-up step, which is not counted
-            contenders[peer].times.clear()
-        peak = 0.0
-        for _ in range(rounds):
-            peak = max(peak, fma_peak())
-            for contender in contenders.values():
-                contender.take_turn(work.steps)
-
-        ratio = min(contenders[peer].seconds() for peer in peers) / contenders["deepnet"].seconds()
-        print(f"\n{name}: {work.gflop():.0f} GFLOP a step; FMA peak {peak:.0f} GFLOP/s; {ratio:.2f}x the fastest peer")
-        print(f"{'':14} median s  GFLOP/s  of peak  peak MiB  first step s")
+    medians: dict[str, list[float]] = {label: [] for label in contenders}
+    peak = 0.0
+    for _ in range(rounds):
+        peak = max(peak, fma_peak())
         for label, contender in contenders.items():
-            rate = work.gflop() / contender.seconds()
-            print(
-                f"{label:14} {contender.seconds():8.3f} {rate:8.0f} {rate / peak:8.0%} "
-                f"{contender.peak_mib():9.0f} {contender.first_step_seconds:13.1f}",
-                flush=True,
-            )
+            before = len(contender.times)
+            contender.take_turn(work.steps)
+            medians[label].append(statistics.median(contender.times[before:]))
+
+    print(f"\n{name}: {work.gflop():.0f} GFLOP a step; the float32 FMA peak is {peak:.0f} GFLOP/s")
+    print(f"{'':20} best s  worst s  GFLOP/s  peak MiB  first step s")
+    for label, contender in contenders.items():
+        best, worst = min(medians[label]), max(medians[label])
+        print(
+            f"{label:18} {best:8.3f} {worst:8.3f} {work.gflop() / best:8.0f} "
+            f"{contender.peak_mib():9.0f} {contender.first_step_seconds:13.1f}",
+            flush=True,
+        )
+    return {label: min(seconds) for label, seconds in medians.items()}
+
+
+def compare(name: str, peers: list[str], precisions: list[str], rounds: int, against: Path | None) -> None:
+    """The peers race in one precision at a time, since all at once would take twice the memory."""
+    flags = WORKLOADS[name].flags()
+    ours: dict[str, Contender] = {}
+    leads: dict[str, list[tuple[float, str]]] = {}
+    try:
+        for precision in PRECISIONS:
+            ours[f"deepnet {precision}"] = Deepnet([*flags, "--precision", precision])
+        for precision in precisions:
+            rivals: dict[str, Contender] = {}
+            try:
+                for peer in peers:
+                    rivals[f"{peer} {precision}"] = Peer(peer, precision, name)
+                    rivals[f"{peer} {precision}"].take_turn(1)  # a second warm-up step, which is not counted
+                if against and precision == "f32":
+                    rivals["other deepnet"] = Deepnet(flags, against)
+                seconds = race(name, ours | rivals, rounds)
+            finally:
+                for rival in rivals.values():
+                    rival.close()
+            for own in ours:
+                for label in rivals:
+                    kind = "the other deepnet" if label == "other deepnet" else f"the fastest peer in {precision}"
+                    leads.setdefault(f"{own} against {kind}", []).append((seconds[label] / seconds[own], label))
     finally:
-        for contender in contenders.values():
+        for contender in ours.values():
             contender.close()
+    print()
+    for match, ratios in leads.items():
+        print(f"{name}, {match}: {min(ratios)[0]:.2f}x ({min(ratios)[1]})", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="of the peers")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--against", type=Path, help="another build of deepnet, which races in float32")
     arguments = parser.parse_args()
     print(subprocess.check_output([BUILD / "deepnet", "--version"], text=True), end="")
     print(f"torch {version('torch')}, jax {version('jax')}", flush=True)
     for name in arguments.workloads:
-        compare(name, arguments.peers, arguments.rounds)
+        compare(name, arguments.peers, arguments.precisions, arguments.rounds, arguments.against)
 
 
 if __name__ == "__main__":

@@ -48,10 +48,10 @@ class Contender(ABC):
 
 
 class Peer(Contender):
-    def __init__(self, name: str, workload: str) -> None:
+    def __init__(self, name: str, precision: str, workload: str) -> None:
         # Keeps glibc from handing each step's large tensors back to the system, only to fault them in again.
         malloc = {"MALLOC_TRIM_THRESHOLD_": str(2**33), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
-        super().__init__([sys.executable, str(HERE / "peer.py"), name, workload], malloc, None)
+        super().__init__([sys.executable, str(HERE / "peer.py"), name, precision, workload], malloc, None)
 
     def first_step(self) -> None:
         self.step()
@@ -68,10 +68,10 @@ class Peer(Contender):
 class Deepnet(Contender):
     """A real `deepnet train`, stopped between its turns. Its steps are timed from its own metrics.jsonl."""
 
-    def __init__(self, flags: list[str]) -> None:
+    def __init__(self, flags: list[str], program: Path = BUILD / "deepnet") -> None:
         self.folder = tempfile.TemporaryDirectory()
         self.announcement = ""
-        command = [str(BUILD / "deepnet"), "train", *flags, "--max-update", "100000", "--save-dir", self.folder.name]
+        command = [str(program), "train", *flags, "--max-update", "100000", "--save-dir", self.folder.name]
         super().__init__(command, {}, subprocess.PIPE)
 
     def first_step(self) -> None:

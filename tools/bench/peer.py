@@ -1,4 +1,4 @@
-"""A peer's process: `peer.py PEER WORKLOAD`. For each line read, it takes a step and prints the seconds."""
+"""A peer's process: `peer.py PEER PRECISION WORKLOAD`. For each line read, it takes a step and prints the seconds."""
 
 import math
 import sys
@@ -10,16 +10,20 @@ import numpy as np
 from workloads import WORKLOADS, Workload
 
 
-def build(peer: str, work: Workload) -> Callable[[np.ndarray], float]:
-    angles = np.arange(work.length)[:, None] / 10000 ** (np.arange(0, work.dim, 2) / work.dim)
-    sinusoids = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(work.length, -1).astype(np.float32)
+def sinusoids(length: int, dim: int) -> np.ndarray:
+    angles = np.arange(length)[:, None] / 10000 ** (np.arange(0, dim, 2) / dim)
+    return np.stack([np.sin(angles), np.cos(angles)], -1).reshape(length, -1).astype(np.float32)
+
+
+def build(peer: str, bf16: bool, work: Workload) -> Callable[[np.ndarray], float]:
+    positions = sinusoids(work.length, work.dim)
     if peer.startswith("jax"):  # each process loads one framework, so that its memory is its own
         import peer_jax
 
-        return peer_jax.make_step(work, sinusoids, remat=peer == "jax-remat")
+        return peer_jax.make_step(work, positions, remat=peer == "jax-remat", bf16=bf16)
     import peer_torch
 
-    return peer_torch.make_step(work, sinusoids, compiled=peer == "torch-compile")
+    return peer_torch.make_step(work, positions, compiled=peer == "torch-compile", bf16=bf16)
 
 
 def reversal_batch(work: Workload, rng: np.random.Generator) -> np.ndarray:
@@ -30,8 +34,8 @@ def reversal_batch(work: Workload, rng: np.random.Generator) -> np.ndarray:
 
 
 def main() -> None:
-    work = WORKLOADS[sys.argv[2]]
-    step, rng = build(sys.argv[1], work), np.random.default_rng(0)
+    work = WORKLOADS[sys.argv[3]]
+    step, rng = build(sys.argv[1], sys.argv[2] == "bf16", work), np.random.default_rng(0)
     for _ in sys.stdin:
         batch = reversal_batch(work, rng)
         start = time.perf_counter()

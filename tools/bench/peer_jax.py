@@ -37,12 +37,18 @@ def drop(work: Workload, key: Array, x: Array) -> Array:
     return jnp.where(jax.random.bernoulli(key, 1 - work.dropout, x.shape), x / (1 - work.dropout), 0)
 
 
-def layer(work: Workload, memory: Array | None, x: Array, inputs: tuple[Tree, Array]) -> tuple[Array, None]:
+def dot(bf16: bool, x: Array, w: Array) -> Array:
+    """In bfloat16 the gradient's two products are in bfloat16 too, since the result is."""
+    dtype = jnp.bfloat16 if bf16 else jnp.float32
+    return jnp.dot(x.astype(dtype), w.astype(dtype)).astype(jnp.float32)
+
+
+def layer(work: Workload, bf16: bool, memory: Array | None, x: Array, inputs: tuple[Tree, Array]) -> tuple[Array, None]:
     weights, keys = inputs
     alpha = work.constants()[memory is not None][0]
 
     def linear(name: str, x: Array) -> Array:
-        return jnp.dot(x, weights[name][0]) + jnp.asarray(weights[name][1])
+        return dot(bf16, x, weights[name][0]) + jnp.asarray(weights[name][1])
 
     def attend(parts: list[Array], causal: bool) -> Array:
         q, k, v = (p.reshape(work.pairs, work.length, work.heads, -1).transpose(0, 2, 1, 3) for p in parts)
@@ -61,10 +67,10 @@ def layer(work: Workload, memory: Array | None, x: Array, inputs: tuple[Tree, Ar
     return join("fc2", keys[2], x, jax.nn.relu(linear("fc1", x))), None
 
 
-def make_step(work: Workload, sinusoids: np.ndarray, remat: bool) -> Callable[[np.ndarray], float]:
+def make_step(work: Workload, sinusoids: np.ndarray, remat: bool, bf16: bool) -> Callable[[np.ndarray], float]:
     def run(stack: Tree, table: Array, tokens: Array, memory: Array | None, key: Array) -> Array:
         x = drop(work, key, table[tokens] * work.dim**0.5 + sinusoids).reshape(-1, work.dim)
-        body: Any = partial(layer, work, memory)
+        body: Any = partial(layer, work, bf16, memory)
         body = jax.checkpoint(body, prevent_cse=False) if remat else body
         x, _ = jax.lax.scan(body, x, (stack, jax.random.split(key, (work.layers, 3))))
         return x
@@ -72,7 +78,7 @@ def make_step(work: Workload, sinusoids: np.ndarray, remat: bool) -> Callable[[n
     def loss_of(weights: Tree, batch: Array, key: Array) -> Array:
         keys, tables = jax.random.split(key), weights["tables"]
         memory = run(weights["encoder"], tables[0], batch[0], None, keys[0])
-        logits = run(weights["decoder"], tables[1], batch[1], memory, keys[1]) @ tables[2].T
+        logits = dot(bf16, run(weights["decoder"], tables[1], batch[1], memory, keys[1]), tables[2].T)
         chosen = jnp.take_along_axis(logits, batch[2].reshape(-1, 1), -1)[:, 0]
         return jnp.mean(
             jax.nn.logsumexp(logits, -1) - (1 - LABEL_SMOOTHING) * chosen - LABEL_SMOOTHING * logits.mean(-1)

@@ -1,4 +1,4 @@
-"""The workloads in PyTorch: fused QKV, SDPA and fused Adam, eager or compiled."""
+"""The workloads in PyTorch: fused QKV, SDPA and fused Adam, eager or compiled, with or without autocast."""
 
 from collections.abc import Callable
 
@@ -50,7 +50,7 @@ class Layer(nn.Module):
         return self.join(-1, x, self.fc2(functional.relu(self.fc1(x))))
 
 
-def make_step(work: Workload, sinusoids: np.ndarray, compiled: bool) -> Callable[[np.ndarray], float]:
+def make_step(work: Workload, sinusoids: np.ndarray, compiled: bool, bf16: bool) -> Callable[[np.ndarray], float]:
     torch.set_flush_denormal(True)
     stacks = [nn.ModuleList(Layer(work, decoder) for _ in range(work.layers)) for decoder in (False, True)]
     tables = [nn.Parameter(torch.randn(work.token_ids, work.dim) * work.dim**-0.5) for _ in range(3)]
@@ -77,7 +77,8 @@ def make_step(work: Workload, sinusoids: np.ndarray, compiled: bool) -> Callable
 
     def step(batch: np.ndarray) -> float:
         source, shifted, target = torch.from_numpy(batch)
-        loss = loss_of(run(1, shifted, run(0, source, None)), tables[2], target)
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            loss = loss_of(run(1, shifted, run(0, source, None)), tables[2], target)
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()

@@ -1,5 +1,5 @@
-// Measures the cores' FMA peak, and the tile kernel against OpenBLAS at the models' shapes, on every core at
-// once. With --peak, prints only the peak in GFLOP/s.
+// Measures the cores' FMA peak, and the tile kernel, OpenBLAS and bfloat16 at the models' shapes, on every
+// core at once. With --peak, prints only the peak in GFLOP/s.
 
 #include <cstdio>
 #include <functional>
@@ -34,10 +34,12 @@ void compare(Index tokens, Index in, Index out) {
   const Index size = tokens * in + out * in + tokens * out;
   const detail::Pages memory(size * thread_count() * Index{sizeof(float)});
   fmt::print("{:>6} {:>5} {:>5}", tokens, in, out);
-  for (int form = 0; form < 3; ++form) {
-    for (const auto kernel : {kernels::fastest<float>().product, kernels::multiply_with_blas<float>}) {
+  for (const auto kernel : {kernels::fastest<float>().product, kernels::multiply_with_blas<float>,
+                            kernels::tiles<float>(ProductPrecision::bf16).product}) {
+    fmt::print("  ");
+    for (int form = 0; form < 3; ++form) {
       std::fill_n(memory.as<float>(), size * thread_count(), 0.01F);
-      fmt::print(" {:>8.0f}", best_rate([&](Index thread) {
+      fmt::print(" {:>4.0f}", best_rate([&](Index thread) {
                    const auto x = matrix(memory.as<float>() + thread * size, tokens, in);
                    const auto w = matrix(x.data + tokens * in, out, in);
                    const auto y = matrix(w.data + out * in, tokens, out);
@@ -56,7 +58,8 @@ void measure(bool peak_only) {
   if (peak_only) return fmt::print("{:.1f}\n", peak);
   fmt::print("{}\n{} on {} threads: the FMA peak is {:.0f} GFLOP/s\n", kernels::blas_description(),
              kernels::targets().front().name, thread_count(), peak);
-  fmt::print("tokens    in   out  y tiles   y BLAS dx tiles  dx BLAS dW tiles  dW BLAS  chosen\n");
+  fmt::print("tokens    in   out {:>16} {:>16} {:>16}  chosen in f32\n", "tiles: y, dx, dW", "OpenBLAS",
+             "bf16");
   for (const auto [tokens, in, out] : std::vector<std::array<Index, 3>>{{16, 32, 16},
                                                                         {128, 64, 64},
                                                                         {128, 64, 192},

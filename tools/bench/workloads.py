@@ -1,4 +1,4 @@
-"""The benchmark's workloads: one DeepNorm training step each, in float32, with Adam."""
+"""The benchmark's workloads: one DeepNorm training step each, with Adam."""
 
 from dataclasses import dataclass
 
@@ -33,13 +33,15 @@ class Workload:
             f"--task reverse --encoder-layers {self.layers} --decoder-layers {self.layers} --dim {self.dim} "
             f"--ffn-dim {self.ffn_dim} --heads {self.heads} --symbols {self.token_ids - 4} "
             f"--min-length {self.length - 1} --max-length {self.length - 1} --batch-size {self.pairs} "
-            f"--dropout {self.dropout} --label-smoothing {LABEL_SMOOTHING} --lr {RATE}"
+            f"--dropout {self.dropout} --label-smoothing {LABEL_SMOOTHING} --lr {RATE} "
+            f"--max-positions {max(256, self.length)}"
         ).split()
 
 
 WORKLOADS = {
-    "deep1000": Workload(500, 64, 128, 2, 64, 16, 16, 0.0, steps=2),
+    "deep1000": Workload(500, 64, 128, 2, 64, 16, 16, 0.0, steps=3),
     "deep100": Workload(50, 64, 128, 2, 64, 32, 16, 0.1, steps=6),
     "tiny": Workload(4, 128, 256, 4, 8000, 128, 16, 0.3, steps=6),
     "base": Workload(6, 512, 2048, 8, 8000, 32, 32, 0.1, steps=2),
+    "long": Workload(12, 128, 512, 2, 1000, 2, 1024, 0.0, steps=2),
 }
