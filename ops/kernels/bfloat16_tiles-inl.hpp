@@ -87,6 +87,9 @@ struct Vectors {
     __m512 sums[Rows][Width] = {};
     const Square* b = s.b + col / kSide * s.b_stride;
     for (Index k = 0; k < s.deep; ++k) {
+      if (k < Rows) {  // c is fetched a row at a time, to be there when the sums are
+        DEEPNET_UNROLL for (int v = 0; v < Width; ++v) fetch(&s.c(row + k, col), v * kSide);
+      }
       const float* a[Rows];  // a pair has a float's size
       DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) a[r] =
           reinterpret_cast<const float*>(&s.a[(row + r) / kSide * s.deep + k].lines[(row + r) % kSide]);
