@@ -165,7 +165,7 @@ void multiply_with_blas(const Product<T>& p) {
 bool prefers_blas(Index m, Index n, Index k) {
   if (Blas::loaded().narrow()) return false;
   const auto [least, most] = std::minmax({m, n, k});
-  if (targets().front().vector_bits >= 512) return least >= 256 && most >= 1024;
+  if (targets().front().vector_bits >= 512) return least >= 1024;
   return (least >= 256 && most >= 512) || (least >= 128 && most >= 2048);
 }
 
