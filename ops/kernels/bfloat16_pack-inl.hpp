@@ -101,8 +101,10 @@ HWY_NOINLINE void pack(const Matrix<const float> x, Square* to) {
   }
 }
 
-Index packed_bytes(Index rows, Index cols) {
+inline Index packed_bytes(Index rows, Index cols) {
   return round_up(cols, kSide) / kSide * squares_deep(rows) * Index{sizeof(Square)};
 }
 
-void pack_b(Matrix<const float> b, void* to) { pack<Operand::b>(b.transposed(), static_cast<Square*>(to)); }
+inline void pack_b(Matrix<const float> b, void* to) {
+  pack<Operand::b>(b.transposed(), static_cast<Square*>(to));
+}

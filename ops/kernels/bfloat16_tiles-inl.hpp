@@ -69,7 +69,7 @@ struct Amx {
   }
 };
 
-void amx_product(const Product<float>& p) {
+inline void amx_product(const Product<float>& p) {
   static constexpr Amx::Config kConfig;
   _tile_loadconfig(&kConfig);  // each time, since another library in the process may have changed it
   product<Amx>(p);
@@ -135,4 +135,4 @@ struct Vectors {
   }
 };
 
-void vector_product(const Product<float>& p) { product<Vectors>(p); }
+inline void vector_product(const Product<float>& p) { product<Vectors>(p); }

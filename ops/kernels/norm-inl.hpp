@@ -84,7 +84,7 @@ void norm(const Norm<T>& arguments, T* out) {
     T variances[kRows];
     squares.write(per_column, variances);
     // An overflowed variance would scale the row to a finite 0, and hide that the model has diverged.
-    for (T& variance : variances) variance += variance - variance;  // ∞ − ∞ is NaN
+    for (T& variance : variances) variance += 0 * variance;  // 0·∞ is NaN
     T inverses[kRows];
     inverse_deviations<kRows>(variances, inverses);
     std::copy_n(means, kRows, n.means + first);

@@ -33,8 +33,9 @@ class Prefetcher {
       pace = std::clamp<Index>((memory.bytes + (memory.bytes < 0 ? -steps : steps)) / (steps + 1), -64, 64);
     }
     void step() {
-      __builtin_prefetch(reinterpret_cast<const void*>(address += pace), 0, 2);
-    }  // NOLINT(*-int-to-ptr)
+      address += pace;
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+    }
 
     static inline const char idle = 0;  // is soon in cache
     std::uintptr_t address = reinterpret_cast<std::uintptr_t>(&idle);

@@ -71,7 +71,8 @@ template <Real T>
 void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradients<T>& d) {
   const auto& [dq, dk, dv, accumulate] = d;
   for (const Matrix<T>& gradient : {dq, dk, dv}) {
-    for (Index r = 0; !accumulate && r < gradient.rows; ++r) std::fill_n(&gradient(r, 0), gradient.cols, T{0});
+    for (Index r = 0; !accumulate && r < gradient.rows; ++r)
+      std::fill_n(&gradient(r, 0), gradient.cols, T{0});
   }
   for (Index query = 0; query < dout.rows; ++query) {
     const Row p = attention_weights(head, query);
