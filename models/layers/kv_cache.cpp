@@ -19,7 +19,7 @@ template <Real T>
 Var<T> KvCache<T>::attend(Columns<T> q, Index heads, Index head_size) const {
   Tape<T>& tape = q.matrix.tape();
   const Var<T> y = tape.make("attention", {q.matrix.rows(), heads * head_size}, {q.matrix});
-  T* scratch = tape.scratch(history.cols() + 16).data();
+  T* scratch = tape.scratch(kernels::cached_query_scratch(history.cols())).data();
   for (Index r = 0; r < y.rows(); ++r) {
     const kernels::CachedQuery<T> query{
         .q = q.matrix.value().row(r) + q.first,

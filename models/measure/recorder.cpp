@@ -36,9 +36,9 @@ TokenSums sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch
       if (squares != 0) ++units;
     }
     if (n < 2) continue;
-    kernel.product({.c = kernels::matrix(sum, 1, dim),
-                    .a = kernels::matrix<const T>(inverse_norms, 1, n),
-                    .b = kernels::matrix(tokens, n, dim)});
+    kernel.multiplier.product({.c = kernels::matrix(sum, 1, dim),
+                               .a = kernels::matrix<const T>(inverse_norms, 1, n),
+                               .b = kernels::matrix(tokens, n, dim)});
     const double cosines = kernel.dot(dim, sum, sum) - units;
     sums.similarity.add(std::clamp(cosines / static_cast<double>(n * (n - 1)), -1.0, 1.0));
   }

@@ -129,9 +129,9 @@ void detail::add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPa
     for (Index query = 0; query < at.queries; ++query) {
       if (query % kQueries == 0) {
         const Index rows = std::min(kQueries, at.queries - query);
-        kernel.product({.c = kernels::matrix(scores.data(), rows, at.keys),
-                        .a = head.q.block(query, 0, rows, at.size),
-                        .b = head.k.transposed()});
+        kernel.multiplier.product({.c = kernels::matrix(scores.data(), rows, at.keys),
+                                   .a = head.q.block(query, 0, rows, at.size),
+                                   .b = head.k.transposed()});
       }
       const Index seen = pattern.causal ? query + 1 : at.keys;
       if (seen < 2) continue;

@@ -40,15 +40,16 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
                               .b = matrix(w.value()).transposed(),
                               .bias = b ? b.value().data() : nullptr,
                               .relu = then == Then::relu};
-  if (detail::PackedWeights<T>* packed = x.tape().packed_weights())
-    product.packed_b = packed->find(w.value(), x.tape().precision());
+  const kernels::Method method = detail::method_of(x.tape());
+  detail::PackedWeights<T>* packed = x.tape().packed_weights();
+  if (packed != nullptr && !kernels::goes_to_blas(method, product.c.rows, product.c.cols, product.a.cols))
+    product.packed_b = packed->find(w.value(), method.precision);
   if (product.packed_b == nullptr)
     product.upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y();
-  kernels::multiply(product, detail::method_of(x.tape()));
+  kernels::multiply(product, method);
 
   x.tape().record(y, [=](View<const T> upstream) {
     const Scope<T> temporary(x.tape());
-    const kernels::Method method = detail::method_of(x.tape());
     const kernels::LinearPrefetch<T> prefetch{w.value(), y.value()};
     const auto dy = matrix(then == Then::relu ? back_through_relu(y, upstream) : upstream);
 

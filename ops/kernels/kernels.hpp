@@ -166,9 +166,15 @@ struct CachedQuery {
   std::span<const std::int32_t> rows;
   Index heads = 0;
   Index head_size = 0;
-  T* scratch = nullptr;                             ///< one number for each of `rows`, and 16 more
+  T* scratch = nullptr;                             ///< cached_query_scratch() numbers
   std::span<const std::int32_t> later_rows = rows;  ///< a hint: as many rows, which a later query will read
 };
+
+/// A weight for each row, padded to whole vectors.
+inline Index cached_query_scratch(Index rows) {
+  constexpr Index kMostLanes = 16;
+  return rows + kMostLanes;
+}
 
 /// What a softmax needs to know of a run of logits x.
 struct LogitSums {
@@ -197,7 +203,7 @@ struct UpdateSquares {
 
 template <Real T>
 struct Table {
-  void (*product)(const Product<T>&);
+  Multiplier<T> multiplier;  ///< the twin's does not pack
   void (*attend)(const Head<T>&, Matrix<T> out);
   void (*attend_backward)(const Head<T>&, Matrix<const T> dout, const HeadGradients<T>&);
   void (*attend_cached)(const CachedQuery<T>&, T* out);
@@ -244,9 +250,7 @@ struct Target {
   int vector_bits;
   Table<float> floats;
   Table<double> doubles;
-  /// The tables' products, and the float one with its inputs rounded to bfloat16.
-  Multiplier<float> float_tiles, rounding_tiles;
-  Multiplier<double> double_tiles;
+  Multiplier<float> rounding;  ///< the floats' multiplier, with its inputs rounded to bfloat16
   /// Does nothing but independent fused multiply-adds, and returns how many floating-point operations.
   double (*spin_multiply_adds)(Index rounds);
 };

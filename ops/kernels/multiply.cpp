@@ -126,14 +126,13 @@ Index block_columns(Index m, Index k) {
 
 template <Real T>
 const Multiplier<T>& tiles(Precision precision) {
-  const Target& target = targets().front();
-  if constexpr (std::is_same_v<T, double>) {
-    return target.double_tiles;
-  } else {
-    if (precision == Precision::f32) return target.float_tiles;
-    const Bfloat16Unit* unit = fast_bfloat16_unit();
-    return unit != nullptr ? unit->multiplier : target.rounding_tiles;
+  if constexpr (std::is_same_v<T, float>) {
+    if (precision == Precision::bf16) {
+      const Bfloat16Unit* unit = fast_bfloat16_unit();
+      return unit != nullptr ? unit->multiplier : targets().front().rounding;
+    }
   }
+  return fastest<T>().multiplier;
 }
 
 template <Real T>
@@ -162,8 +161,9 @@ void multiply_with_blas(const Product<T>& p) {
   if (p.relu) apply_relu(p.c);
 }
 
-bool prefers_blas(Index m, Index n, Index k) {
-  if (Blas::loaded().narrow()) return false;
+bool goes_to_blas(Method method, Index m, Index n, Index k) {
+  if (method.products != Products::automatic) return method.products == Products::blas;
+  if (method.precision == Precision::bf16 || Blas::loaded().narrow()) return false;
   const auto [least, most] = std::minmax({m, n, k});
   if (targets().front().vector_bits >= 512) return least >= 1024;
   return (least >= 256 && most >= 512) || (least >= 128 && most >= 2048);
@@ -177,12 +177,10 @@ void multiply(const Product<T>& p, Method method) {
   require(p.a.rows == m && p.b.cols == n && p.b.rows == k,
           "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
   if (m == 0 || n == 0) return;
-  const bool exact = method.precision == Precision::f32;
-  const bool with_blas = method.products == Products::automatic ? exact && prefers_blas(m, n, k)
-                                                                : method.products == Products::blas;
   const Multiplier<T>& own = tiles<T>(method.precision);
-  const auto on_blas = exact ? multiply_with_blas<T> : multiply_rounded_with_blas<T>;
-  const auto kernel = with_blas ? on_blas : own.product;
+  const auto on_blas =
+      method.precision == Precision::f32 ? multiply_with_blas<T> : multiply_rounded_with_blas<T>;
+  const auto kernel = goes_to_blas(method, m, n, k) ? on_blas : own.product;
 
   constexpr Index kBlockRows = 576;
   const Index block_cols = block_columns(m, k);

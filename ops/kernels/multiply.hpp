@@ -26,8 +26,8 @@ const Multiplier<T>& tiles(Precision precision);
 template <Real T>
 void multiply_with_blas(const Product<T>& product);
 
-/// Whether the automatic choice gives an [m, k] × [k, n] product to OpenBLAS.
-bool prefers_blas(Index m, Index n, Index k);
+/// Whether multiply() gives an [m, k] × [k, n] product to OpenBLAS.
+bool goes_to_blas(Method method, Index m, Index n, Index k);
 
 /// The instructions that make this method's bfloat16 fast. Empty if it only rounds, and multiplies in
 /// float32.

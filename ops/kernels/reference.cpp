@@ -234,11 +234,23 @@ UpdateSquares update(const Update<T>& u, bool /*measure*/) {
 }
 
 template <Real T>
-constexpr Table<T> kTable{
-    product<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
-    norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
-    gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
-    dot<T>,     update<T>};
+constexpr Table<T> kTable{{product<T>, nullptr, nullptr},
+                          attend<T>,
+                          attend_backward<T>,
+                          attend_cached<T>,
+                          sum<T>,
+                          norm<T>,
+                          norm_backward<T>,
+                          add_column_sums<T>,
+                          scale_columns<T>,
+                          relu_backward<T>,
+                          gelu<T>,
+                          gelu_backward<T>,
+                          log_sum_exp<T>,
+                          exponentiate_logits<T>,
+                          scale_and_shift<T>,
+                          dot<T>,
+                          update<T>};
 
 }  // namespace slow
 

@@ -41,10 +41,10 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 
 template <Real T>
 Table<T> table() {
-  return {product<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
-          norm<T>,    norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
-          gelu<T>,    gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
-          dot<T>,     update<T>};
+  return {kMultiplier<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
+          norm<T>,        norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
+          gelu<T>,        gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
+          dot<T>,         update<T>};
 }
 
 Target this_target() {
@@ -52,9 +52,7 @@ Target this_target() {
           .vector_bits = static_cast<int>(32 * kLanes<float>),
           .floats = table<float>(),
           .doubles = table<double>(),
-          .float_tiles = kMultiplier<float>,
-          .rounding_tiles = kMultiplier<float, Precision::bf16>,
-          .double_tiles = kMultiplier<double>,
+          .rounding = kMultiplier<float, Precision::bf16>,
           .spin_multiply_adds = spin_multiply_adds};
 }
 

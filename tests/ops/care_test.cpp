@@ -118,8 +118,8 @@ TEST_CASE("a tape's products have the bits of the kernel that it chose, forward 
 
     const auto product = [&](kernels::Matrix<const float> a, kernels::Matrix<const float> b) {
       std::vector<float> c(kSize * kSize);
-      const auto kernel =
-          products == Products::blas ? kernels::multiply_with_blas<float> : kernels::fastest<float>().product;
+      const auto kernel = products == Products::blas ? kernels::multiply_with_blas<float>
+                                                     : kernels::fastest<float>().multiplier.product;
       kernel({matrix(c.data(), kSize, kSize), a, b});
       return c;
     };

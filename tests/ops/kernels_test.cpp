@@ -66,13 +66,14 @@ TEMPLATE_TEST_CASE("the product kernel and OpenBLAS", "", float, double) {
     const Index n = trial % 9 == 0 ? 290 : kWidths[draws.below(7)];
     const Index k = trial % 7 == 0 ? 270 : kWidths[draws.below(7)];
     CAPTURE(m, n, k);
-    compare_with_twin<TestType>(
-        trial, [&](const auto& table, auto& in) { table.product(random_product(in, m, n, k, trial)); });
+    compare_with_twin<TestType>(trial, [&](const auto& table, auto& in) {
+      table.multiplier.product(random_product(in, m, n, k, trial));
+    });
     compare_with_twin<TestType>(
         trial,
         [&](const auto& table, auto& in) {
           (&table == &kernels::reference<TestType>()
-               ? table.product
+               ? table.multiplier.product
                : kernels::multiply_with_blas<TestType>)(random_product(in, m, n, k, trial));
         },
         {0});
@@ -83,7 +84,8 @@ TEST_CASE("a product that is cut into blocks") {
   compare_with_twin<float>(1,
                            [&](const auto& table, auto& in) {
                              const auto product = random_product(in, 600, 530, 3, 2 | 8 | 16);
-                             if (&table == &kernels::reference<float>()) return table.product(product);
+                             if (&table == &kernels::reference<float>())
+                               return table.multiplier.product(product);
                              kernels::multiply(product, {});
                            },
                            {0});

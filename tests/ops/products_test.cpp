@@ -24,7 +24,7 @@ struct NamedMultiplier {
 std::vector<NamedMultiplier> multipliers(Precision precision) {
   std::vector<NamedMultiplier> all;
   for (const kernels::Target& target : kernels::targets())
-    all.push_back({target.name, precision == Precision::f32 ? target.float_tiles : target.rounding_tiles});
+    all.push_back({target.name, precision == Precision::f32 ? target.floats.multiplier : target.rounding});
   if (precision == Precision::f32) return all;
   for (const kernels::Bfloat16Unit& unit : kernels::bfloat16_units())
     all.push_back({unit.name, unit.multiplier});
@@ -32,7 +32,7 @@ std::vector<NamedMultiplier> multipliers(Precision precision) {
 }
 
 Kernel twin(Precision precision) {
-  return precision == Precision::f32 ? kernels::reference<float>().product
+  return precision == Precision::f32 ? kernels::reference<float>().multiplier.product
                                      : kernels::reference_bfloat16_product;
 }
 
@@ -175,8 +175,9 @@ TEST_CASE("packed weights change no bit, and hold only the weights, within their
   std::vector<float> weights = normals<float>(kOut * kIn, 1);
   std::vector<float> other = weights;
   const View<float> w(weights.data(), {kOut, kIn});
-  const auto product = [&](detail::PackedWeights<float>* packed) {
+  const auto product = [&](detail::PackedWeights<float>* packed, Products products = Products::tiles) {
     Tape<float> tape;
+    tape.use(products);
     tape.use(precision);
     tape.use(packed);
     return copy_of(linear(tape.variable({5, kIn}, normals<float>(5 * kIn, 2)), tape.borrow("w", w)).value());
@@ -186,9 +187,12 @@ TEST_CASE("packed weights change no bit, and hold only the weights, within their
   CHECK(product(&packed) == expected);
   CHECK(packed.find(View<float>(other.data(), w.shape()), precision) == nullptr);
   CHECK(detail::PackedWeights<float>(weights, kIn * kOut).find(w, precision) == nullptr);
+  detail::PackedWeights<float> unused(weights, 1 << 30);
+  product(&unused, Products::blas);
 
-  std::ranges::fill(weights, 0.0F);  // which shows that it is the copy that is read
+  std::ranges::fill(weights, 0.0F);  // which shows whether a copy was made before
   CHECK(product(&packed) == expected);
+  CHECK(product(&unused) == std::vector<float>(expected.size()));
 }
 
 }  // namespace deepnet::test

@@ -34,7 +34,7 @@ void compare(Index tokens, Index in, Index out) {
   const Index size = tokens * in + out * in + tokens * out;
   const detail::Pages memory(size * thread_count() * Index{sizeof(float)});
   fmt::print("{:>6} {:>5} {:>5}", tokens, in, out);
-  for (const auto kernel : {kernels::fastest<float>().product, kernels::multiply_with_blas<float>,
+  for (const auto kernel : {kernels::fastest<float>().multiplier.product, kernels::multiply_with_blas<float>,
                             kernels::tiles<float>(ProductPrecision::bf16).product}) {
     fmt::print("  ");
     for (int form = 0; form < 3; ++form) {
@@ -50,7 +50,7 @@ void compare(Index tokens, Index in, Index out) {
                  }));
     }
   }
-  fmt::print("  {}\n", kernels::prefers_blas(tokens, out, in) ? "OpenBLAS" : "tiles");
+  fmt::print("  {}\n", kernels::goes_to_blas({}, tokens, out, in) ? "OpenBLAS" : "tiles");
 }
 
 void measure(bool peak_only) {
