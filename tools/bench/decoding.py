@@ -37,7 +37,10 @@ def with_deepnet(export: Path, flags: list[str], sources: Sentences) -> tuple[Se
     return [best[0]["text"].split() for best in result["translations"]], len(sources) / result["sentences_per_second"]
 
 
-def with_ctranslate2(translator: Translator, batch: int, sources: Sentences) -> tuple[Sentences, float]:
+def with_ctranslate2(load: Callable[[], Translator], batch: int, sources: Sentences) -> tuple[Sentences, float]:
+    # One translator at a time: OpenMP's threads sleep between operations while there are more of them than cores.
+    translator = load()
+    translator.translate_batch(sources[:CORES], max_batch_size=1, max_decoding_length=2)  # starts its threads
     start = time.perf_counter()
     results = translator.translate_batch(
         sources, max_batch_size=batch, beam_size=BEAM, min_decoding_length=TOKENS, max_decoding_length=TOKENS
@@ -51,14 +54,16 @@ def decoders_for(export: Path, converted: Path, batched: bool) -> dict[str, Deco
         flags = ["--precision", precision, *([] if batched else ["--interactive"])]
         decoders[f"deepnet {precision}"] = partial(with_deepnet, export, flags)
     # CTranslate2 gets its best way to use the cores: so many batches at once, of a size, on so many threads each.
-    ways = [(CORES, 16, 1), (CORES, 64, 1), (1, 128, CORES)] if batched else [(1, 1, CORES), (1, 1, 1)]
+    ways = [(1, 1, CORES), (1, 1, 1)]
+    if batched:
+        ways = [(CORES, batch, 1) for batch in (4, 8, 16, 32, 64)] + [(1, batch, CORES) for batch in (8, 32, 128)]
     for precision in ("float32", "int8"):
         for at_once, batch, threads in ways:
-            translator = Translator(
-                str(converted), compute_type=precision, inter_threads=at_once, intra_threads=threads
+            load = partial(
+                Translator, str(converted), compute_type=precision, inter_threads=at_once, intra_threads=threads
             )
             label = f"CTranslate2 {precision}, {at_once} x {batch} on {threads}"
-            decoders[label] = partial(with_ctranslate2, translator, batch)
+            decoders[label] = partial(with_ctranslate2, load, batch)
     return decoders
 
 
