@@ -38,7 +38,7 @@ def with_deepnet(export: Path, flags: list[str], sources: Sentences) -> tuple[Se
 
 
 def with_ctranslate2(load: Callable[[], Translator], batch: int, sources: Sentences) -> tuple[Sentences, float]:
-    # One translator at a time: OpenMP's threads sleep between operations while there are more of them than cores.
+    # Loaded for each turn, so that no other translator's threads are alive while this one is timed.
     translator = load()
     translator.translate_batch(sources[:CORES], max_batch_size=1, max_decoding_length=2)  # starts its threads
     start = time.perf_counter()
