@@ -5,6 +5,11 @@
 #include "engine/threads.hpp"
 
 namespace deepnet::detail {
+namespace {
+
+Index divided_up(Index count, Index by) { return (count + by - 1) / by; }
+
+}  // namespace
 
 Index output_limit(const SearchOptions& options, Index source_length) {
   return std::max<Index>(1, std::llround(options.max_length_ratio * static_cast<double>(source_length)) +
@@ -21,7 +26,6 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
   const Index numbers_a_token = cached_numbers(model.config());
   // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
   const Index cores = available_cores();
-  const Index fair = (sources.size() + cores - 1) / cores;
   std::vector<Index> order(sources.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -32,8 +36,12 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
     const Index tokens = longest + options.beam * output_limit(options, longest);
     const auto fitting = [&](Index numbers) { return numbers / numbers_a_token / tokens; };
     const Index fewest = std::min(kFewestRows / options.beam, fitting(like_the_moments));
-    const Index size = std::min({fair, kRows / options.beam, std::max(fitting(most_numbers), fewest)});
-    batches.push_back({first, std::min(first + std::max<Index>(size, 1), sources.size())});
+    const Index most =
+        std::max<Index>(1, std::min(kRows / options.beam, std::max(fitting(most_numbers), fewest)));
+    // What is left is cut evenly, and so that every core gets as many batches.
+    const Index left = sources.size() - first;
+    const Index turns = divided_up(length(batches) + divided_up(left, most), cores);
+    batches.push_back({first, first + divided_up(left, turns * cores - length(batches))});
   }
   return {order, batches};
 }

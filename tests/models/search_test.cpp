@@ -1,5 +1,7 @@
 #include "models/search.hpp"
 
+#include "engine/threads.hpp"
+#include "models/decoding/search_plan.hpp"
 #include "ops/elementary.hpp"
 #include "ops/optimizer.hpp"
 #include "tests/models/small_models.hpp"
@@ -156,6 +158,19 @@ TEST_CASE("samples follow the model's distribution") {
   CHECK(shares[kPad] + shares[kBos] == 0);
   for (Token token = kEos; token < 9; ++token)
     CHECK(near(shares[token], chance(token) / (1 - chance(kPad) - chance(kBos)), 0.04));
+}
+
+TEST_CASE("sources of one length are shared evenly among the cores") {
+  const Transformer model(small_config("deepnorm"));
+  Sentences sources;
+  for (Index count = 1; count <= 200; ++count) {
+    CAPTURE(count);
+    sources.add(std::vector<Token>{5, kEos});
+    const std::vector<Range> batches = detail::plan_search(model, sources, {.beam = 5}).batches;
+    CHECK((length(batches) == count || length(batches) % available_cores() == 0));
+    CHECK(batches.front().size() - batches.back().size() <= 1);
+    CHECK(batches.back().last == count);
+  }
 }
 
 TEST_CASE("logits that are NaN are an error") {
