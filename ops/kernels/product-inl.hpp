@@ -43,6 +43,11 @@ HWY_INLINE Matrix<const T> strip_of(Matrix<const T> a, Index columns_of_b, T* to
   return pack<P>(a.transposed(), to).transposed().block(0, 0, a.rows, a.cols);
 }
 
+template <typename T>
+HWY_INLINE Index prefetch_steps(const Product<T>& p) {
+  return p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll);
+}
+
 /// Adds the terms of one block `b` of p.b, whose corner is at (k, first).
 template <Precision P, typename T>
 HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, Index first,
@@ -51,8 +56,10 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
   // Rows that lie far apart crowd into a few of the first-level cache's sets.
   const bool crowded = b.rows * b.row_stride * Index{sizeof(T)} >= 32 << 10 && p.c.rows >= 32;
   const bool in_place = P == Precision::f32 && b.col_stride == 1 && b.cols % kLanes<T> == 0 && !crowded;
-  // A shallow panel stays in the first-level cache, and so should meet more rows.
-  const Index strip_rows = b.rows * Index{sizeof(T)} <= 512 ? 3 * kStripRows : kStripRows;
+  // A shallow panel stays in the first-level cache, and so should meet more rows. So should one that was
+  // packed long ago, to give the next time to come from memory.
+  const bool shallow = b.rows * Index{sizeof(T)} <= 512;
+  const Index strip_rows = kStripRows * (p.packed_b != nullptr ? 4 : shallow ? 3 : 1);
   const bool one_strip = p.c.rows <= strip_rows;  // then a panel is packed just before its only use
   if (p.packed_b == nullptr && !in_place && !one_strip) pack_panels<P>(b, workspace.block);
   const auto panel_of_b = [&](Index col, Index width) DEEPNET_LAMBDA {
@@ -76,6 +83,11 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
                              .accumulate = p.accumulate || k > 0,
                              .bias = p.bias != nullptr ? p.bias + first + col : nullptr,
                              .relu = p.relu && k + b.rows == p.b.rows};
+      if (p.packed_b != nullptr) {
+        const Index bytes = width * Index{sizeof(T)};
+        const Upcoming next_panel(panel.b.data, p.b.rows * bytes, b.rows * bytes);
+        ahead = Prefetcher({next_panel}, prefetch_steps(panel));
+      }
       if (width < kLanes<T>) return multiply_tail(panel, ahead);
       multiply_panel(panel, ahead);
     });
@@ -85,8 +97,10 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
 template <Precision P, typename T>
 HWY_NOINLINE void product_in_blocks(const Product<T>& p, Prefetcher& ahead) {
   const Index numbers = block_bytes() / Index{sizeof(T)};
-  const Index most_depth = numbers >= 512 * 512 ? 512 : 256;
-  const Index most_cols = numbers / most_depth / kPanelWidth<T> * kPanelWidth<T>;
+  // A deeper block goes over c fewer times. But it is narrower, and a transposed a is copied for each.
+  const Index most_depth = numbers >= 512 * (p.a.col_stride == 1 ? 256 : 512) ? 512 : 256;
+  const Index most_cols =
+      p.packed_b != nullptr ? p.c.cols : numbers / most_depth / kPanelWidth<T> * kPanelWidth<T>;
   for (Index col = 0; col < p.c.cols; col += most_cols) {
     const Index cols = std::min(most_cols, p.c.cols - col);
     for (Index k = 0; k == 0 || k < p.b.rows; k += most_depth)
@@ -98,7 +112,7 @@ template <typename T, Precision P = Precision::f32>
 HWY_INLINE void product(const Product<T>& p) {
   const bool one_panel = P == Precision::f32 && p.b.col_stride == 1 && p.c.cols % kLanes<T> == 0 &&
                          p.c.cols <= kPanelWidth<T> && p.a.cols <= 256;
-  Prefetcher ahead(p.upcoming, p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll));
+  Prefetcher ahead(p.upcoming, prefetch_steps(p));
   if (one_panel) return multiply_panel(p, ahead);
   product_in_blocks<P>(p, ahead);
 }

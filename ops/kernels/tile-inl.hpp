@@ -6,7 +6,7 @@ constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET 
 constexpr int kTileVectors = kManyRegisters ? 4 : 2;
 constexpr int kAccumulators = 6 * kTileVectors;
 /// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
-constexpr int kUnroll = kLanes<float> >= 16 ? 1 : 2;
+constexpr int kUnroll = 2;
 
 template <int Rows, int Vectors, typename T>
 HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& ahead) {

@@ -91,8 +91,9 @@ TEST_CASE("every multiplier agrees with its twin, carries NaN, and gives the sam
 
 TEST_CASE("products that are larger than a block for the cache, or for a thread") {
   const Precision precision = GENERATE(Precision::f32, Precision::bf16);
-  for (const Problem& problem : {Problem{3, 1043, 530, 2 | 8 | 16}, Problem{5, 70, 2100, 8 | 16},
-                                 Problem{140, 270, 260, 1 | 4}, Problem{7, 9, 0, 8}}) {
+  for (const Problem& problem :
+       {Problem{3, 1043, 530, 2 | 8 | 16}, Problem{5, 70, 2100, 8 | 16}, Problem{140, 270, 260, 1 | 4},
+        Problem{200, 70, 520, 8}, Problem{7, 9, 0, 8}}) {
     CAPTURE(problem.m, problem.n, problem.k);
     const std::vector<float> expected = problem.solve(twin(precision));
     for (const NamedMultiplier& each : multipliers(precision)) {
