@@ -94,7 +94,7 @@ class Deepnet(Contender):
             time.sleep((steps + 1) * self.seconds())
         while len(clock := self.clock()) <= paused_in + steps:
             if self.process.poll() is not None:
-                sys.exit(f"deepnet ended early: {self.process.communicate()}")
+                sys.exit(f"deepnet ended early, with status {self.process.returncode}: {self.process.communicate()}")
             time.sleep(0.05)
         self.process.send_signal(signal.SIGSTOP)
         self.times += [clock[i + 1] - clock[i] for i in range(paused_in, len(clock) - 1)]
