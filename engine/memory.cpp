@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "engine/division.hpp"
+
 // Under AddressSanitizer, memory that was rewound or given back is poisoned.
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -41,7 +43,7 @@ void Pages::Unmap::operator()(void* start) const {
 }
 
 void* Arena::allocate(Index bytes) {
-  const Index padded = (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+  const Index padded = detail::round_up(bytes, kCacheLine);
   if (top_.used > 0 && top_.used + padded > chunks_[top_.chunk].bytes())
     top_ = {top_.chunk + 1, 0, top_.total};
   if (top_.chunk == length(chunks_)) chunks_.emplace_back();

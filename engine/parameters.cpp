@@ -1,5 +1,6 @@
 #include "engine/parameters.hpp"
 
+#include "engine/division.hpp"
 #include "engine/threads.hpp"
 
 namespace deepnet {
@@ -46,7 +47,7 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
     tensors_.push_back(std::move(part));
   }
   parameter_count_ += stacked.size();
-  buffer_size_ = (buffer_size_ + kAlignment - 1) / kAlignment * kAlignment;
+  buffer_size_ = detail::round_up(buffer_size_, kAlignment);
   return {length(blocks_) - 1};
 }
 

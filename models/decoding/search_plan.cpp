@@ -2,14 +2,10 @@
 
 #include <numeric>
 
+#include "engine/division.hpp"
 #include "engine/threads.hpp"
 
 namespace deepnet::detail {
-namespace {
-
-Index divided_up(Index count, Index by) { return (count + by - 1) / by; }
-
-}  // namespace
 
 Index output_limit(const SearchOptions& options, Index source_length) {
   return std::max<Index>(1, std::llround(options.max_length_ratio * static_cast<double>(source_length)) +
@@ -38,10 +34,10 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
     const Index fewest = std::min(kFewestRows / options.beam, fitting(like_the_moments));
     const Index most =
         std::max<Index>(1, std::min(kRows / options.beam, std::max(fitting(most_numbers), fewest)));
-    // What is left is cut evenly, and so that every core gets as many batches.
+    // The sentences left are cut evenly, so that every core gets the same number of batches.
     const Index left = sources.size() - first;
-    const Index turns = divided_up(length(batches) + divided_up(left, most), cores);
-    batches.push_back({first, first + divided_up(left, turns * cores - length(batches))});
+    const Index total = round_up(length(batches) + divided_up(left, most), cores);
+    batches.push_back({first, first + divided_up(left, total - length(batches))});
   }
   return {order, batches};
 }

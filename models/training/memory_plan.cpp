@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "engine/division.hpp"
 #include "engine/system_memory.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
@@ -184,7 +185,7 @@ Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index core
   // Every shard reads all the weights and adds to all the gradients, which fewer tokens would not repay.
   constexpr Index kFewestTokens = 24;
   const Index most_tokens = model.vocab_size > 1000 || model.dim > 128 ? 600 : 300;
-  const Index rounds = (batch.target_tokens + cores * most_tokens - 1) / (cores * most_tokens);
+  const Index rounds = divided_up(batch.target_tokens, cores * most_tokens);
   return std::max<Index>(1, std::min({cores * rounds, batch.pairs, batch.target_tokens / kFewestTokens}));
 }
 

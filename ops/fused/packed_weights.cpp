@@ -1,5 +1,6 @@
 #include "ops/packed_weights.hpp"
 
+#include "engine/division.hpp"
 #include "engine/threads.hpp"
 
 namespace deepnet::detail {
@@ -21,7 +22,7 @@ const void* PackedWeights<T>::find(View<const T> w, kernels::Precision precision
 
   std::call_once(copy.packed, [&] {
     constexpr Index kColumns = 4 * kernels::kPackedColumns;
-    parallel_for((b.cols + kColumns - 1) / kColumns, [&](Index part) {
+    parallel_for(divided_up(b.cols, kColumns), [&](Index part) {
       const Index col = part * kColumns;
       tiles.pack(b.block(0, col, b.rows, std::min(kColumns, b.cols - col)),
                  static_cast<std::byte*>(copy.data) + tiles.packed_bytes(b.rows, col));

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "engine/division.hpp"
 #include "ops/fused.hpp"
 #include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
@@ -21,7 +22,7 @@ class Logits {
         x_(x),
         w_(w),
         width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
-        tiles_((w.rows + width_ - 1) / width_),
+        tiles_(detail::divided_up(w.rows, width_)),
         tile_size_(x.rows * (width_ + kPadding)),
         values_(tape.scratch(tiles_ * tile_size_).data()),
         parts_(reinterpret_cast<Part*>(tape.scratch(x.rows * tiles_ * sizeof(Part) / sizeof(T)).data())) {}

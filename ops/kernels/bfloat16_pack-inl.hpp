@@ -11,7 +11,7 @@ struct alignas(64) Square {
   __m512i lines[kSide];
 };
 
-HWY_INLINE Index squares_deep(Index terms) { return (terms + kTerms - 1) / kTerms; }
+HWY_INLINE Index squares_deep(Index terms) { return divided_up(terms, kTerms); }
 
 HWY_INLINE __mmask16 first_lanes(Index count) { return (1U << std::clamp<Index>(count, 0, kSide)) - 1; }
 
@@ -80,7 +80,7 @@ HWY_INLINE void pack_square(const Matrix<const float>& x, Square& to) {
 template <Operand kOperand>
 HWY_NOINLINE void pack(const Matrix<const float> x, Square* to) {
   const Index deep = squares_deep(x.cols);
-  const Index high = (x.rows + kSide - 1) / kSide;
+  const Index high = divided_up(x.rows, kSide);
   const bool by_rows = x.col_stride == 1;
   for (Index outer = 0; outer < (by_rows ? high : deep); ++outer) {
     for (Index inner = 0; inner < (by_rows ? deep : high); ++inner) {

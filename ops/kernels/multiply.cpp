@@ -184,8 +184,8 @@ void multiply(const Product<T>& p, Method method) {
 
   constexpr Index kBlockRows = 576;
   const Index block_cols = block_columns(m, k);
-  const Index across = (n + block_cols - 1) / block_cols;
-  const Index blocks = across * ((m + kBlockRows - 1) / kBlockRows);
+  const Index across = divided_up(n, block_cols);
+  const Index blocks = across * divided_up(m, kBlockRows);
   if (blocks == 1) return multiply_block(kernel, p);
   parallel_for(blocks, [&](Index block) {
     const Index row = block / across * kBlockRows;

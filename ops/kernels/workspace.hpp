@@ -2,11 +2,12 @@
 
 // Where a product keeps its packed operands, and how large they may be.
 
-#include "engine/tensor.hpp"
+#include "engine/division.hpp"
 
 namespace deepnet::kernels {
 
-constexpr Index round_up(Index count, Index multiple) { return (count + multiple - 1) / multiple * multiple; }
+using detail::divided_up;
+using detail::round_up;
 
 /// The bytes of b that a product packs at a time: half of this CPU's second-level cache, up to 1 MiB.
 Index block_bytes();

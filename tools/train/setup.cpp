@@ -1,5 +1,6 @@
 #include "tools/train/setup.hpp"
 
+#include "engine/division.hpp"
 #include "engine/system_memory.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/evaluate/translator.hpp"
@@ -105,7 +106,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
 
 void Setup::plan_resources(const Host& host, double resident_bytes) {
   const detail::BatchSize& whole = data->batch_size;
-  const detail::BatchSize share{(whole.pairs + host.ranks - 1) / host.ranks, whole.source_tokens / host.ranks,
+  const detail::BatchSize share{detail::divided_up(whole.pairs, host.ranks), whole.source_tokens / host.ranks,
                                 whole.target_tokens / host.ranks};
   // From the machine's cores, so that --threads does not change the bits.
   if (config.shards == 0) config.shards = choose_shards(config.model, share, host.cores);
