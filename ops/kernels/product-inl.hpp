@@ -56,8 +56,8 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
   // Rows that lie far apart crowd into a few of the first-level cache's sets.
   const bool crowded = b.rows * b.row_stride * Index{sizeof(T)} >= 32 << 10 && p.c.rows >= 32;
   const bool in_place = P == Precision::f32 && b.col_stride == 1 && b.cols % kLanes<T> == 0 && !crowded;
-  // A shallow panel stays in the first-level cache, and so should meet more rows. So should one that was
-  // packed long ago, to give the next time to come from memory.
+  // A shallow panel stays in the first-level cache, and so should meet more rows. So should a panel of packed
+  // weights, because the next panel is fetched from memory meanwhile.
   const bool shallow = b.rows * Index{sizeof(T)} <= 512;
   const Index strip_rows = kStripRows * (p.packed_b != nullptr ? 4 : shallow ? 3 : 1);
   const bool one_strip = p.c.rows <= strip_rows;  // then a panel is packed just before its only use

@@ -15,6 +15,7 @@ Index block_bytes();
 /// Memory of the calling thread's own, on cache lines. Do not hold it across a parallel_for.
 struct Workspace {
   static constexpr Index kStripBytes = 1 << 20;
+  static constexpr Index kMostBlockBytes = 1 << 20;
   void* strip;  ///< kStripBytes, for some rows of a
   void* block;  ///< block_bytes()
 };
