@@ -22,13 +22,19 @@ bool Layout::has_name(const std::string& name) const {
 Parameter Layout::add(std::vector<TensorInfo> parts) {
   constexpr Index kAlignment = 16;  // floats in a cache line
   require(!parts.empty() && parts[0].shape.rank() > 0, "a parameter needs a tensor with at least one axis");
-  const Shape part_shape = parts[0].shape;
-  Shape stacked{part_shape[0] * length(parts)};
-  for (int axis = 1; axis < part_shape.rank(); ++axis) stacked.append(part_shape[axis]);
+  const Shape top = parts[0].shape;
+  const auto with_rows = [&](Index rows) {
+    Shape shape{rows};
+    for (int axis = 1; axis < top.rank(); ++axis) shape.append(top[axis]);
+    return shape;
+  };
   require(buffer_size_ < Index{1} << 56, "the model has too many parameters to count");
 
+  Index rows = 0;
   for (auto part = parts.begin(); part != parts.end(); ++part) {
-    require(part->shape == part_shape, "{} is {}, but is stacked on {}", part->name, part->shape, part_shape);
+    require(part->shape.rank() > 0 && part->shape == with_rows(part->shape[0]),
+            "{} is {}, but is stacked on {}", part->name, part->shape, top);
+    rows += part->shape[0];
     const auto same_name = [&](const TensorInfo& other) { return other.name == part->name; };
     const bool taken = has_name(part->name) || std::any_of(parts.begin(), part, same_name);
     require(!taken || part->name.empty(),
@@ -39,11 +45,12 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
               factor);
   }
 
+  const Shape stacked = with_rows(rows);
   blocks_.push_back({stacked, buffer_size_, length(tensors_), length(parts)});
   for (TensorInfo& part : parts) {
     positions_.emplace(part.name, length(tensors_));
     part.offset = buffer_size_;
-    buffer_size_ += part_shape.size();
+    buffer_size_ += part.shape.size();
     tensors_.push_back(std::move(part));
   }
   parameter_count_ += stacked.size();

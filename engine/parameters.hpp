@@ -24,7 +24,8 @@ enum class Role {
   norm_gain,
   norm_bias,
   bias,
-  scheme,  ///< a residual scheme's own gain, such as ReZero's
+  scheme,    ///< a residual scheme's own gain, such as ReZero's
+  ffn_gate,  ///< SwiGLU's third matrix
 };
 
 /// A named tensor of a model, and how it starts: at `mean`, plus normal noise of `deviation`.
@@ -72,7 +73,8 @@ class Layout {
     Index tensor = 0;  ///< its position in tensors()
   };
 
-  /// Adds tensors of one shape, stacked along their first axis into one parameter. No two may share a name.
+  /// Adds tensors as one parameter, stacked along their first axis, in which alone they may differ. No two
+  /// may share a name.
   Parameter add(std::vector<TensorInfo> parts);
   /// Files will hold this parameter, which must be one tensor, under `name` too.
   void add_alias(std::string name, Parameter parameter);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "models/block.hpp"
 #include "models/scheme.hpp"
 
 namespace deepnet {
@@ -17,8 +18,17 @@ void ModelConfig::validate() const {
   require_within("heads", heads, 1, kMaxWidth);
   require_within("the vocabulary's size", vocab_size, 4, 16 * kMaxWidth);
   require<UsageError>(dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
-  require<UsageError>(activation == "relu" || activation == "gelu",
-                      "activation must be relu or gelu, not '{}'", activation);
+  require_within("kv-heads", kv_heads, 0, heads);
+  require<UsageError>(kv_heads == 0 || heads % kv_heads == 0, "{} heads do not divide among {} kv-heads",
+                      heads, kv_heads);
+  detail::activation_of(*this);
+  require<UsageError>(detail::positions_of(*this) != Positions::rotary || dim / heads % 2 == 0,
+                      "rotary positions turn pairs of features, but dim {} over {} heads is odd", dim, heads);
+  require_within("the number of learned positions", learned_positions, 1, kMaxWidth);
+  require<UsageError>(std::isfinite(rotary_base) && rotary_base > 0,
+                      "the rotary base must be positive, not {}", rotary_base);
+  require<UsageError>(std::isfinite(norm_epsilon) && norm_epsilon >= 0,
+                      "the norms' epsilon must be at least 0, not {}", norm_epsilon);
   require<UsageError>(dropout >= 0 && static_cast<float>(dropout) < 1,
                       "dropout must be at least 0 and below 1, not {}", dropout);
   require<UsageError>(std::isfinite(alpha.value_or(1)) && alpha.value_or(1) > 0,

@@ -35,18 +35,28 @@ struct ModelConfig {
   Index ffn_dim = 128;
   Index heads = 2;
   Index vocab_size = 64;
-  std::string activation = "relu";  ///< relu or gelu
+  std::string activation = "relu";  ///< relu, gelu, gelu-tanh or swiglu
   bool tie_embeddings = false;      ///< one matrix for both embeddings and the output projection
   double dropout = 0;
   std::optional<double> alpha{};  ///< overrides DeepNorm's α
   std::optional<double> beta{};   ///< and its β
   CustomScheme custom{};
+  std::string positions = "sinusoidal";  ///< sinusoidal, learned or rotary
+  Index kv_heads = 0;                    ///< heads of the keys and values; 0 for as many as `heads`
+  bool no_biases = false;                ///< in the linear maps and the LayerNorms
+  Index learned_positions = 256;         ///< the most tokens that a stack reads, if its positions are learned
+  /// Other programs' models differ in these three.
+  double rotary_base = 10'000;
+  double norm_epsilon = 1e-5;
+  bool scale_embeddings = true;  ///< by √dim
 
   static constexpr Index kMaxLayers = 25'000;  ///< in a stack
   static constexpr Index kMaxWidth = 1 << 20;
 
   /// Throws a UsageError that names the first setting out of range, or that the scheme would ignore.
   void validate() const;
+  /// The width of the keys, and of the values.
+  Index kv_dim() const { return kv_heads == 0 ? dim : dim / heads * kv_heads; }
 };
 
 /// One side of the model.

@@ -22,17 +22,18 @@ void check_pairs(const ModelConfig& config, const Batch& batch, Range pairs) {
 Tower::Tower(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth,
              Parameter tied)
     : stack(depth.stack),
-      dropout_rate(depth.model.dropout),
+      config(depth.model),
       first_tensor(length(layout.tensors())),
-      embedding(LayerBuilder{layout, name_of(stack)}.child("embed_tokens"), depth.model.vocab_size,
-                depth.model.dim, tied),
+      embedding(LayerBuilder{layout, name_of(stack)}, embedding_of(config), tied),
       layers(layout, places, scheme, depth) {}
 
 template <Real T>
 Var<T> Tower::operator()(const StackInput& input, Context<T> context, Var<T> tied) const {
   context.sentences = input.sentences;
   context.row_keys = input.row_keys;
-  context.dropout_rate = dropout_rate;
+  context.dropout_rate = config.dropout;
+  if (positions_of(config) == Positions::rotary)
+    context.rotation = {context.pass.tape, input.positions, config.dim / config.heads, config.rotary_base};
   // Recomputation reads the context during backward, so it must live on the tape.
   const Context<T>& kept = context.pass.tape.keep(std::span<const Context<T>>(&context, 1))[0];
 

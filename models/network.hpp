@@ -16,8 +16,8 @@ struct Tower {
   Var<T> operator()(const StackInput& input, Context<T> context, Var<T> tied) const;
 
   Stack stack;
-  double dropout_rate;
-  Index first_tensor;  ///< in the layout
+  const ModelConfig& config;  ///< the Network's
+  Index first_tensor;         ///< in the layout
   Embedding embedding;
   LayerStack layers;
 };
@@ -25,6 +25,8 @@ struct Tower {
 /// The inside of a Transformer, which training and decoding both run.
 struct Network {
   Network(ModelConfig model, Scheme wiring);
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
 
   /// Puts the tied table on the tape, once for all its users. Empty if the embeddings are not tied.
   template <Real T>

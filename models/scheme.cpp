@@ -1,5 +1,7 @@
 #include "models/scheme.hpp"
 
+#include "models/block.hpp"
+
 namespace deepnet {
 namespace {
 
@@ -14,11 +16,12 @@ bool reads_formulas(const Scheme& scheme) { return scheme.name == "custom" || !i
 }  // namespace
 
 LayerBuilder Site::builder() const {
-  return {.layout = layout_,
-          .name = fmt::format("{}.layers.{}", name_of(place.stack), place.layer),
-          .sublayer = sublayer_,
-          .rate_factor = plan.rate_factor,
-          .epsilon_factor = plan.epsilon_factor};
+  LayerBuilder layer = detail::builder_for(layout_, depth.model,
+                                           fmt::format("{}.layers.{}", name_of(place.stack), place.layer));
+  layer.sublayer = sublayer_;
+  layer.rate_factor = plan.rate_factor;
+  layer.epsilon_factor = plan.epsilon_factor;
+  return layer;
 }
 
 std::string Site::layer_prefix() const { return builder().name + "."; }

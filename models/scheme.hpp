@@ -61,7 +61,7 @@ class Site {
 
   /// What a scheme may change about f.
   double value_gain;                         ///< on the initial deviation of V, O, fc1 and fc2
-  double query_gain = 1;                     ///< and of Q and K
+  double query_gain = 1;                     ///< and of Q, K and SwiGLU's gate
   std::optional<NormKind> inner_norm{};      ///< a norm before out_proj, or before fc2
   std::optional<NormKind> query_key_norm{};  ///< norms on the whole Q and K projections
 

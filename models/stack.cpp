@@ -10,25 +10,6 @@ SelfAttention::Mask mask_of(Stack stack) {
   return stack == Stack::decoder ? SelfAttention::Mask::causal : SelfAttention::Mask::none;
 }
 
-AttentionConfig attention_at(const Site& site) {
-  const ModelConfig& model = site.depth.model;
-  return {.dim = model.dim,
-          .heads = model.heads,
-          .query_gain = site.query_gain,
-          .value_gain = site.value_gain,
-          .query_key_norm = site.query_key_norm,
-          .inner_norm = site.inner_norm};
-}
-
-FeedForwardConfig feed_forward_at(const Site& site) {
-  const ModelConfig& model = site.depth.model;
-  return {.dim = model.dim,
-          .ffn_dim = model.ffn_dim,
-          .activation = model.activation == "gelu" ? Activation::gelu : Activation::relu,
-          .gain = site.value_gain,
-          .inner_norm = site.inner_norm};
-}
-
 }  // namespace
 
 LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth)
@@ -39,7 +20,7 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
   layers_.reserve(count);
   for (Index number = 0; number < count; ++number)
     layers_.push_back(build_layer(layout, places, scheme, depth, number));
-  const LayerBuilder stack{layout, name_of(depth.stack)};
+  const LayerBuilder stack = builder_for(layout, depth.model, name_of(depth.stack));
   final_norm_ = Norm::add(stack.child("layer_norm"), plan_.final_norm, depth.model.dim);
 }
 
@@ -88,7 +69,7 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, const Context<T>& context) 
 
   const auto& self = layer.self_attention;
   connect(self, [&](Var<T> h, RunningMean* entropy) {
-    return self.f(h, context.sentences, pass, context.cache(self.sublayer), entropy);
+    return self.f(h, context.sentences, pass, context.rotation, context.cache(self.sublayer), entropy);
   });
   if (layer.cross_attention) {
     const auto& cross = *layer.cross_attention;

@@ -2,9 +2,7 @@
 
 #include <atomic>
 
-#include "models/layers/attention.hpp"
-#include "models/layers/feed_forward.hpp"
-#include "models/scheme.hpp"
+#include "models/block.hpp"
 
 namespace deepnet::detail {
 
@@ -15,7 +13,8 @@ struct Context {
   Offsets sentences{};
   double dropout_rate = 0;
   std::span<const std::uint32_t> row_keys{};
-  Var<T> memory{};  ///< the encoder's output
+  Rotation<T> rotation{};  ///< of rotary positions
+  Var<T> memory{};         ///< the encoder's output
   Offsets memory_sentences{};
   std::span<KvCache<T>> caches{};  ///< while decoding, one for each sublayer
 

@@ -39,6 +39,7 @@ struct AttentionPattern {
   Offsets queries;
   Offsets keys;
   bool causal = false;  ///< query i of a sentence sees its keys 0 to i
+  Index group = 1;      ///< so many heads in a row share one head of the keys and values
 };
 
 /// softmax(q kᵀ / √head_size) v, for each sentence and head → [queries, heads·head_size].
@@ -96,11 +97,11 @@ Var<T> dropout(Var<T> x, const Dropout& mask) {
 /// LayerNorm subtracts each row's mean before it divides by the root mean square; RMSNorm does not.
 enum class NormKind { layer, rms };
 
-/// norm(sum)·gain + bias over the last axis, with eps 1e-5, in one pass. The bias may be absent.
+/// norm(sum)·gain + bias over the last axis, in one pass. The bias may be absent.
 /// If `input_squares` is given, it receives the sum of the squares of the norm's input.
 template <Real T>
 Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<T> bias,
-                     double* input_squares = nullptr);
+                     double* input_squares = nullptr, double epsilon = 1e-5);
 
 /// LayerNorm over the last axis.
 template <Real T>

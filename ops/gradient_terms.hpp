@@ -30,6 +30,17 @@ void add_masked(GradientSlot<T> dx, T factor, View<const T> term, const kernels:
   kernels::fastest<T>().sum(sum, dx.data);
 }
 
+/// dx += term, for a kernel that can only write its result: write(term).
+template <Real T, typename Write>
+void add_written(Var<T> x, Write write) {
+  const GradientSlot<T> dx = x.grad_slot();
+  if (!dx.accumulate) return write(dx.data);
+  const Scope<T> temporary(x.tape());
+  T* term = x.tape().scratch(x.size()).data();
+  write(term);
+  kernels::add_scaled<T>(x.size(), term, 1, dx.data, true);
+}
+
 /// dx += a b
 template <Real T>
 void add_product(GradientSlot<T> dx, kernels::Matrix<const T> a, kernels::Matrix<const T> b,

@@ -15,6 +15,14 @@ namespace {
 
 using detail::Beam;
 
+/// With learned positions, an output also ends where they do.
+Index longest_output(const detail::Network& network, const SearchOptions& options, Index source) {
+  if (!network.decoder) return source;
+  const Index wanted = detail::output_limit(options, source);
+  if (detail::positions_of(network.config) != Positions::learned) return wanted;
+  return std::clamp<Index>(network.config.learned_positions - (network.encoder ? 0 : source), 1, wanted);
+}
+
 /// Runs the decoder one token at a time until every beam has ended.
 template <Real T>
 void decode(const detail::Network& network, const Pass<T>& pass, const Sentences& sources,
@@ -109,7 +117,7 @@ std::vector<std::vector<Hypothesis>> detail::Searcher<T>::operator()(const Sente
     for (Index i = batch.first; i < batch.last; ++i) {
       const std::span<const Token> source = sources[order[i]];
       const std::span<const Token> prompt = network.encoder ? std::span<const Token>() : source;
-      const Index limit = network.decoder ? detail::output_limit(options, length(source)) : length(source);
+      const Index limit = longest_output(network, options, length(source));
       members.add(source);
       beams.emplace_back(options, prompt, limit, options.key.fold(order[i]));
     }

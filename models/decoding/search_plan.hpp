@@ -9,7 +9,7 @@ Index output_limit(const SearchOptions& options, Index source_length);
 
 /// The numbers in the decoder's cache for one token: a key and a value in every layer.
 inline Index cached_numbers(const ModelConfig& config) {
-  return 2 * config.dim * std::max<Index>(config.decoder_layers, 1);
+  return 2 * config.kv_dim() * std::max<Index>(config.decoder_layers, 1);
 }
 
 struct SearchPlan {

@@ -5,6 +5,7 @@
 #include "models/layers/kv_cache.hpp"
 #include "models/layers/linear.hpp"
 #include "models/layers/norm.hpp"
+#include "ops/positions.hpp"
 
 namespace deepnet {
 
@@ -15,6 +16,8 @@ struct AttentionConfig {
   double value_gain = 1;                     ///< and of V and O
   std::optional<NormKind> query_key_norm{};  ///< on the whole Q and K projections
   std::optional<NormKind> inner_norm{};      ///< before out_proj
+  Index kv_heads = 0;   ///< if fewer than `heads`, each serves a group of them; 0 for as many
+  bool rotary = false;  ///< whether a SelfAttention is called with a Rotation
 };
 
 namespace detail {
@@ -23,15 +26,20 @@ namespace detail {
 struct Heads {
   Heads(const LayerBuilder& builder, const AttentionConfig& config);
 
-  /// `dim` columns of a projection, under query_norm or key_norm.
+  /// The queries, or the keys, among the columns of a projection: under their norm, if there is one.
   template <Real T>
-  Columns<T> normalised(const Norm& norm, Columns<T> x, const Pass<T>& pass) const;
+  Columns<T> queries(Columns<T> x, const Pass<T>& pass) const;
+  template <Real T>
+  Columns<T> keys(Columns<T> x, const Pass<T>& pass) const;
+  AttentionPattern pattern(Offsets queries, Offsets keys, bool causal = false) const {
+    return {count, size, queries, keys, causal, count / kv_count};
+  }
   template <Real T>
   Var<T> project(Var<T> mixed, const Pass<T>& pass) const {
     return out_proj(inner_norm(mixed, pass), pass);
   }
 
-  Index dim, count, size;
+  Index dim, count, size, kv_count, kv_dim;
   Norm query_norm, key_norm, inner_norm;
   Linear out_proj;
 };
@@ -47,13 +55,14 @@ class SelfAttention {
 
   /// x: [tokens, dim] → [tokens, dim]. `cache` and `entropy` are for deepnet's own use.
   template <Real T>
-  Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, detail::KvCache<T>* cache = nullptr,
-                    detail::RunningMean* entropy = nullptr) const;
+  Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, const Rotation<T>& rotation = {},
+                    detail::KvCache<T>* cache = nullptr, detail::RunningMean* entropy = nullptr) const;
 
  private:
   Linear qkv_;
   detail::Heads heads_;
   Mask mask_;
+  bool rotary_;
 };
 
 /// Each token of sentence i attends to sentence i of a memory, such as the encoder's output.

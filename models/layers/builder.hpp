@@ -15,6 +15,8 @@ struct LayerBuilder {
   /// These multiply the factors of each tensor that it adds.
   double rate_factor = 1;
   double epsilon_factor = 1;
+  bool biases = true;  ///< whether a Linear or a LayerNorm gets one
+  double norm_epsilon = 1e-5;
 
   /// For a part of the layer: NAME.PART, or either alone if the other is empty.
   LayerBuilder child(std::string_view part) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/layers/builder.hpp"
-#include "ops/fused.hpp"
+#include "ops/positions.hpp"
 
 namespace deepnet {
 namespace detail {
@@ -22,12 +22,36 @@ inline Parameter add_table(const LayerBuilder& builder, Role role, Index vocab_s
 
 }  // namespace detail
 
-/// table[token]·√dim, plus the sinusoids of the token's position.
+/// How a model knows where a token is. Rotary positions act in the self-attention, and not on the input.
+enum class Positions { sinusoidal, learned, rotary };
+
+struct EmbeddingConfig {
+  Index vocab_size = 0;
+  Index dim = 0;
+  Positions positions = Positions::sinusoidal;
+  Index learned_positions = 0;  ///< the rows of their table
+  bool scaled = true;           ///< by √dim. Sinusoids need that, or they would drown the tokens
+};
+
+/// √dim·table[token], plus the sinusoids of the token's position, or √dim times its learned row.
 class Embedding {
  public:
-  /// The table starts with a deviation of 1/√dim. Given `tied`, another layer's table, it uses that one.
+  /// Adds NAME.embed_tokens.weight and any NAME.embed_positions.weight, with a deviation of 1/√dim. Given
+  /// `tied`, another layer's table, it uses that one for the tokens.
+  Embedding(const LayerBuilder& builder, const EmbeddingConfig& config, Parameter tied = {})
+      : config_(config),
+        table_(detail::add_table(builder.child("embed_tokens"), Role::embedding, config.vocab_size,
+                                 config.dim, tied)) {
+    require<UsageError>(config.scaled || config.positions != Positions::sinusoidal,
+                        "sinusoidal positions need a scaled embedding");
+    if (config.positions != Positions::learned) return;
+    position_table_ = detail::add_table(builder.child("embed_positions"), Role::embedding,
+                                        config.learned_positions, config.dim, {});
+  }
+  /// With sinusoids, and the table called NAME.weight.
   Embedding(const LayerBuilder& builder, Index vocab_size, Index dim, Parameter tied = {})
-      : table_(detail::add_table(builder, Role::embedding, vocab_size, dim, tied)) {}
+      : config_{vocab_size, dim},
+        table_(detail::add_table(builder, Role::embedding, vocab_size, dim, tied)) {}
   Parameter table() const { return table_; }
 
   /// [tokens, dim]. A tied table may go on the tape only once: pass the same `tied`, from pass[table()], to
@@ -35,11 +59,21 @@ class Embedding {
   template <Real T>
   Var<T> operator()(std::span<const Token> tokens, std::span<const std::int32_t> positions,
                     const Pass<T>& pass, Var<T> tied = {}) const {
-    return embedding(tied ? tied : pass[table_], tokens, positions);
+    const Var<T> table = tied ? tied : pass[table_];
+    if (config_.positions == Positions::sinusoidal) return embedding(table, tokens, positions);
+    const double factor = config_.scaled ? std::sqrt(static_cast<double>(config_.dim)) : 1;
+    const Var<T> words = lookup(table, tokens, factor);
+    if (!position_table_) return words;
+    const Index longest = positions.empty() ? 0 : std::ranges::max(positions) + 1;
+    require(longest <= config_.learned_positions,
+            "a sentence has {} tokens, but the model has learned only {} positions", longest,
+            config_.learned_positions);
+    return residual<T>({words, lookup(pass[position_table_], positions, factor)});
   }
 
  private:
-  Parameter table_;
+  EmbeddingConfig config_;
+  Parameter table_, position_table_;
 };
 
 }  // namespace deepnet

@@ -16,19 +16,20 @@ void KvCache<T>::append(Columns<T> k, Columns<T> v, Index dim) {
 }
 
 template <Real T>
-Var<T> KvCache<T>::attend(Columns<T> q, Index heads, Index head_size) const {
+Var<T> KvCache<T>::attend(Columns<T> q, const AttentionPattern& pattern) const {
   Tape<T>& tape = q.matrix.tape();
-  const Var<T> y = tape.make("attention", {q.matrix.rows(), heads * head_size}, {q.matrix});
+  const Var<T> y = tape.make("attention", {q.matrix.rows(), pattern.heads * pattern.head_size}, {q.matrix});
   T* scratch = tape.scratch(kernels::cached_query_scratch(history.cols())).data();
   for (Index r = 0; r < y.rows(); ++r) {
     const kernels::CachedQuery<T> query{
         .q = q.matrix.value().row(r) + q.first,
         .cache = rows_.data(),
         .rows = std::span(history.row(r), history.cols()),
-        .heads = heads,
-        .head_size = head_size,
+        .heads = pattern.heads,
+        .head_size = pattern.head_size,
         .scratch = scratch,
-        .later_rows = std::span(history.row(std::min(r + 3, y.rows() - 1)), history.cols())};
+        .later_rows = std::span(history.row(std::min(r + 3, y.rows() - 1)), history.cols()),
+        .group = pattern.group};
     kernels::fastest<T>().attend_cached(query, y.value().row(r));
   }
   return y;

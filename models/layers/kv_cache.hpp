@@ -18,8 +18,8 @@ class KvCache {
   Var<T> on(Tape<T>& tape, Index dim) {
     return tape.borrow("cache", {rows_.data(), {length(rows_) / (2 * dim), 2 * dim}});
   }
-  /// Query i attends to the rows that row i of `history` lists.
-  Var<T> attend(Columns<T> q, Index heads, Index head_size) const;
+  /// Query i attends to the rows that row i of `history` lists, with the pattern's heads.
+  Var<T> attend(Columns<T> q, const AttentionPattern& pattern) const;
 
   /// [hypotheses, steps]: the rows that hold each hypothesis's tokens, this step's included. Reordering a
   /// beam moves these numbers, and never the keys and values.

@@ -11,13 +11,14 @@ struct Norm {
   NormKind kind = NormKind::layer;
   Parameter gain{};
   Parameter bias{};
+  double epsilon = 1e-5;  ///< added to the variance
 
   /// Adds NAME.weight, which starts at 1, and for a LayerNorm NAME.bias. With no `kind`, the Norm is absent.
   static Norm add(const LayerBuilder& builder, std::optional<NormKind> kind, Index width) {
     if (!kind) return {};
-    Norm norm{.kind = *kind};
+    Norm norm{.kind = *kind, .epsilon = builder.norm_epsilon};
     norm.gain = builder.add({.name = "weight", .shape = {width}, .mean = 1, .role = Role::norm_gain});
-    if (kind == NormKind::layer)
+    if (kind == NormKind::layer && builder.biases)
       norm.bias = builder.add({.name = "bias", .shape = {width}, .role = Role::norm_bias});
     return norm;
   }
@@ -32,7 +33,7 @@ struct Norm {
   Var<T> of_sum(const ResidualSum<T>& sum, const Pass<T>& pass, double* input_squares = nullptr) const {
     if (!gain) return residual(sum);
     const Var<T> gains = pass[gain];
-    return residual_norm(sum, kind, gains, pass[bias], input_squares);
+    return residual_norm(sum, kind, gains, pass[bias], input_squares, epsilon);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "engine/division.hpp"
 #include "engine/system_memory.hpp"
+#include "models/block.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
 #include "ops/gradients.hpp"
@@ -14,6 +15,11 @@ namespace {
 constexpr double kMiB = 0x1p20;
 /// A tape's two arenas grow by huge pages, and a thread has a stack and a heap.
 constexpr double kBytesAThread = 2 * kMiB;
+
+/// Of the feed-forward network's first product.
+Index hidden_columns(const ModelConfig& model) {
+  return activation_of(model) == Activation::swiglu ? 2 * model.ffn_dim : model.ffn_dim;
+}
 
 /// What one more layer of a stack adds to a tape.
 struct LayerCost {
@@ -26,8 +32,11 @@ LayerCost layer_cost(const Transformer& original, Stack stack) {
   const ModelConfig& full = original.config();
   constexpr Index kSentence = 16;
   ModelConfig small = full;
-  small.dim = std::min<Index>(full.dim, 64);
-  small.heads = 1;
+  // One group of heads, so that the keys keep their share of the width.
+  small.heads = full.dim / full.kv_dim();
+  small.kv_heads = 1;
+  small.dim = std::min(full.dim, round_up(64, 2 * small.heads));
+  small.learned_positions = kSentence;
   small.ffn_dim = std::clamp<Index>(full.ffn_dim * small.dim / full.dim, 1, 64 * small.dim);
   small.vocab_size = kFirstWord;
   small.custom = {full.custom.norm, full.custom.placement};
@@ -89,7 +98,8 @@ class Estimate {
     const double weights = number_bytes * static_cast<double>(model.layout()->buffer_size());
     always_ = resident + kMiB + saving_and_logging + weights;
 
-    const double gradient_pool = 4 * dim * static_cast<double>(std::max(config.ffn_dim, config.dim * 2));
+    const double gradient_pool =
+        4 * dim * static_cast<double>(std::max(hidden_columns(config), config.dim * 2));
     const double loss = static_cast<double>(config.vocab_size) *
                         (std::min(target, config.dim <= 128 ? 150.0 : 300.0) + 2 * dim);
     training_ = weights * static_cast<double>(work.parameter_copies - 1) +
@@ -155,7 +165,7 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
   const SearchPlan plan = plan_search(transformer, pairs.source, options);
   const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(model) : 0);
   constexpr double kGrowth = 1.4;  // the outputs' part of the cache grows by doubling
-  const auto a_running_token = static_cast<double>(8 * model.dim + model.ffn_dim);
+  const auto a_running_token = static_cast<double>(8 * model.dim + hidden_columns(model));
   std::vector<double> batches;
   for (const Range& batch : plan.batches) {
     double numbers = 0;
@@ -170,7 +180,9 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
     batches.push_back(numbers * sizeof(float) + kBytesAThread);
   }
   std::sort(batches.rbegin(), batches.rend());
-  const Index a_layer = model.dim * ((model.encoder_layers > 0 ? 8 : 4) * model.dim + 2 * model.ffn_dim);
+  const Index attentions = model.encoder_layers > 0 ? 2 : 1;
+  const Index a_layer =
+      model.dim * (2 * attentions * (model.dim + model.kv_dim()) + hidden_columns(model) + model.ffn_dim);
   const Index packed =
       model.decoder_layers > 0 ? model.decoder_layers * a_layer + model.vocab_size * model.dim : 0;
   return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)),

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/elementary.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/gradient_terms.hpp"
 
 namespace deepnet {
 namespace {
@@ -67,11 +67,9 @@ Var<T> gelu(Var<T> x) {
 
   // dx += dy·(Φ(x) + x·φ(x))
   x.tape().record(y, [=](View<const T> dy) {
-    const Scope<T> temporary(x.tape());
-    const GradientSlot<T> dx = x.grad_slot();
-    T* term = dx.accumulate ? x.tape().scratch(x.size()).data() : dx.data;
-    kernels::fastest<T>().gelu_backward(x.size(), x.value().data(), dy.data(), term);
-    if (dx.accumulate) kernels::add_scaled<T>(x.size(), term, 1, dx.data, true);
+    detail::add_written(x, [&](T* term) {
+      kernels::fastest<T>().gelu_backward(x.size(), x.value().data(), dy.data(), term);
+    });
   });
   return y;
 }

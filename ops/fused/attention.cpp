@@ -15,15 +15,15 @@ void check_operand(const char* name, const Columns<T>& x, Offsets offsets, Index
 
 /// One head of one sentence, as blocks of the matrices over all tokens.
 struct HeadBlocks {
-  Index first_query, queries, first_key, keys, column, size;
+  Index first_query, queries, first_key, keys, head, group, size;
 
   template <typename T>
   kernels::Matrix<T> of_queries(const kernels::Matrix<T>& all, Index first = 0) const {
-    return all.block(first_query, first + column, queries, size);
+    return all.block(first_query, first + head * size, queries, size);
   }
   template <typename T>
   kernels::Matrix<T> of_keys(const kernels::Matrix<T>& all, Index first) const {
-    return all.block(first_key, first + column, keys, size);
+    return all.block(first_key, first + head / group * size, keys, size);
   }
 };
 
@@ -38,14 +38,15 @@ void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatt
                   .queries = pattern.queries[s + 1] - pattern.queries[s],
                   .first_key = pattern.keys[s],
                   .keys = pattern.keys[s + 1] - pattern.keys[s],
-                  .column = 0,
+                  .head = 0,
+                  .group = pattern.group,
                   .size = pattern.head_size};
     if (at.queries == 0) continue;
     require(pattern.causal ? at.keys == at.queries : at.keys > 0,
             "attention: sentence {} has {} queries but {} keys", s, at.queries, at.keys);
     const Scope<T> temporary(q.matrix.tape());
     T* scratch = q.matrix.tape().scratch(kernels::attention_scratch(at.keys, at.size)).data();
-    for (; at.column < pattern.heads * at.size; at.column += at.size) {
+    for (; at.head < pattern.heads; ++at.head) {
       visit(kernels::Head<T>{at.of_queries(qs, q.first), at.of_keys(ks, k.first), at.of_keys(vs, v.first),
                              pattern.causal, scratch},
             at);
@@ -62,8 +63,9 @@ kernels::HeadGradients<T> operand_gradients(Columns<T> q, Columns<T> k, Columns<
   const std::array slots{q.matrix.grad_slot(), k.matrix.grad_slot(), v.matrix.grad_slot()};
   const auto& [dq, dk, dv] = slots;
   const Index width = pattern.heads * pattern.head_size;
+  const Index key_width = width / pattern.group;
   const bool keys_then_values =
-      dk.data == dv.data && v.first == k.first + width && v.first + width == v.matrix.cols();
+      dk.data == dv.data && v.first == k.first + key_width && v.first + key_width == v.matrix.cols();
   const bool queries_before = dq.data == dk.data ? q.first == 0 && k.first == width
                                                  : q.matrix.cols() == width && k.first == 0 && !dk.accumulate;
   const bool no_empty_sentence = std::ranges::adjacent_find(pattern.queries) == pattern.queries.end();
@@ -74,7 +76,7 @@ kernels::HeadGradients<T> operand_gradients(Columns<T> q, Columns<T> k, Columns<
   const auto whole = [&](int i) {
     return kernels::matrix(slots[i].data, operands[i].rows(), operands[i].cols());
   };
-  return {whole(0), whole(1), whole(2), !written_whole};
+  return {whole(0), whole(1), whole(2), !written_whole, !written_whole};
 }
 
 }  // namespace
@@ -83,10 +85,12 @@ template <Real T>
 Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern) {
   require(pattern.heads > 0 && pattern.head_size > 0, "attention: cannot have {} heads of size {}",
           pattern.heads, pattern.head_size);
+  require(pattern.group > 0 && pattern.heads % pattern.group == 0,
+          "attention: {} heads do not divide into groups of {}", pattern.heads, pattern.group);
   const Index width = pattern.heads * pattern.head_size;
   check_operand("q", q, pattern.queries, width);
-  check_operand("k", k, pattern.keys, width);
-  check_operand("v", v, pattern.keys, width);
+  check_operand("k", k, pattern.keys, width / pattern.group);
+  check_operand("v", v, pattern.keys, width / pattern.group);
   require(pattern.queries.size() == pattern.keys.size(),
           "attention: the queries have {} sentences but the keys {}", pattern.queries.size() - 1,
           pattern.keys.size() - 1);
@@ -107,10 +111,12 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
     const auto dy = kernels::matrix(upstream);
     const auto gradients = operand_gradients(q, k, v, kept);
     for_each_head(q, k, v, kept, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+      const bool follows_its_group = at.head % at.group > 0;
       kernels::fastest<T>().attend_backward(
           head, at.of_queries(dy),
           {at.of_queries(gradients.q, q.first), at.of_keys(gradients.k, k.first),
-           at.of_keys(gradients.v, v.first), gradients.accumulate});
+           at.of_keys(gradients.v, v.first), gradients.accumulate_q,
+           gradients.accumulate_kv || follows_its_group});
     });
   });
   return y;

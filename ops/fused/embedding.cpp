@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "ops/fused.hpp"
 #include "ops/kernels/long_sum.hpp"
+#include "ops/positions.hpp"
 
 namespace deepnet {
 namespace {
@@ -20,42 +20,58 @@ void fill_sinusoids(View<T> rows, Index first) {
   }
 }
 
-}  // namespace
-
+/// Row t is factor·table[ids[t]].
 template <Real T>
-Var<T> embedding(Var<T> table, std::span<const Token> tokens, std::span<const std::int32_t> positions) {
-  require(table.shape().rank() == 2, "embedding: the table is {}, not a matrix", table.shape());
-  require(tokens.size() == positions.size(), "embedding: {} tokens but {} positions", tokens.size(),
-          positions.size());
+Var<T> scaled_rows(const char* op, Var<T> table, std::span<const Token> ids, T factor) {
+  require(table.shape().rank() == 2, "{}: the table is {}, not a matrix", op, table.shape());
   const Index d = table.cols();
-  const auto root_d = static_cast<T>(std::sqrt(static_cast<double>(d)));
   Tape<T>& tape = table.tape();
-  const Var<T> y = tape.make("embedding", {length(tokens), d}, {table});
-  if (!tokens.empty()) {
-    const Scope<T> temporary(tape);
-    const auto [first, last] = std::ranges::minmax(positions);
-    const View<T> sinusoids = tape.make("embedding", {Index{last} - first + 1, d}).value();
-    fill_sinusoids(sinusoids, first);
-    const View<T> rows = table.value();
-    for (Index t = 0; t < length(tokens); ++t) {
-      require(tokens[t] >= 0 && tokens[t] < rows.rows(),
-              "embedding: token {} is outside the vocabulary of {}", tokens[t], rows.rows());
-      kernels::fastest<T>().sum({1, d, rows.row(tokens[t]), root_d, sinusoids.row(positions[t] - first)},
-                                y.value().row(t));
-    }
+  const Var<T> y = tape.make(op, {length(ids), d}, {table});
+  const View<T> rows = table.value();
+  for (Index t = 0; t < length(ids); ++t) {
+    require(ids[t] >= 0 && ids[t] < rows.rows(), "{}: token {} is outside the vocabulary of {}", op, ids[t],
+            rows.rows());
+    kernels::add_scaled(d, rows.row(ids[t]), factor, y.value().row(t), false);
   }
 
-  // dtable[token] += √d·dy, for each token
-  tape.record(y, [=, ids = tape.keep(tokens)](View<const T> dy) {
+  // dtable[id] += factor·dy, for each id
+  tape.record(y, [=, kept = tape.keep(ids)](View<const T> dy) {
     const View<T> dtable = table.grad();
-    kernels::sum_in_blocks<T>(length(ids), {kernels::matrix(dtable)}, [&](Index first, Index count) {
+    kernels::sum_in_blocks<T>(length(kept), {kernels::matrix(dtable)}, [&](Index first, Index count) {
       for (Index t = first; t < first + count; ++t)
-        kernels::add_scaled(d, dy.row(t), root_d, dtable.row(ids[t]), true);
+        kernels::add_scaled(d, dy.row(t), factor, dtable.row(kept[t]), true);
     });
   });
   return y;
 }
 
+}  // namespace
+
+template <Real T>
+Var<T> lookup(Var<T> table, std::span<const Token> ids, double factor) {
+  return scaled_rows("lookup", table, ids, static_cast<T>(factor));
+}
+
+template <Real T>
+Var<T> embedding(Var<T> table, std::span<const Token> tokens, std::span<const std::int32_t> positions) {
+  require(tokens.size() == positions.size(), "embedding: {} tokens but {} positions", tokens.size(),
+          positions.size());
+  const Index d = table.cols();
+  const Var<T> y = scaled_rows("embedding", table, tokens, static_cast<T>(std::sqrt(static_cast<double>(d))));
+  if (tokens.empty()) return y;
+
+  // The sinusoids are constants, so adding them leaves the gradient as it is.
+  const Scope<T> temporary(y.tape());
+  const auto [first, last] = std::ranges::minmax(positions);
+  const View<T> sinusoids = y.tape().make("embedding", {Index{last} - first + 1, d}).value();
+  fill_sinusoids(sinusoids, first);
+  for (Index t = 0; t < length(tokens); ++t)
+    kernels::add_scaled<T>(d, sinusoids.row(positions[t] - first), 1, y.value().row(t), true);
+  return y;
+}
+
+template Var<float> lookup(Var<float>, std::span<const Token>, double);
+template Var<double> lookup(Var<double>, std::span<const Token>, double);
 template Var<float> embedding(Var<float>, std::span<const Token>, std::span<const std::int32_t>);
 template Var<double> embedding(Var<double>, std::span<const Token>, std::span<const std::int32_t>);
 

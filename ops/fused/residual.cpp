@@ -70,7 +70,7 @@ Var<T> residual(const ResidualSum<T>& sum) {
 
 template <Real T>
 Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<T> bias,
-                     double* input_squares) {
+                     double* input_squares, double epsilon) {
   const kernels::Sum<T> terms = terms_of("norm", sum);
   const Var<T> skip = sum.skip;
   const Var<T> branch = sum.branch;
@@ -87,7 +87,8 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
                               .gain = gain.value().data(),
                               .bias = bias ? bias.value().data() : nullptr,
                               .means = tape.scratch(terms.rows).data(),
-                              .variances = tape.scratch(terms.rows).data()};
+                              .variances = tape.scratch(terms.rows).data(),
+                              .epsilon = epsilon};
   kernels::fastest<T>().norm(norm, y.value().data());
   if (input_squares != nullptr) *input_squares = input_squares_of(norm);
 
@@ -121,7 +122,9 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
 
 template Var<float> residual(const ResidualSum<float>&);
 template Var<double> residual(const ResidualSum<double>&);
-template Var<float> residual_norm(const ResidualSum<float>&, NormKind, Var<float>, Var<float>, double*);
-template Var<double> residual_norm(const ResidualSum<double>&, NormKind, Var<double>, Var<double>, double*);
+template Var<float> residual_norm(const ResidualSum<float>&, NormKind, Var<float>, Var<float>, double*,
+                                  double);
+template Var<double> residual_norm(const ResidualSum<double>&, NormKind, Var<double>, Var<double>, double*,
+                                   double);
 
 }  // namespace deepnet

@@ -1,4 +1,4 @@
-// ReLU's gradient, and the exact GELU x·Φ(x) with its gradient.
+// ReLU's gradient; and the exact GELU x·Φ(x), its tanh form and SwiGLU, with their gradients.
 
 template <typename T>
 void relu_backward(Index count, const T* y, const T* dy, T* out) {
@@ -48,4 +48,67 @@ void gelu_backward(Index count, const T* x, const T* dy, T* out) {
     const Vector<T> slope = hn::MulAdd(input, normal_density<T>(input), normal_distribution<T>(input));
     io.store(hn::Mul(slope, io.load(dy + i)), out + i);
   });
+}
+
+/// σ(z) = 1 / (1 + e⁻ᶻ), from an exponential that cannot overflow.
+template <typename T>
+HWY_INLINE Vector<T> logistic(Vector<T> z) {
+  const Vector<T> small = exp_keeping_nan<T>(hn::Neg(hn::Abs(z)));
+  const Vector<T> one = splat(T{1});
+  return hn::Div(hn::IfThenElse(hn::Lt(z, splat(T{0})), small, one), hn::Add(one, small));
+}
+
+/// The slope of x·σ(z), given σ(z) and x·dz/dx.
+template <typename T>
+HWY_INLINE Vector<T> gated_slope(Vector<T> gate, Vector<T> x_dz) {
+  return hn::MulAdd(hn::NegMulAdd(gate, gate, gate), x_dz, gate);
+}
+
+/// 2√(2/π)·(x + weight·0.044715x³): with a weight of 1 the z of x·σ(z), and with 3 its x·dz/dx.
+template <typename T>
+HWY_INLINE Vector<T> gelu_cubic(Vector<T> x, T weight) {
+  const T linear = 2 * std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
+  return hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(linear * weight * T{0.044715}), splat(linear)));
+}
+
+template <typename T>
+void gelu_tanh(Index count, const T* x, T* out) {
+  for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA {
+    const Vector<T> input = io.load(x + i);
+    io.store(hn::Mul(input, logistic<T>(gelu_cubic<T>(input, 1))), out + i);
+  });
+}
+
+template <typename T>
+void gelu_tanh_backward(Index count, const T* x, const T* dy, T* out) {
+  for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA {
+    const Vector<T> input = io.load(x + i);
+    const Vector<T> slope = gated_slope<T>(logistic<T>(gelu_cubic<T>(input, 1)), gelu_cubic<T>(input, 3));
+    io.store(hn::Mul(slope, io.load(dy + i)), out + i);
+  });
+}
+
+template <typename T>
+void swiglu(const Matrix<const T> x, T* out) {
+  const Index n = x.cols / 2;
+  for (Index r = 0; r < x.rows; ++r) {
+    for_vectors<T>(n, [&](auto io, Index c) DEEPNET_LAMBDA {
+      const Vector<T> g = io.load(&x(r, c));
+      io.store(hn::Mul(hn::Mul(g, io.load(&x(r, n + c))), logistic<T>(g)), out + r * n + c);
+    });
+  }
+}
+
+template <typename T>
+void swiglu_backward(const Matrix<const T> x, const T* dy, T* out) {
+  const Index n = x.cols / 2;
+  for (Index r = 0; r < x.rows; ++r) {
+    for_vectors<T>(n, [&](auto io, Index c) DEEPNET_LAMBDA {
+      const Vector<T> g = io.load(&x(r, c));
+      const Vector<T> d = io.load(dy + r * n + c);
+      const Vector<T> gate = logistic<T>(g);
+      io.store(hn::Mul(hn::Mul(d, io.load(&x(r, n + c))), gated_slope<T>(gate, g)), out + r * x.cols + c);
+      io.store(hn::Mul(hn::Mul(d, g), gate), out + r * x.cols + n + c);
+    });
+  }
 }

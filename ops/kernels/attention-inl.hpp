@@ -111,22 +111,23 @@ void attend_backward(const Head<T>& arguments, Matrix<const T> dout, const HeadG
       }
     }
 
-    const bool keys_written = d.accumulate || first < last;
+    const bool keys_written = d.accumulate_kv || first < last;
     product<T>({block.keys_of(d.v), p, block.queries_of(dout), keys_written});
     product<T>({block.keys_of(d.k), ds, block.queries_of(head.q), keys_written});
-    product<T>({block.queries_of(d.q), ds.transposed(), block.keys_of(head.k), d.accumulate});
+    product<T>({block.queries_of(d.q), ds.transposed(), block.keys_of(head.k), d.accumulate_q});
   }
 }
 
 template <typename T>
 void attend_cached(const CachedQuery<T>& query, T* out) {
   const Index size = query.head_size;
-  const Index width = query.heads * size;
+  const Index width = query.heads / query.group * size;
   const Index keys = length(query.rows);
   const T scale = 1 / std::sqrt(static_cast<T>(size));
   T* weights = query.scratch;
 
-  for (Index start = 0; start < width; start += size) {
+  for (Index head = 0; head < query.heads; ++head) {
+    const Index start = head / query.group * size;
     const auto key_of = [&](Index key) { return query.cache + query.rows[key] * 2 * width + start; };
     for (Index key = 0; key < keys; ++key) {
       const Index later = query.later_rows[key] * 2 * width + start;
@@ -134,7 +135,7 @@ void attend_cached(const CachedQuery<T>& query, T* out) {
       for_vectors<T>(size, [&](auto io, Index i) DEEPNET_LAMBDA {
         fetch(query.cache, later + i);
         fetch(query.cache, later + width + i);
-        sum = hn::MulAdd(io.load(query.q + start + i), io.load(key_of(key) + i), sum);
+        sum = hn::MulAdd(io.load(query.q + head * size + i), io.load(key_of(key) + i), sum);
       });
       weights[key] = lane_sum<T>(sum) * scale;
     }
@@ -146,7 +147,7 @@ void attend_cached(const CachedQuery<T>& query, T* out) {
       for (Index key = 0; key < keys; ++key) {
         sum = hn::MulAdd(splat(weights[key]), io.load(key_of(key) + width + i), sum);
       }
-      io.store(hn::Mul(sum, inverse), out + start + i);
+      io.store(hn::Mul(sum, inverse), out + head * size + i);
     });
   }
 }

@@ -111,7 +111,6 @@ struct Sum {
   Mask mask{};
 };
 
-inline constexpr double kNormEpsilon = 1e-5;
 /// Rows that the norm kernels take at once.
 inline constexpr Index kNormRows = 8;
 
@@ -124,6 +123,7 @@ struct Norm {
   const T* bias = nullptr;  ///< may be null
   T* means = nullptr;       ///< [rows], written by forward
   T* variances = nullptr;   ///< [rows], written by forward
+  double epsilon = 1e-5;
 };
 
 template <Real T>
@@ -149,7 +149,8 @@ struct Head {
 template <Real T>
 struct HeadGradients {
   Matrix<T> q, k, v;
-  bool accumulate = true;
+  bool accumulate_q = true;
+  bool accumulate_kv = true;
 };
 
 /// Queries go through in blocks, so memory is linear in the sentence's length.
@@ -168,6 +169,7 @@ struct CachedQuery {
   Index head_size = 0;
   T* scratch = nullptr;                             ///< cached_query_scratch() numbers
   std::span<const std::int32_t> later_rows = rows;  ///< a hint: as many rows, which a later query will read
+  Index group = 1;  ///< so many heads in a row share one head of the keys and values
 };
 
 /// A weight for each row, padded to whole vectors.
@@ -175,6 +177,15 @@ inline Index cached_query_scratch(Index rows) {
   constexpr Index kMostLanes = 16;
   return rows + kMostLanes;
 }
+
+/// Rotary positions on the first `heads` heads of each row of x. The other columns are copied.
+template <Real T>
+struct Turn {
+  Matrix<const T> x;
+  Matrix<const T> angles;  ///< [rows, head_size]: the cosines, then the sines
+  Index heads = 0;
+  T direction = 1;  ///< −1 turns back
+};
 
 /// What a softmax needs to know of a run of logits x.
 struct LogitSums {
@@ -220,6 +231,12 @@ struct Table {
   void (*relu_backward)(Index count, const T* y, const T* dy, T* out);
   void (*gelu)(Index count, const T* x, T* out);
   void (*gelu_backward)(Index count, const T* x, const T* dy, T* out);
+  void (*gelu_tanh)(Index count, const T* x, T* out);
+  void (*gelu_tanh_backward)(Index count, const T* x, const T* dy, T* out);
+  /// A row of x holds the gates and then the values. A row of the result, and of dy, is half as long.
+  void (*swiglu)(Matrix<const T> x, T* out);
+  void (*swiglu_backward)(Matrix<const T> x, const T* dy, T* out);
+  void (*rotate)(const Turn<T>&, T* out);
 
   T (*log_sum_exp)(Index count, const T* x);
   /// x ← exp(x − max x)

@@ -42,10 +42,10 @@ HWY_INLINE const T* norm_input(Sum<T> s, Index first, Index rows, T* buffer) {
 }
 
 template <int Rows, typename T>
-HWY_INLINE void inverse_deviations(const T* variances, T* out) {
+HWY_INLINE void inverse_deviations(const T* variances, double epsilon, T* out) {
   const hn::CappedTag<T, Rows> tag;
   for (int r = 0; r < Rows; r += static_cast<int>(hn::Lanes(tag))) {
-    const auto padded = hn::Add(hn::LoadU(tag, variances + r), hn::Set(tag, static_cast<T>(kNormEpsilon)));
+    const auto padded = hn::Add(hn::LoadU(tag, variances + r), hn::Set(tag, static_cast<T>(epsilon)));
     hn::StoreU(hn::Div(hn::Set(tag, 1), hn::Sqrt(padded)), tag, out + r);
   }
 }
@@ -86,7 +86,7 @@ void norm(const Norm<T>& arguments, T* out) {
     // An overflowed variance would scale the row to a finite 0, and hide that the model has diverged.
     for (T& variance : variances) variance += 0 * variance;  // 0·∞ is NaN
     T inverses[kRows];
-    inverse_deviations<kRows>(variances, inverses);
+    inverse_deviations<kRows>(variances, n.epsilon, inverses);
     std::copy_n(means, kRows, n.means + first);
     std::copy_n(variances, kRows, n.variances + first);
 
@@ -116,7 +116,7 @@ void norm_backward(const Norm<T>& arguments, const NormGradients<T>& gradients) 
     const T* dy = g.dy + first * cols;
     const T* z = norm_input(n.input, first, kRows, g.scratch);
     T inverses[kRows];
-    inverse_deviations<kRows>(n.variances + first, inverses);
+    inverse_deviations<kRows>(n.variances + first, n.epsilon, inverses);
     const auto unit = [&](auto io, int r, Index c) DEEPNET_LAMBDA {
       return hn::Mul(hn::Sub(io.load(z + r * cols + c), splat(n.means[first + r])), splat(inverses[r]));
     };

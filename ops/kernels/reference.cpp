@@ -69,8 +69,9 @@ void attend(const Head<T>& head, Matrix<T> out) {
 
 template <Real T>
 void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradients<T>& d) {
-  const auto& [dq, dk, dv, accumulate] = d;
-  for (const Matrix<T>& gradient : {dq, dk, dv}) {
+  const auto& [dq, dk, dv, accumulate_q, accumulate_kv] = d;
+  for (const auto& [gradient, accumulate] :
+       {std::pair(dq, accumulate_q), {dk, accumulate_kv}, {dv, accumulate_kv}}) {
     for (Index r = 0; !accumulate && r < gradient.rows; ++r)
       std::fill_n(&gradient(r, 0), gradient.cols, T{0});
   }
@@ -93,15 +94,16 @@ void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradie
 template <Real T>
 void attend_cached(const CachedQuery<T>& query, T* out) {
   const Index size = query.head_size;
-  const Index width = query.heads * size;
+  const Index width = query.heads / query.group * size;
   std::vector<T> gathered;
   for (const Index row : query.rows)
     gathered.insert(gathered.end(), query.cache + row * 2 * width, query.cache + (row + 1) * 2 * width);
   const Matrix<const T> all = matrix<const T>(gathered.data(), length(query.rows), 2 * width);
-  for (Index start = 0; start < width; start += size) {
-    attend<T>({matrix(query.q + start, 1, size), all.block(0, start, all.rows, size),
+  for (Index head = 0; head < query.heads; ++head) {
+    const Index start = head / query.group * size;
+    attend<T>({matrix(query.q + head * size, 1, size), all.block(0, start, all.rows, size),
                all.block(0, width + start, all.rows, size)},
-              matrix(out + start, 1, size));
+              matrix(out + head * size, 1, size));
   }
 }
 
@@ -133,7 +135,7 @@ struct UnitRow {
     if (n.centred) mean = std::accumulate(u.begin(), u.end(), 0.0) / count;
     for (double& x : u) x -= mean;
     variance = dot(length(u), u.data(), u.data()) / count;
-    for (double& x : u) x /= std::sqrt(variance + kNormEpsilon);
+    for (double& x : u) x /= std::sqrt(variance + n.epsilon);
   }
   Row u;
   double count, mean = 0, variance = 0;
@@ -160,7 +162,7 @@ void norm_backward(const Norm<T>& n, const NormGradients<T>& g) {
     const double mean_h = n.centred ? std::accumulate(h.begin(), h.end(), 0.0) / row.count : 0;
     const double mean_hu = dot(cols, h.data(), row.u.data()) / row.count;
     for (Index c = 0, i = r * cols; c < cols; ++c, ++i) {
-      const double dz = (h[c] - mean_h - row.u[c] * mean_hu) / std::sqrt(row.variance + kNormEpsilon);
+      const double dz = (h[c] - mean_h - row.u[c] * mean_hu) / std::sqrt(row.variance + n.epsilon);
       g.gain[c] += static_cast<T>(g.dy[i] * row.u[c]);
       if (g.bias != nullptr) g.bias[c] += g.dy[i];
       g.branch[i] =
@@ -199,6 +201,60 @@ void gelu_backward(Index count, const T* x, const T* dy, T* out) {
   for (Index i = 0; i < count; ++i) {
     const double density = std::exp(-0.5 * x[i] * x[i]) / std::sqrt(2 * std::numbers::pi);
     out[i] = static_cast<T>(dy[i] * (normal_distribution(x[i]) + x[i] * density));
+  }
+}
+
+double gelu_angle(double x) { return std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x); }
+
+template <Real T>
+void gelu_tanh(Index count, const T* x, T* out) {
+  for (Index i = 0; i < count; ++i) out[i] = static_cast<T>(x[i] * (1 + std::tanh(gelu_angle(x[i]))) / 2);
+}
+
+template <Real T>
+void gelu_tanh_backward(Index count, const T* x, const T* dy, T* out) {
+  for (Index i = 0; i < count; ++i) {
+    const double t = std::tanh(gelu_angle(x[i]));
+    const double dangle = std::sqrt(2 / std::numbers::pi) * (1 + 3 * 0.044715 * x[i] * x[i]);
+    out[i] = static_cast<T>(dy[i] * (1 + t + x[i] * (1 - t * t) * dangle) / 2);
+  }
+}
+
+template <Real T>
+void swiglu(Matrix<const T> x, T* out) {
+  const Index n = x.cols / 2;
+  for (Index r = 0; r < x.rows; ++r) {
+    for (Index c = 0; c < n; ++c)
+      *out++ = static_cast<T>(x(r, c) / (1 + std::exp(-double{x(r, c)})) * x(r, n + c));
+  }
+}
+
+template <Real T>
+void swiglu_backward(Matrix<const T> x, const T* dy, T* out) {
+  const Index n = x.cols / 2;
+  for (Index r = 0; r < x.rows; ++r) {
+    for (Index c = 0; c < n; ++c, ++dy) {
+      const double g = x(r, c);
+      const double gate = 1 / (1 + std::exp(-g));
+      out[r * x.cols + c] = static_cast<T>(*dy * x(r, n + c) * (gate + g * gate * (1 - gate)));
+      out[r * x.cols + n + c] = static_cast<T>(*dy * g * gate);
+    }
+  }
+}
+
+template <Real T>
+void rotate(const Turn<T>& turn, T* out) {
+  const Index size = turn.angles.cols;
+  const Index half = size / 2;
+  for (Index r = 0; r < turn.x.rows; ++r) {
+    for (Index c = 0; c < turn.x.cols; ++c) {
+      double value = turn.x(r, c);
+      if (c < turn.heads * size) {
+        const double partner = c % size < half ? -turn.x(r, c + half) : turn.x(r, c - half);
+        value = value * turn.angles(r, c % half) + partner * turn.direction * turn.angles(r, half + c % half);
+      }
+      *out++ = static_cast<T>(value);
+    }
   }
 }
 
@@ -246,6 +302,11 @@ constexpr Table<T> kTable{{product<T>, nullptr, nullptr},
                           relu_backward<T>,
                           gelu<T>,
                           gelu_backward<T>,
+                          gelu_tanh<T>,
+                          gelu_tanh_backward<T>,
+                          swiglu<T>,
+                          swiglu_backward<T>,
+                          rotate<T>,
                           log_sum_exp<T>,
                           exponentiate_logits<T>,
                           scale_and_shift<T>,

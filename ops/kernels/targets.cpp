@@ -36,15 +36,34 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 #include "ops/kernels/sum-inl.hpp"
 #include "ops/kernels/norm-inl.hpp"
 #include "ops/kernels/activation-inl.hpp"
+#include "ops/kernels/rotation-inl.hpp"
 #include "ops/kernels/update-inl.hpp"
 // clang-format on
 
 template <Real T>
 Table<T> table() {
-  return {kMultiplier<T>, attend<T>,        attend_backward<T>, attend_cached<T>,       sum<T>,
-          norm<T>,        norm_backward<T>, add_column_sums<T>, scale_columns<T>,       relu_backward<T>,
-          gelu<T>,        gelu_backward<T>, log_sum_exp<T>,     exponentiate_logits<T>, scale_and_shift<T>,
-          dot<T>,         update<T>};
+  return {kMultiplier<T>,
+          attend<T>,
+          attend_backward<T>,
+          attend_cached<T>,
+          sum<T>,
+          norm<T>,
+          norm_backward<T>,
+          add_column_sums<T>,
+          scale_columns<T>,
+          relu_backward<T>,
+          gelu<T>,
+          gelu_backward<T>,
+          gelu_tanh<T>,
+          gelu_tanh_backward<T>,
+          swiglu<T>,
+          swiglu_backward<T>,
+          rotate<T>,
+          log_sum_exp<T>,
+          exponentiate_logits<T>,
+          scale_and_shift<T>,
+          dot<T>,
+          update<T>};
 }
 
 Target this_target() {

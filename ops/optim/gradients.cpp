@@ -150,11 +150,12 @@ void Gradients<T>::measure_part(Index part, Index parts, Callback<std::span<doub
 
 template <Real T>
 void Gradients<T>::measure(const Layout::Block& block, const T* gradient) {
-  const Index size = block.shape.size() / block.tensor_count;
-  for (Index i = 0; i < block.tensor_count; ++i) {
-    const Index tensor = block.first_tensor + i;
+  for (Index tensor = block.first_tensor; tensor < block.first_tensor + block.tensor_count; ++tensor) {
+    const TensorInfo& part = layout_->tensors()[tensor];
     wide_squares_[tensor] =
-        gradient == nullptr ? 0 : kernels::sum_of_squares<T>({gradient + i * size, {size}});
+        gradient == nullptr
+            ? 0
+            : kernels::sum_of_squares<T>({gradient + (part.offset - block.offset), part.shape});
     squares_[tensor] = static_cast<double>(wide_squares_[tensor]);
   }
 }

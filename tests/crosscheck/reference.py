@@ -4,6 +4,7 @@ It makes each tensor the first time the forward pass asks for it, so it also dec
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch.nn import functional
@@ -14,11 +15,30 @@ RMS = {"prenorm-rms", "olmo2", "keel"}
 FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep"}
 
 
+ACTIVATIONS = {
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "gelu-tanh": lambda x: functional.gelu(x, approximate="tanh"),
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    activation: str = "relu"
+    positions: str = "sinusoidal"
+    kv_heads: int = 0
+    biases: bool = True
+
+    def flags(self):
+        flags = ["--activation", self.activation, "--positions", self.positions, "--kv-heads", self.kv_heads]
+        return flags if self.biases else [*flags, "--no-biases"]
+
+
 class Reference:
-    def __init__(self, scheme, encoder_layers, decoder_layers, dim, ffn_dim, heads, vocab, activation="relu"):
+    def __init__(self, scheme, encoder_layers, decoder_layers, dim, ffn_dim, heads, vocab, block=None):
         self.scheme, self.dim, self.ffn_dim, self.heads, self.vocab = scheme, dim, ffn_dim, heads, vocab
         self.layers = {"encoder": encoder_layers, "decoder": decoder_layers}
-        self.activation = getattr(functional, activation)
+        self.block = block or Block()
         self.weights = {}
         self.outputs, self.attended = {}, {}  # of the last pass: by layer, and by attention
 
@@ -28,23 +48,29 @@ class Reference:
             self.weights[name] = (mean + deviation * torch.randn(shape)).double().requires_grad_()
         return self.weights[name]
 
+    def bias(self, name, width):
+        return self.tensor(name + ".bias", width) if self.block.biases else None
+
     def linear(self, name, x, out):
-        return x @ self.tensor(name + ".weight", out, x.shape[-1]).T + self.tensor(name + ".bias", out)
+        return functional.linear(x, self.tensor(name + ".weight", out, x.shape[-1]), self.bias(name, out))
 
     def norm(self, name, x):
         width = x.shape[-1]
         gain = self.tensor(name + ".weight", width, mean=1.0)
         if self.scheme in RMS:
             return functional.rms_norm(x, [width], gain, 1e-5)
-        return functional.layer_norm(x, [width], gain, self.tensor(name + ".bias", width), 1e-5)
+        return functional.layer_norm(x, [width], gain, self.bias(name, width), 1e-5)
 
     def attention(self, name, x, memory, visible):
-        q, k, v = (
-            self.linear(f"{name}.{p}_proj", y, self.dim) for p, y in zip("qkv", (x, memory, memory), strict=True)
-        )
+        size = self.dim // self.heads
+        q = self.linear(name + ".q_proj", x, self.dim)
+        k, v = (self.linear(f"{name}.{p}_proj", memory, size * (self.block.kv_heads or self.heads)) for p in "kv")
         if self.scheme == "olmo2":
             q, k = self.norm(name + ".q_norm", q), self.norm(name + ".k_norm", k)
-        q, k, v = (y.unflatten(-1, (self.heads, -1)).transpose(1, 2) for y in (q, k, v))
+        q, k, v = (y.unflatten(-1, (-1, size)).transpose(1, 2) for y in (q, k, v))
+        k, v = (y.repeat_interleave(self.heads // y.shape[1], 1) for y in (k, v))
+        if self.block.positions == "rotary" and name.endswith("self_attn"):
+            q, k = rotated(q), rotated(k)
         scores = (q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])).masked_fill(~visible[:, None], -math.inf)
         self.attended[name] = scores.softmax(-1), visible
         mixed = functional.scaled_dot_product_attention(q, k, v, visible[:, None]).transpose(1, 2).flatten(2)
@@ -53,7 +79,11 @@ class Reference:
         return self.linear(name + ".out_proj", mixed, self.dim)
 
     def feed_forward(self, name, x):
-        hidden = self.activation(self.linear(name + ".fc1", x, self.ffn_dim))
+        hidden = self.linear(name + ".fc1", x, self.ffn_dim)
+        if self.block.activation == "swiglu":
+            hidden = hidden * functional.silu(self.linear(name + ".gate", x, self.ffn_dim))
+        else:
+            hidden = ACTIVATIONS[self.block.activation](hidden)
         if self.scheme == "subln":
             hidden = self.norm(name + ".ffn_layernorm", hidden)
         return self.linear(name + ".fc2", hidden, self.dim)
@@ -110,7 +140,10 @@ class Reference:
         real = (torch.arange(length) < torch.tensor([len(s) for s in sentences])[:, None])[:, None]
         visible = real & torch.ones(length, length, dtype=torch.bool).tril() if stack == "decoder" else real
         x = self.tensor(stack + ".embed_tokens.weight", self.vocab, self.dim)[tokens] * math.sqrt(self.dim)
-        x = x + sinusoids(length, self.dim)
+        if self.block.positions == "sinusoidal":
+            x = x + sinusoids(length, self.dim)
+        if self.block.positions == "learned":
+            x = x + self.tensor(stack + ".embed_positions.weight", 24, self.dim)[:length] * math.sqrt(self.dim)
         blocks = ["self_attn", "encoder_attn", "ffn"] if memory else ["self_attn", "ffn"]
         for layer in range(self.layers[stack]):
             layer_input = x
@@ -170,3 +203,10 @@ def pad(sentences, filler):
 def sinusoids(length, dim):
     angles = torch.arange(length).double()[:, None] / 10000 ** (torch.arange(0, dim, 2).double() / dim)
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+
+
+def rotated(x):
+    """Each pair of features is a complex number, with its real part in the head's first half."""
+    sines, cosines = sinusoids(*x.shape[-2:]).unflatten(1, (-1, 2)).unbind(-1)
+    turned = torch.complex(*x.chunk(2, -1)) * torch.complex(cosines, sines)
+    return torch.cat([turned.real, turned.imag], -1)

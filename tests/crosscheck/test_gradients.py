@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from common import deepnet
-from reference import SCHEMES, Reference
+from reference import SCHEMES, Block, Reference
 
 
 def ragged_batch(vocab, same_lengths):
@@ -33,16 +33,25 @@ def differentiate(model, batch, smoothing=0.0):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("depths", [(5, 3), (3, 0), (0, 3)])
-@pytest.mark.parametrize(("precision", "activation", "tolerance"), [("f32", "relu", 1e-4), ("f64", "gelu", 1e-10)])
-def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, activation, tolerance):
-    model = Reference(scheme, *depths, 40, 70, 4, 37, activation)
+@pytest.mark.parametrize(
+    ("precision", "block", "tolerance"),
+    [
+        ("f32", Block(), 1e-4),
+        ("f64", Block("gelu"), 1e-10),
+        ("f32", Block("swiglu", "rotary", kv_heads=2, biases=False), 1e-4),
+        ("f64", Block("swiglu", "rotary", kv_heads=1), 1e-10),
+        ("f64", Block("gelu-tanh", "learned"), 1e-10),
+    ],
+)
+def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, block, tolerance):
+    model = Reference(scheme, *depths, 40, 70, 4, 37, block)
     batch = ragged_batch(37, depths[1] == 0)
     loss = differentiate(model, batch, 0.1)
     save_file({name: w.detach().float() for name, w in model.weights.items()}, tmp_path / "w")
     (tmp_path / "batch").write_text(json.dumps(batch))
-    flags = f"--scheme {scheme} --heads 4 --activation {activation} --precision {precision} --label-smoothing 0.1"
+    flags = f"--scheme {scheme} --heads 4 --precision {precision} --label-smoothing 0.1"
     files = ["--weights", tmp_path / "w", "--batch", tmp_path / "batch", "--save-gradients", tmp_path / "g"]
-    result = deepnet("probe", *flags.split(), *files)
+    result = deepnet("probe", *flags.split(), *block.flags(), *files)
 
     assert result["loss"] == pytest.approx(loss, rel=tolerance)
     gradients = load_file(tmp_path / "g")

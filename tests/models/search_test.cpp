@@ -105,9 +105,9 @@ TEST_CASE("a banned word is never written") {
 
 TEST_CASE("cached decoding scores as the full model does, alone or in a batch") {
   for (const Scheme& scheme : schemes()) {
-    for (const auto& depths : kDepths) {
-      CAPTURE(scheme.name, depths.first, depths.second);
-      const Transformer model(small_config(scheme.name, depths));
+    for (const ModelConfig& config : small_configs(scheme.name)) {
+      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, config.positions);
+      const Transformer model(config);
       const Weights<double> weights = busy_weights<double>(model);
       const Sentences sources = ragged_batch(model.config()).source;
       const SearchOptions options{
@@ -116,7 +116,7 @@ TEST_CASE("cached decoding scores as the full model does, alone or in a batch") 
       for (Index i = 0; i < sources.size(); ++i) {
         CHECK(search(model, weights, {copy_of(sources[i])}, options)[0][0].tokens == results[i][0].tokens);
         for (Hypothesis output : results[i]) {
-          if (length(output.tokens) < (depths.second == 0 ? length(sources[i]) : 5))
+          if (length(output.tokens) < (config.decoder_layers == 0 ? length(sources[i]) : 5))
             output.tokens.push_back(kEos);
           CHECK(near(
               output.score,
@@ -125,6 +125,15 @@ TEST_CASE("cached decoding scores as the full model does, alone or in a batch") 
         }
       }
     }
+  }
+}
+
+TEST_CASE("an output ends where the learned positions do") {
+  for (const Index encoder_layers : {0, 1}) {
+    const Transformer model(with_gpt_block(small_config("prenorm", {encoder_layers, 1})));
+    const auto outputs = search(model, busy_weights<double>(model), {{5, 6, kEos}},
+                                {.max_length_extra = 100, .banned = {kEos}});
+    CHECK(length(outputs[0][0].tokens) == (encoder_layers > 0 ? 24 : 21));
   }
 }
 

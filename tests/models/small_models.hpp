@@ -19,6 +19,29 @@ inline ModelConfig small_config(const std::string& scheme, std::pair<Index, Inde
           .vocab_size = 9};
 }
 
+/// Llama's block, and GPT's.
+inline ModelConfig with_llama_block(ModelConfig config) {
+  config.dim = 8;
+  config.heads = 4;
+  config.kv_heads = 2;
+  config.activation = "swiglu";
+  config.positions = "rotary";
+  config.no_biases = true;
+  return config;
+}
+inline ModelConfig with_gpt_block(ModelConfig config) {
+  config.activation = "gelu-tanh";
+  config.positions = "learned";
+  config.learned_positions = 24;
+  return config;
+}
+
+/// The three architectures, and the two later blocks.
+inline std::vector<ModelConfig> small_configs(const std::string& scheme) {
+  return {small_config(scheme), small_config(scheme, kDepths[1]), small_config(scheme, kDepths[2]),
+          with_llama_block(small_config(scheme, {1, 1})), with_gpt_block(small_config(scheme, {0, 1}))};
+}
+
 /// Weights with nothing left at 0 or 1, so that no term can hide.
 template <Real T>
 Weights<T> busy_weights(const Transformer& model) {

@@ -2,13 +2,12 @@
 
 namespace deepnet::test {
 
-TEST_CASE("every scheme and architecture passes finite differences, and float agrees with double") {
+TEST_CASE("every scheme, architecture and block passes finite differences, and float agrees with double") {
   for (const Scheme& scheme : schemes()) {
-    for (const auto& depths : kDepths) {
-      CAPTURE(scheme.name, depths.first, depths.second);
-      ModelConfig config = small_config(scheme.name, depths);
+    for (ModelConfig config : small_configs(scheme.name)) {
+      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, config.positions);
       config.dropout = 0.2;
-      config.activation = depths.first == 0 ? "relu" : "gelu";
+      if (config.encoder_layers == 2) config.activation = "gelu";
       config.tie_embeddings = scheme.name.size() % 2 == 0;
       if (scheme.name == "custom") config.custom = {"rms", "sandwich", "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
       const Transformer model(config);
@@ -52,6 +51,7 @@ TEST_CASE("recomputation and threads keep the bits, and shards the value, with d
   for (const Scheme& scheme : schemes()) {
     CAPTURE(scheme.name);
     ModelConfig config = small_config(scheme.name);
+    if (scheme.name.size() % 2 == 0) config = with_llama_block(config);
     config.dropout = 0.3;
     config.tie_embeddings = true;
     const Transformer model(config);
@@ -100,6 +100,13 @@ TEST_CASE("a bad model or batch is refused") {
   CHECK_REFUSED("not deepnorm", Transformer({.scheme = "prenorm", .alpha = 2}));
   CHECK_REFUSED("not deepnorm", Transformer({.beta = 2}, find_scheme("prenorm")));
   CHECK_REFUSED("scheme custom", Transformer({.custom = {.skip_scale = "2"}}));
+  CHECK_REFUSED("4 heads do not divide among 3 kv-heads", Transformer({.heads = 4, .kv_heads = 3}));
+  CHECK_REFUSED("dim 6 over 2 heads is odd", Transformer({.dim = 6, .positions = "rotary"}));
+  CHECK_REFUSED("sinusoidal, learned or rotary", Transformer({.positions = "alibi"}));
+  CHECK_REFUSED("has 20 tokens, but the model has learned only 19 positions", {
+    const Transformer model({.positions = "learned", .learned_positions = 19});
+    gradient_of(model, Weights<float>(model.layout()));
+  });
   const Transformer labeller(small_config("deepnorm", {1, 0}));
   const Weights<float> weights(labeller.layout());
   Tape<float> tape;

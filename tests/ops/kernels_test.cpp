@@ -109,25 +109,33 @@ TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
         const auto head = head_of(in);
         table.attend(head, matrix(in.take(queries * size), queries, size));
       });
-      compare_with_twin<TestType>(
-          2,
-          [&](const auto& table, auto& in) {
-            const auto head = head_of(in);
-            const auto gradients = head_of(in);
-            const auto writable = [](auto x) {
-              return matrix(const_cast<TestType*>(x.data), x.rows, x.cols);
-            };
-            table.attend_backward(
-                head, matrix(in.take(queries * size), queries, size),
-                {writable(gradients.q), writable(gradients.k), writable(gradients.v), size % 2 == 0});
-          },
-          {0});
+      compare_with_twin<TestType>(2,
+                                  [&](const auto& table, auto& in) {
+                                    const auto head = head_of(in);
+                                    const auto gradients = head_of(in);
+                                    const auto writable = [](auto x) {
+                                      return matrix(const_cast<TestType*>(x.data), x.rows, x.cols);
+                                    };
+                                    table.attend_backward(
+                                        head, matrix(in.take(queries * size), queries, size),
+                                        {writable(gradients.q), writable(gradients.k), writable(gradients.v),
+                                         size % 2 == 0, queries % 2 == 0});
+                                  },
+                                  {0});
     }
     const std::vector<std::int32_t> rows{static_cast<std::int32_t>(keys - 1), 0, 0};
     compare_with_twin<TestType>(3, [&](const auto& table, auto& in) {
-      const kernels::CachedQuery<TestType> query{in.take(2 * size), in.take(keys * 4 * size), rows, 2, size,
-                                                 scratch.data()};
-      table.attend_cached(query, in.take(2 * size));
+      for (const Index group : {1, 3}) {
+        const kernels::CachedQuery<TestType> query{in.take(2 * group * size),
+                                                   in.take(keys * 4 * size),
+                                                   rows,
+                                                   2 * group,
+                                                   size,
+                                                   scratch.data(),
+                                                   rows,
+                                                   group};
+        table.attend_cached(query, in.take(2 * group * size));
+      }
     });
   }
 }
@@ -150,8 +158,13 @@ TEMPLATE_TEST_CASE("the sum and norm kernels", "", float, double) {
                                          3,
                                          {(form & 4) != 0 ? 0.25F : 0, 77}};
         table.sum(sum, in.take(kRows * cols));
-        const kernels::Norm<TestType> norm{
-            sum, centred, in.take(cols), centred ? in.take(cols) : nullptr, in.take(kRows), in.take(kRows)};
+        const kernels::Norm<TestType> norm{sum,
+                                           centred,
+                                           in.take(cols),
+                                           centred ? in.take(cols) : nullptr,
+                                           in.take(kRows),
+                                           in.take(kRows),
+                                           accumulate ? 1e-5 : 0.1};
         table.norm(norm, in.take(kRows * cols));
         table.norm_backward(norm, {in.take(kRows * cols), in.take(cols), centred ? in.take(cols) : nullptr,
                                    in.take(kRows * cols), accumulate,
@@ -174,6 +187,12 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
       table.relu_backward(7 * n, x, y, in.take(7 * n));
       table.gelu(7 * n, x, in.take(7 * n));
       table.gelu_backward(7 * n, x, y, in.take(7 * n));
+      table.gelu_tanh(7 * n, x, in.take(7 * n));
+      table.gelu_tanh_backward(7 * n, x, y, in.take(7 * n));
+      table.swiglu(matrix(x + n, 3, 2 * n), in.take(3 * n));
+      table.swiglu_backward(matrix(x, 3, 2 * n), y, in.take(6 * n));
+      table.rotate({matrix(x, 1, 7 * n), matrix(y, 1, 2 * n), 3, 1}, in.take(7 * n));
+      table.rotate({matrix(x, 3, 2 * n), matrix(y, 3, 2 * n), 1, -1}, in.take(6 * n));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, y));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, x));
       for (Index i = 0; i < 7 * n; ++i) x[i] = 10 * x[i] - 150;  // all far below zero, and far apart

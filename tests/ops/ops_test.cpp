@@ -1,8 +1,9 @@
 #include <numeric>
 
 #include "engine/gradient_check.hpp"
+#include "ops/activations.hpp"
 #include "ops/elementary.hpp"
-#include "ops/fused.hpp"
+#include "ops/positions.hpp"
 #include "tests/support.hpp"
 
 namespace deepnet::test {
@@ -178,6 +179,59 @@ TEST_CASE("fused ops equal their composition from elementary ones") {
       [](const auto& x) { return x[0] * x[1] * x[2]; });
 }
 
+TEST_CASE("the ops of the modern block equal their composition") {
+  check_composition(
+      "gelu_tanh", {{37}}, [](const auto& x) { return gelu_tanh(3 * x[0]); },
+      [](const auto& x) {
+        const Var<double> z = 3 * x[0];
+        return z * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (z + 0.044715 * pow(z, 3)))) / 2;
+      });
+  check_composition(
+      "swiglu", {{3, 38}}, [](const auto& x) { return swiglu(x[0]); },
+      [](const auto& x) {
+        const Var<double> gate = slice(x[0], 1, 0, 19);
+        return gate / (1 + exp(-gate)) * slice(x[0], 1, 19, 19);
+      });
+  check_composition(
+      "lookup", {{7, 5}}, [](const auto& x) { return lookup(x[0], kTokens, 1.5); },
+      [](const auto& x) {
+        Var<double> rows = slice(x[0], 0, 0, 0);
+        for (const Token id : kTokens) rows = concatenate(rows, slice(x[0], 0, id, 1), 0);
+        return 1.5 * rows;
+      });
+  check_composition(
+      "rotation", {{5, 11}}, [](const auto& x) { return Rotation(x[0].tape(), kPositions, 4, 100)(x[0], 2); },
+      [](const auto& x) {
+        std::vector<double> cosines;
+        std::vector<double> sines;
+        for (const int position : kPositions) {
+          for (const double frequency : {1.0, 0.1}) {
+            cosines.push_back(std::cos(position * frequency));
+            sines.push_back(std::sin(position * frequency));
+          }
+        }
+        const Var<double> cosine = x[0].tape().variable({5, 2}, cosines);
+        const Var<double> sine = x[0].tape().variable({5, 2}, sines);
+        const auto head = [&](Index first) {
+          const Var<double> a = slice(x[0], 1, first, 2);
+          const Var<double> b = slice(x[0], 1, first + 2, 2);
+          return concatenate(a * cosine - b * sine, b * cosine + a * sine, 1);
+        };
+        return concatenate(concatenate(head(0), head(4), 1), slice(x[0], 1, 8, 3), 1);
+      });
+  check_composition(
+      "grouped keys and values", {{22, 12}},
+      [](const auto& x) {
+        return attention(from(x[0], 0), from(x[0], 6), from(x[0], 9), {2, 3, kQueries, kQueries, true, 2});
+      },
+      [](const auto& x) {
+        const auto twice = [&](Index first) {
+          return concatenate(slice(x[0], 1, first, 3), slice(x[0], 1, first, 3), 1);
+        };
+        return slow_attention(slice(x[0], 1, 0, 6), twice(6), twice(9), kQueries, true);
+      });
+}
+
 TEST_CASE("every op takes one Var in two places") {
   const Shape row{7};
   const Shape square{7, 7};
@@ -285,6 +339,10 @@ TEST_CASE("a wrong shape is named with its op") {
   CHECK_REFUSED("token 6 is outside the vocabulary of 5", embedding(b, kTokens, kPositions));
   CHECK_REFUSED("label 6", projection_loss(b, b, kLabels, 0, 1));
   CHECK_REFUSED("offsets", attention<float>({a}, {a}, {a}, {1, 3, kKeys, kKeys}));
+  CHECK_REFUSED("groups of 2", attention<float>({a}, {a}, {a}, {3, 1, kKeys, kKeys, false, 2}));
+  CHECK_REFUSED("two halves", swiglu(a));
+  CHECK_REFUSED("does not divide into pairs", Rotation(tape, kPositions, 3));
+  CHECK_REFUSED("not 5 rows of 3 heads of size 2", Rotation(tape, kPositions, 2)(b, 3));
   CHECK_REFUSED("dropout rate", dropout(a, {1.0}));
 }
 

@@ -77,6 +77,17 @@ std::string profile_text(std::vector<detail::OpTime> times) {
   return "time in an update, as one thread sees it:\n" + table.text("  ");
 }
 
+/// What sets the block apart from that of 2017, if anything does.
+std::string block_text(const ModelConfig& model) {
+  const ModelConfig usual;
+  std::vector<std::string> parts;
+  if (model.positions != usual.positions) parts.push_back(model.positions + " positions");
+  if (model.activation != usual.activation) parts.push_back(model.activation);
+  if (model.kv_dim() != model.dim) parts.push_back(fmt::format("kv-heads {}", model.kv_heads));
+  if (model.no_biases) parts.emplace_back("no biases");
+  return parts.empty() ? "" : fmt::format("block: {}\n", join(parts, ", "));
+}
+
 }  // namespace
 
 std::string constants_text(Stack stack, const StackPlan& plan) {
@@ -92,6 +103,7 @@ std::string model_text(const ModelDescription& model) {
   std::string text =
       fmt::format("{}, {}+{} layers, {}, {} token ids: {} parameters\n", config.scheme, config.encoder_layers,
                   config.decoder_layers, size_text(config), config.vocab_size, with_commas(model.parameters));
+  text += block_text(config);
   for (const auto& [stack, plan] : model.plans) text += constants_text(stack, plan);
   return text;
 }

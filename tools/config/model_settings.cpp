@@ -26,22 +26,26 @@ Parsed span_or_auto(std::optional<Index>& span) {
 Settings model_settings(ModelConfig& model) {
   std::vector<std::string> names;
   for (const Scheme& scheme : schemes()) names.push_back(scheme.name);
-  const Settings common =
-      with_group({}, "Model",
-                 {
-                     {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
-                     {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
-                     {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
-                     {"dim", &model.dim, "The model's width"},
-                     {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
-                     {"heads", &model.heads, "Attention heads"},
-                     {"activation", &model.activation, "relu or gelu"},
-                     {"tie-embeddings", &model.tie_embeddings,
-                      "One matrix for the embeddings and the output projection"},
-                     {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
-                     {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
-                     {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
-                 });
+  const Settings common = with_group(
+      {}, "Model",
+      {
+          {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
+          {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
+          {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
+          {"dim", &model.dim, "The model's width"},
+          {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
+          {"heads", &model.heads, "Attention heads"},
+          {"kv-heads", &model.kv_heads,
+           "Heads of the keys and values, each shared by a group of heads; 0 for as many as heads"},
+          {"activation", &model.activation, "relu, gelu, gelu-tanh or swiglu"},
+          {"positions", &model.positions, "sinusoidal, learned or rotary"},
+          {"no-biases", &model.no_biases, "Leave the biases out of the linear maps and the LayerNorms"},
+          {"tie-embeddings", &model.tie_embeddings,
+           "One matrix for the embeddings and the output projection"},
+          {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
+          {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
+          {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
+      });
   CustomScheme& custom = model.custom;
   return with_group(
       common, kCustomGroup,

@@ -109,6 +109,8 @@ void RunConfig::resolve() {
   engine.validate();
   data.resolve();
   const bool language_model = data.text.is_language_model();
+  // A decoder alone reads a pair's source and then its target.
+  model.learned_positions = data.max_positions * (model.encoder_layers == 0 && !language_model ? 2 : 1);
   require<UsageError>(!language_model || model.encoder_layers == 0,
                       "train-text is for a decoder-only model: add --encoder-layers 0");
   require<UsageError>(!language_model || valid_metric == Metric::loss,

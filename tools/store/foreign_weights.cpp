@@ -5,6 +5,8 @@
 namespace deepnet::tools {
 namespace {
 
+constexpr const char* kPositionTable = ".embed_positions.weight";
+
 /// A tensor that the model lacks has no role, so its name is all there is to go by.
 bool looks_like_a_parameter(const std::string& name) {
   return name.starts_with("encoder.layer") || name.starts_with("decoder.layer") || name.ends_with("weight") ||
@@ -15,6 +17,13 @@ bool looks_like_a_parameter(const std::string& name) {
 
 void check_weights(const TensorReader& file, const Transformer& model) {
   const std::string what = model.config().scheme + " model";
+  const std::string positions = name_of(model.stacks().front()) + std::string(kPositionTable);
+  if (model.config().positions == "learned" && file.has(positions)) {
+    require(file.entry(positions).shape.rows() == model.config().learned_positions,
+            "{} has learned {} positions, and this model has {}; give the --max-positions that it was "
+            "trained with",
+            file.name(), file.entry(positions).shape.rows(), model.config().learned_positions);
+  }
   // Leaving out a parameter would change the logits. Other numbers do no harm.
   std::vector<std::string> parameters;
   std::vector<std::string> others;
@@ -40,6 +49,8 @@ void read_sizes(const TensorReader& file, ModelConfig& config) {
   const TensorReader::Entry& table = file.entry(stack + ".embed_tokens.weight");
   config.vocab_size = table.shape.rows();
   config.dim = table.shape.cols();
+  if (const std::string positions = stack + kPositionTable; file.has(positions))
+    config.learned_positions = file.entry(positions).shape.rows();
 
   const auto is_the_table = [&](const std::string& name) {
     return file.has(name) && file.entry(name).offset == table.offset;

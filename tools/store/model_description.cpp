@@ -27,6 +27,10 @@ Json to_json(const ModelDescription& model) {
             {"dim", config.dim},
             {"ffn_dim", config.ffn_dim},
             {"heads", config.heads},
+            {"kv_heads", config.kv_heads > 0 ? config.kv_heads : config.heads},
+            {"activation", config.activation},
+            {"positions", config.positions},
+            {"biases", !config.no_biases},
             {"vocab_size", config.vocab_size},
             {"parameters", model.parameters}};
   for (const auto& [stack, plan] : model.plans) add_constants(json, stack, plan);

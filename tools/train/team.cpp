@@ -99,6 +99,7 @@ void follow(Cluster& cluster) {
   RunConfig config;
   apply_toml(config.settings(), toml, "rank 0's config");
   config.model.vocab_size = message.at(0);
+  config.resolve();
   const Transformer model(config.model);
   Learner learner(model, Weights<float>(model.layout()), config.training_options(message.at(1)), cluster);
   LayerRecorder<float> recorder(model);

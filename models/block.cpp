@@ -1,0 +1,60 @@
+#include "models/block.hpp"
+
+namespace deepnet::detail {
+
+Activation activation_of(const ModelConfig& model) {
+  if (model.activation == "relu") return Activation::relu;
+  if (model.activation == "gelu") return Activation::gelu;
+  if (model.activation == "gelu-tanh") return Activation::gelu_tanh;
+  require<UsageError>(model.activation == "swiglu",
+                      "activation must be relu, gelu, gelu-tanh or swiglu, not '{:.40}'", model.activation);
+  return Activation::swiglu;
+}
+
+Positions positions_of(const ModelConfig& model) {
+  if (model.positions == "sinusoidal") return Positions::sinusoidal;
+  if (model.positions == "learned") return Positions::learned;
+  require<UsageError>(model.positions == "rotary",
+                      "positions must be sinusoidal, learned or rotary, not '{:.40}'", model.positions);
+  return Positions::rotary;
+}
+
+LayerBuilder builder_for(Layout& layout, const ModelConfig& model, std::string name) {
+  return {.layout = layout,
+          .name = std::move(name),
+          .biases = !model.no_biases,
+          .norm_epsilon = model.norm_epsilon};
+}
+
+EmbeddingConfig embedding_of(const ModelConfig& model) {
+  return {.vocab_size = model.vocab_size,
+          .dim = model.dim,
+          .positions = positions_of(model),
+          .learned_positions = model.learned_positions,
+          .scaled = model.scale_embeddings};
+}
+
+AttentionConfig attention_at(const Site& site) {
+  const ModelConfig& model = site.depth.model;
+  return {.dim = model.dim,
+          .heads = model.heads,
+          .query_gain = site.query_gain,
+          .value_gain = site.value_gain,
+          .query_key_norm = site.query_key_norm,
+          .inner_norm = site.inner_norm,
+          .kv_heads = model.kv_heads,
+          .rotary = positions_of(model) == Positions::rotary};
+}
+
+FeedForwardConfig feed_forward_at(const Site& site) {
+  const ModelConfig& model = site.depth.model;
+  // The gate chooses what passes, as Q and K do. With β on it too, the branch would shrink as β³ and not β².
+  return {.dim = model.dim,
+          .ffn_dim = model.ffn_dim,
+          .activation = activation_of(model),
+          .gain = site.value_gain,
+          .inner_norm = site.inner_norm,
+          .gate_gain = site.query_gain};
+}
+
+}  // namespace deepnet::detail
