@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from contenders import BUILD, Contender, Deepnet, Peer, fma_peak
-from workloads import WORKLOADS
+from workloads import WORKLOADS, Llama
 
 PEERS = ["torch", "torch-compile", "jax", "jax-remat"]
 PRECISIONS = ["f32", "bf16"]
@@ -40,6 +40,8 @@ def race(name: str, contenders: dict[str, Contender], rounds: int) -> dict[str, 
 def compare(name: str, peers: list[str], precisions: list[str], rounds: int, against: Path | None) -> None:
     """The peers race in one precision at a time, since all at once would take twice the memory."""
     flags = WORKLOADS[name].flags()
+    if isinstance(WORKLOADS[name], Llama):
+        peers = [peer for peer in peers if peer.startswith("torch")]
     ours: dict[str, Contender] = {}
     leads: dict[str, list[tuple[float, str]]] = {}
     try:

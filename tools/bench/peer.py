@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Llama, Workload
 
 
 def sinusoids(length: int, dim: int) -> np.ndarray:
@@ -16,6 +16,10 @@ def sinusoids(length: int, dim: int) -> np.ndarray:
 
 
 def build(peer: str, bf16: bool, work: Workload) -> Callable[[np.ndarray], float]:
+    if isinstance(work, Llama):
+        import peer_llama
+
+        return peer_llama.make_step(work, compiled=peer == "torch-compile", bf16=bf16)
     positions = sinusoids(work.length, work.dim)
     if peer.startswith("jax"):  # each process loads one framework, so that its memory is its own
         import peer_jax
