@@ -49,8 +49,13 @@ class Sentences {
 struct Batch {
   Sentences source;
   Sentences target;
+  /// For another program's decoder, to which no id is special. It reads each target whole, with no bos or
+  /// source before it, and predicts every token but the first.
+  bool verbatim = false;
 
   Index size() const { return target.size(); }
+  /// The tokens that the loss is a mean over.
+  Index scored_tokens() const { return length(target.tokens()) - (verbatim ? size() : 0); }
   void add(std::span<const Token> from, std::span<const Token> to) {
     source.add(from);
     target.add(to);

@@ -10,6 +10,8 @@ void check_pairs(const ModelConfig& config, const Batch& batch, Range pairs) {
           "a batch of {} pairs has no pairs from {} to {}", batch.size(), pairs.first, pairs.last);
   for (Index i = pairs.first; i < pairs.last; ++i) {
     require(!batch.target[i].empty(), "target {} is empty", i);
+    require(!batch.verbatim || (config.encoder_layers == 0 && batch.source[i].empty()),
+            "a verbatim batch is for a decoder-only model, and has no sources");
     require(
         config.decoder_layers > 0 || batch.source[i].size() == batch.target[i].size(),
         "an encoder-only model predicts one token a position, but source {} has {} tokens and its target {}",

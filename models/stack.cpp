@@ -115,6 +115,13 @@ Var<T> LayerStack::operator()(Var<T> x, const Context<T>& context) const {
   return final_norm_(x, context.pass);
 }
 
+const Wiring& LayerStack::wiring_at(Place place) const {
+  const Layer& layer = layers_.at(place.layer);
+  if (place.block == Block::self_attention) return *layer.self_attention.wiring;
+  return place.block == Block::cross_attention ? *layer.cross_attention.value().wiring
+                                               : *layer.feed_forward.wiring;
+}
+
 void LayerStack::warn_of_plain_sum() const {
   if (warned_.exchange(true)) return;
   const std::string warning = fmt::format(

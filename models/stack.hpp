@@ -36,6 +36,8 @@ class LayerStack {
   Var<T> operator()(Var<T> x, const Context<T>& context) const;
 
   const StackPlan& plan() const { return plan_; }
+  /// Of one of this stack's sublayers.
+  const Wiring& wiring_at(Place place) const;
   /// Absent, unless the scheme ends a stack in a norm.
   const Norm& final_norm() const { return final_norm_; }
 

@@ -55,18 +55,22 @@ StackInput encoder_input(Tape<T>& tape, const Sentences& sources, Range pairs) {
   });
 }
 
-/// bos, any prompt, and the target without its last token.
+/// bos, any prompt, and the target without its last token; or a verbatim target.
 template <Real T>
 StackInput decoder_input(Tape<T>& tape, const Batch& batch, Range pairs, Prompt prompt) {
   const auto size = [&](Index i) { return length(prompt_of(batch, i, prompt)) + length(batch.target[i]); };
   return lay_out(tape, pairs, size, [&](Index i, Token* to) {
+    if (batch.verbatim) {
+      std::ranges::copy(batch.target[i], to);
+      return;
+    }
     *to++ = kBos;
     to = std::ranges::copy(prompt_of(batch, i, prompt), to).out;
     std::copy(batch.target[i].begin(), batch.target[i].end() - 1, to);
   });
 }
 
-/// kUnscored for each token of any prompt, and the target.
+/// kUnscored for each token of any prompt, and the target. Nothing follows a verbatim target's last token.
 template <Real T>
 std::span<const Token> labels_of(Tape<T>& tape, const Batch& batch, Range pairs, Prompt prompt) {
   const auto tokens_in = [&](const Sentences& side) {
@@ -77,7 +81,8 @@ std::span<const Token> labels_of(Tape<T>& tape, const Batch& batch, Range pairs,
   Token* to = labels.data();
   for (Index i = pairs.first; i < pairs.last; ++i) {
     to = std::fill_n(to, prompt_of(batch, i, prompt).size(), kUnscored);
-    to = std::ranges::copy(batch.target[i], to).out;
+    to = std::ranges::copy(batch.target[i].subspan(batch.verbatim ? 1 : 0), to).out;
+    if (batch.verbatim) *to++ = kUnscored;
   }
   return labels;
 }

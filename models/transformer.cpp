@@ -42,9 +42,8 @@ Var<T> Transformer::loss(const Pass<T>& pass, const Batch& batch, const LossOpti
   const Range pairs = options.pairs.value_or(Range{0, batch.size()});
   const Var<T> tied = network_->tied_table(pass);
   const Var<T> x = network_->features(pass, batch, pairs, tied);
-  const Output::Scoring scoring{.tokens = length(batch.target.tokens()),
-                                .label_smoothing = options.label_smoothing,
-                                .totals = options.totals};
+  const Output::Scoring scoring{
+      .tokens = batch.scored_tokens(), .label_smoothing = options.label_smoothing, .totals = options.totals};
   return network_->output->loss(x, labels_of(pass.tape, batch, pairs, network_->prompt()), pass, scoring,
                                 tied);
 }

@@ -14,6 +14,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors data is read and written in place");
 
+constexpr Index kChunkBytes = 1 << 20;
+
 Index element_bytes(const std::string& dtype) {
   if (dtype == "BOOL" || dtype.ends_with('8') || dtype.starts_with("F8_")) return 1;
   if (dtype.ends_with("16")) return 2;
@@ -51,10 +53,8 @@ TensorReader::TensorReader(const Path& path) : file_(path, File::Mode::read) {
           name(), in_bytes(kMaxHeaderBytes));
   const Index data_start = 8 + static_cast<Index>(header_bytes);
   require(data_start <= file_.size(), "{} is cut short, or damaged: it ends within its header", name());
-  std::string header(header_bytes, ' ');
-  file_.read_at(8, header.data(), length(header));
   try {
-    reading_fields("its header", [&] { read_header(header, data_start); });
+    reading_fields("its header", [&] { read_header(header_text(data_start - 8), data_start); });
   } catch (const Error& error) {
     fail("{} is damaged: {}", name(), error.what());
   }
@@ -63,6 +63,17 @@ TensorReader::TensorReader(const Path& path) : file_(path, File::Mode::read) {
   for (const auto& [dropped, kept] : metadata_) {
     if (has(kept)) entries_.emplace(dropped, entry(kept));
   }
+}
+
+/// A chunk at a time, so that a damaged length, which takes in the tensors, is found before it is all read.
+std::string TensorReader::header_text(Index bytes) const {
+  std::string header;
+  for (Index at = 0; at < bytes; at += kChunkBytes) {
+    header.resize(std::min(bytes, at + kChunkBytes));
+    file_.read_at(8 + at, header.data() + at, length(header) - at);
+    require(header.find('\0', at) == std::string::npos, "its header is not valid JSON: it holds a NUL byte");
+  }
+  return header;
 }
 
 void TensorReader::read_header(const std::string& header, Index data_start) {
@@ -109,7 +120,7 @@ void TensorReader::verify_checksum() const {
   std::uint32_t crc = 0;
   std::string chunk;
   for (Index at = 0; at < stored.offset; at += length(chunk)) {
-    chunk.resize(std::min<Index>(1 << 20, stored.offset - at));
+    chunk.resize(std::min(kChunkBytes, stored.offset - at));
     file_.read_at(at, chunk.data(), length(chunk));
     crc = extend_crc(crc, chunk);
   }
@@ -147,6 +158,21 @@ std::string TensorReader::bytes(const std::string& tensor) const {
   std::string content(entry(tensor).bytes, '\0');
   file_.read_at(entry(tensor).offset, content.data(), length(content));
   return content;
+}
+
+bool TensorReader::has_copy(const std::string& tensor, const TensorReader& other,
+                            const std::string& copy) const {
+  const Entry& mine = entry(tensor);
+  const Entry& theirs = other.entry(copy);
+  if (mine.dtype != theirs.dtype || mine.shape != theirs.shape) return false;
+  for (Index at = 0; at < mine.bytes; at += kChunkBytes) {
+    std::string chunk(std::min(kChunkBytes, mine.bytes - at), ' ');
+    std::string other_chunk = chunk;
+    file_.read_at(mine.offset + at, chunk.data(), length(chunk));
+    other.file_.read_at(theirs.offset + at, other_chunk.data(), length(chunk));
+    if (chunk != other_chunk) return false;
+  }
+  return true;
 }
 
 void TensorWriter::add(const std::string& name, const char* dtype, const Shape& shape,

@@ -37,8 +37,11 @@ class TensorReader {
   template <Real T>
   void read(const std::string& tensor, View<T> out, Index first = 0) const;
   std::string bytes(const std::string& tensor) const;
+  /// Whether `copy`, in this file or another, is `tensor` to the bit.
+  bool has_copy(const std::string& tensor, const TensorReader& other, const std::string& copy) const;
 
  private:
+  std::string header_text(Index bytes) const;
   void read_header(const std::string& header, Index data_start);
   void verify_checksum() const;
 

@@ -30,7 +30,7 @@ std::vector<std::string> check_weights(const TensorReader& file, const Layout& l
   }
   for (const Layout::Alias& alias : layout.aliases()) {
     const std::string& original = layout.tensors()[alias.tensor].name;
-    require(!file.has(alias.name) || file.bytes(alias.name) == file.bytes(original),
+    require(!file.has(alias.name) || file.has_copy(original, file, alias.name),
             "{}: {} and {} differ, so they cannot be tied", file.name(), alias.name, original);
     used.insert(alias.name);
   }

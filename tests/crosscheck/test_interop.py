@@ -1,19 +1,12 @@
 """Exports in torchscale, events in TensorBoard, and logs in pandas, by the code that the docs show."""
 
 import json
-import re
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from common import ROOT, deepnet
-
-
-def run_python_in(page):
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), names)
-    return names
+from common import deepnet, run_python_in
 
 
 @pytest.mark.parametrize("scheme", ["deepnorm", "postnorm", "prenorm", "subln"])
@@ -22,7 +15,7 @@ def test_torchscale_gives_the_same_logits(tmp_path, monkeypatch, scheme):
     tied = ["--tie-embeddings"] if scheme == "postnorm" else []
     deepnet("train", "--scheme", scheme, "--decoder-layers", 4, "--max-update", 60, "--save-dir", "run", *tied)
     deepnet("export", "run", "deep.safetensors")
-    example = run_python_in("interop.md")
+    example = run_python_in("interop.md", "torchscale")
 
     batch = {"source": example["source"].tolist(), "target": example["target"].tolist()}
     (tmp_path / "batch.json").write_text(json.dumps(batch))
@@ -60,7 +53,7 @@ def test_tensorboard_reads_a_resumed_run(tmp_path):
 def test_pandas_reads_the_logs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     deepnet("train", "--max-update", 3, "--dump", "tensors", "--save-dir", "runs/deep")
-    example = run_python_in("formats.md")
+    example = run_python_in("formats.md", "pandas")
     assert example["by_layer"].shape == (3, 12)
     total = (example["tensors"].grad_norm ** 2).groupby(example["tensors"].step).sum() ** 0.5
     assert list(total) == pytest.approx(list(example["metrics"].grad_norm), rel=1e-5)

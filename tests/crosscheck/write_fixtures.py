@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/pytorch, which tests/tools/pytorch_test.cpp compares with."""
+"""Writes tests/fixtures/pytorch and transformers, which the C++ tests compare with."""
 
 import json
 
@@ -7,6 +7,7 @@ from safetensors.torch import save_file
 
 from common import FIXTURES
 from reference import SCHEMES, Reference
+from small_checkpoints import TOKENS, figures_of, save_random
 from test_gradients import differentiate, ragged_batch
 
 
@@ -67,5 +68,21 @@ def write_fixtures():
     save_file(contents, folder / "contents.safetensors")
 
 
+def write_checkpoints():
+    """A folder of each family, each in another type, and in expected.json their figures on batch.json."""
+    folder = FIXTURES / "transformers"
+    rotary = {"rope_type": "default", "rope_theta": 20.0}
+    llama = {"hidden_size": 16, "num_key_value_heads": 2, "rope_parameters": rotary}
+    save_random(folder / "llama", "llama", torch.bfloat16, "3KB", **llama)
+    save_random(folder / "gpt2", "gpt2", torch.float16, n_inner=5)
+    save_random(folder / "openai-gpt", "openai-gpt")
+    expected = {family: figures_of(folder / family, TOKENS) for family in ("llama", "gpt2", "openai-gpt")}
+    for unread in folder.glob("*/generation_config.json"):
+        unread.unlink()
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    (folder / "batch.json").write_text(json.dumps({"tokens": TOKENS}) + "\n")
+
+
 if __name__ == "__main__":
     write_fixtures()
+    write_checkpoints()

@@ -1,3 +1,5 @@
+#include "tools/interop/export.hpp"
+
 #include "tools/cli/command.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/outputs.hpp"
@@ -6,14 +8,20 @@
 namespace deepnet::tools {
 namespace {
 
+enum class Format { torchscale, transformers };
+const Names<Format> kFormats{"torchscale", "transformers"};
+
 class ExportCommand final : public Command {
   About about() const override {
-    return {"export", "Write a run's weights as safetensors under torchscale's names",
-            "deepnet export runs/deep deep.safetensors"};
+    return {"export",
+            "Write a run's model as a folder for transformers, or its weights as one safetensors file",
+            "deepnet export runs/deep deep --format transformers"};
   }
   Settings settings() override {
     return {{"RUN", &run_, "A run folder or a snapshot"},
-            {"FILE", &file_, "The file to write"},
+            {"FILE", &file_, "The file to write, or for transformers the folder"},
+            {"format", choice(format_, kFormats),
+             "torchscale, a file under its names; or transformers, a Marian or a Llama with its tokenizer"},
             {"snapshot", choice(snapshot_, kKept),
              "last, best or average; by default the one that validated best"},
             {"vocabulary", &vocabulary_,
@@ -28,19 +36,27 @@ class ExportCommand final : public Command {
     const Snapshot snapshot(from);
     Outputs outputs = Outputs::with_flag(overwrite_);
     for (const Path& input : {Path(run_), from}) outputs.reads(input);
-    outputs.writes(file_, FileKind::exported_weights);
+    if (format_ == Format::torchscale) outputs.writes(file_, FileKind::exported_weights);
     outputs.writes(vocabulary_, FileKind::vocabulary, snapshot.vocabulary.stored());
     const Transformer model(snapshot.config.model);
-    export_weights(file_,
-                   {snapshot.config, snapshot.vocabulary, model, weights_in<float>(snapshot.file, model)});
+    const Weights<float> weights = weights_in<float>(snapshot.file, model);
+    const StoredModel stored{snapshot.config, snapshot.vocabulary, model, weights};
+    Json result{{"file", file_}, {"from", from.string()}};
+    std::string text = fmt::format("wrote {} from {}", file_, from.string());
+    if (format_ == Format::transformers) {
+      const std::string architecture = export_to_transformers(file_, stored, outputs);
+      result["architecture"] = architecture;
+      text += ", as a " + architecture;
+    } else {
+      export_weights(file_, stored);
+    }
     if (!vocabulary_.empty()) write_file(vocabulary_, snapshot.vocabulary.stored());
-    print((json_ ? to_text({{"file", file_}, {"from", from.string()}})
-                 : fmt::format("wrote {} from {}", file_, from.string())) +
-          "\n");
+    print((json_ ? to_text(result) : text) + "\n");
     return kDone;
   }
 
   std::string run_, file_, vocabulary_;
+  Format format_ = Format::torchscale;
   std::optional<Kept> snapshot_;
   bool overwrite_ = false, json_ = false;
 };

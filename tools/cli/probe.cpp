@@ -17,6 +17,17 @@ Batch first_pairs(const Batch& pairs, Index count) {
   return batch;
 }
 
+Batch random_tokens(const ModelConfig& model, Index sentences, Key key) {
+  Draws draws(key);
+  Batch batch{.source = {}, .target = {}, .verbatim = true};
+  std::vector<Token> tokens(std::min<Index>(12, model.learned_positions));
+  while (batch.size() < sentences) {
+    for (Token& token : tokens) token = static_cast<Token>(draws.below(model.vocab_size));
+    batch.add({}, tokens);
+  }
+  return batch;
+}
+
 /// A run that never had a healthy snapshot can still be looked into.
 Path snapshot_to_probe(const Path& run) {
   const auto has = [&](const char* name) {
@@ -33,9 +44,10 @@ class ProbeCommand final : public Command {
   }
   Settings settings() override {
     const Settings own{
-        {"RUN", &run_, "A trained run: probes it on its validation data, and also skips blocks of layers"},
+        {"RUN", &run_, "A trained run, or a Llama, GPT-2 or GPT folder from transformers"},
         {"weights", &weights_, "A safetensors file under torchscale's names; fresh weights by default"},
-        {"batch", &batch_, R"(A JSON file, {"source": [[ids]], "target": [[ids]]}, eos included)"},
+        {"batch", &batch_,
+         R"(A JSON file, {"source": [[ids]], "target": [[ids]]} with eos, or {"tokens": [[ids]]} as they are)"},
         {"batch-size", &batch_size_, "Pairs to run without --batch: 8, or 64 of a run's"},
         {"vocab-size", &vocab_size_, "Token ids of a fresh model; 64 by default"},
         {"save-gradients", &request_.gradients_file, "Write the gradients to this safetensors file"},
@@ -44,7 +56,7 @@ class ProbeCommand final : public Command {
         {"precision", choice(request_.precision, kPrecisions), "f32 or f64"},
         {"label-smoothing", &request_.label_smoothing, "As PyTorch defines it"},
         {"skip-blocks", &skip_blocks_,
-         "Find the loss without each of this many blocks of a stack; 5 for a run"},
+         "Find the loss without each of this many blocks of a stack; 5 for a RUN"},
         {"all", &all_, "Show every layer, not a sample of a deep stack"},
         {"csv", &csv_, "Print CSV"},
         overwrite_switch(overwrite_),
@@ -53,15 +65,50 @@ class ProbeCommand final : public Command {
                       "", toy_.settings());
   }
 
-  Batch choose_batch(const Flags& flags, const std::optional<Snapshot>& run) {
+  /// Opens what RUN or --weights names, and takes the model from it.
+  void open_weights(const Flags& flags) {
+    if (ModelFolder::is_at(run_)) {
+      request_.pretrained = &pretrained_.emplace(run_);
+      model_ = pretrained_->described().model;
+      request_.weights_name = fmt::format("{} weights", pretrained_->described().family->title);
+      for (const Setting& setting : model_settings(model_))
+        flags.refuse({setting.name.c_str()}, "the folder's config.json gives the model");
+      return;
+    }
+    if (!run_.empty()) {
+      request_.weights = &snapshot_.emplace(snapshot_to_probe(run_)).file;
+      request_.weights_name = fmt::format("weights trained at rate {:g}", snapshot_->config.lr);
+    } else if (!weights_.empty()) {
+      request_.weights = &file_.emplace(Path(weights_));
+      request_.weights_name = "the weights " + Path(weights_).filename().string();
+    } else {
+      model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
+      return;
+    }
+    model_ = model_in(*request_.weights);
+    model_.dropout = 0;
+    flags.apply(model_settings(model_));
+  }
+
+  Batch choose_batch(const Flags& flags) {
     if (!batch_.empty()) {
       request_.batch_name = "the batch " + Path(batch_).filename().string();
-      return read_batch(batch_, model_);
+      Batch batch = read_batch(batch_, model_);
+      require(!pretrained_ || batch.verbatim || pretrained_->described().starts_with_our_bos,
+              R"({} must be {{"tokens": [[ids]]}}, since this model does not start a sentence with id {})",
+              batch_, kBos);
+      return batch;
     }
-    if (run) {
-      request_.batch_name = run->config.data.name();
+    if (pretrained_) {
+      warn("without --batch the tokens are random, so the loss, the lens and the skipped blocks say little");
+      request_.batch_name = "random tokens";
+      return random_tokens(model_, batch_size_.value_or(8), Key(request_.engine.seed).fold("batch"));
+    }
+    if (snapshot_) {
+      const RunConfig& run = snapshot_->config;
+      request_.batch_name = run.data.name();
       return first_pairs(
-          load_dataset(run->config.data, run->config.key("data"), &run->vocabulary)->validation.front().pairs,
+          load_dataset(run.data, run.key("data"), &snapshot_->vocabulary)->validation.front().pairs,
           batch_size_.value_or(64));
     }
     if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
@@ -85,11 +132,13 @@ class ProbeCommand final : public Command {
     return batch;
   }
 
-  void check_outputs(const std::optional<Snapshot>& run) const {
+  void check_outputs() const {
     Outputs outputs = Outputs::with_flag(overwrite_);
     for (const std::string& input : {run_, batch_}) outputs.reads(input);
     if (request_.weights != nullptr) outputs.reads(request_.weights->name());
-    for (const Path& input : run ? run->config.inputs() : std::vector<Path>()) outputs.reads(input);
+    for (const Path& input : snapshot_ ? snapshot_->config.inputs() : std::vector<Path>())
+      outputs.reads(input);
+    for (const Path& input : pretrained_ ? pretrained_->paths() : std::vector<Path>()) outputs.reads(input);
     outputs.writes(request_.gradients_file, FileKind::gradients);
     outputs.writes(request_.logits_file, FileKind::logits);
   }
@@ -106,26 +155,15 @@ class ProbeCommand final : public Command {
     Progress progress;
     progress.stage("preparing the model");
     request_.on_stage = progress.on_stage();
-    std::optional<Snapshot> run;
-    std::optional<TensorReader> file;
-    if (!run_.empty()) request_.weights = &run.emplace(snapshot_to_probe(run_)).file;
-    if (!weights_.empty()) request_.weights = &file.emplace(Path(weights_));
-    if (run) request_.weights_name = fmt::format("weights trained at rate {:g}", run->config.lr);
-    if (file) request_.weights_name = "the weights " + Path(weights_).filename().string();
-    if (request_.weights != nullptr) {
-      model_ = model_in(*request_.weights);
-      model_.dropout = 0;
-      flags.apply(model_settings(model_));
-    }
+    open_weights(flags);
     if (!batch_.empty()) flags.refuse({"batch-size"}, "--batch gives the pairs");
-    if (!batch_.empty() || run)
+    if (!batch_.empty() || !run_.empty())
       flags.refuse({"task", "symbols", "min-length", "max-length"}, "the pairs come from --batch or the run");
-    if (request_.weights == nullptr) model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
     if (vocab_size_ != model_.vocab_size)
       flags.refuse({"vocab-size"}, "the weights have another number of token ids");
-    check_outputs(run);
+    check_outputs();
     model_.validate();
-    request_.batch = choose_batch(flags, run);
+    request_.batch = choose_batch(flags);
 
     const Transformer model(model_);
     ProbeReport report;
@@ -141,6 +179,9 @@ class ProbeCommand final : public Command {
   ModelConfig model_;
   ToyConfig toy_;
   ProbeRequest request_;
+  std::optional<Snapshot> snapshot_;
+  std::optional<TensorReader> file_;
+  std::optional<Pretrained> pretrained_;
   std::string run_, weights_, batch_;
   std::optional<Index> batch_size_, vocab_size_, skip_blocks_;
   bool all_ = false, csv_ = false, json_ = false, overwrite_ = false;

@@ -28,10 +28,29 @@ Sentences read_side(const Json& json, const char* side, const std::string& origi
   return sentences;
 }
 
+Batch read_verbatim(const Json& json, const std::string& origin, const ModelConfig& model) {
+  require(model.encoder_layers == 0,
+          R"({}: "tokens" is for a decoder-only model; give "source" and "target")", origin);
+  require(!json.contains("source") && !json.contains("target"),
+          R"({} has "tokens", so it cannot have "source" or "target")", origin);
+  Batch batch{
+      .source = {}, .target = read_side(json, "tokens", origin, model.vocab_size, false), .verbatim = true};
+  require(batch.size() > 0, "{} has no sentences", origin);
+  for (Index i = 0; i < batch.size(); ++i) {
+    require(batch.target[i].size() > 1, "{}: tokens {} has one token, which leaves none to predict", origin,
+            i);
+    batch.source.add({});
+  }
+  return batch;
+}
+
 }  // namespace
 
 Batch read_batch(const Path& path, const ModelConfig& model) {
   const Json json = read_json(path);
+  if (json.contains("tokens")) return read_verbatim(json, path.string(), model);
+  require(model.encoder_layers > 0 || json.contains("target"),
+          R"({} needs "tokens" or "target", a list of lists of token ids)", path.string());
   Batch batch{{}, read_side(json, "target", path.string(), model.vocab_size, false)};
   if (json.contains("source") || model.encoder_layers > 0) {
     batch.source = read_side(json, "source", path.string(), model.vocab_size, model.encoder_layers == 0);

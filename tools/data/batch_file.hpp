@@ -6,7 +6,7 @@
 
 namespace deepnet::tools {
 
-/// Reads {"source": [[ids]], "target": [[ids]]}.
+/// Reads {"source": [[ids]], "target": [[ids]]}, or {"tokens": [[ids]]} for a verbatim batch.
 Batch read_batch(const Path& path, const ModelConfig& model);
 
 }  // namespace deepnet::tools

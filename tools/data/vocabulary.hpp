@@ -34,6 +34,7 @@ class Vocabulary {
   /// From what kind() and stored() gave.
   static Vocabulary restore(const std::string& kind, std::string stored, const std::string& origin);
 
+  bool has_pieces() const { return pieces_ != nullptr; }
   const char* kind() const { return pieces_ ? "sentencepiece" : "words"; }
   const std::string& stored() const { return stored_; }
 

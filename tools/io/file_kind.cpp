@@ -13,9 +13,12 @@ struct Signature {
 constexpr std::string_view kTensors = R"({"__metadata__":)";
 
 // A stored file must be known for good, so a row may be added but not changed.
-constexpr std::array<Signature, 18> kSignatures{{
+constexpr std::array<Signature, 21> kSignatures{{
     {FileKind::snapshot, 8, "{", R"("deepnet_format":"snapshot")"},
     {FileKind::exported_weights, 8, kTensors, R"("deepnet_format":"export")"},
+    {FileKind::transformers, 8, kTensors, R"({"exported_by":"deepnet",)"},
+    {FileKind::transformers, 0, "{\n", R"(  "exported_by": "deepnet",)"},
+    {FileKind::transformers, 0, R"({"added_tokens":[{"content":"<pad>","id":0,)", ""},
     {FileKind::gradients, 8, kTensors, R"("deepnet_probe":"gradients")"},
     {FileKind::logits, 8, kTensors, R"("deepnet_probe":"logits")"},
     {FileKind::vocabulary, 2, "\n\x05<pad>", "<unk>"},

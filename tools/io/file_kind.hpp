@@ -10,6 +10,7 @@ enum class FileKind {
   foreign,  ///< none of ours
   snapshot,
   exported_weights,
+  transformers,  ///< any file of a folder that was exported for it
   gradients,
   logits,
   vocabulary,

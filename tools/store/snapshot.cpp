@@ -184,6 +184,8 @@ Path find_snapshot(const Path& run, std::optional<Kept> which) {
                        path.string()));
     return path;
   }
+  require(!std::filesystem::exists(run / "config.json"),
+          "{} is a folder for transformers, and not a run; only probe reads such a folder", run.string());
   fail("{} has no {}.safetensors{}", run.string(), kKept[which.value_or(Kept::last)],
        std::filesystem::exists(run / RunFolder::kDiverged)
            ? ": it diverged before it had saved a healthy snapshot"

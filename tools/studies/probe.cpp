@@ -17,22 +17,28 @@ void save_logits(const Transformer& model, const Weights<T>& weights, const Prob
 }
 
 template <Real T>
+Weights<T> weights_of(const Transformer& model, const ProbeRequest& request) {
+  if (request.pretrained != nullptr) return request.pretrained->weights<T>(model);
+  if (request.weights != nullptr) return weights_in<T>(*request.weights, model);
+  return model.initial_weights<T>(Key(request.engine.seed).fold("weights"));
+}
+
+template <Real T>
 ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
   const bool saving = !request.gradients_file.empty();
   const detail::Workload workload{
       .batch = detail::size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
-  const Key key(request.engine.seed);
+  const bool loaded = request.weights != nullptr || request.pretrained != nullptr;
   const ProbeOptions options{
       .label_smoothing = request.label_smoothing,
       .skip_blocks = request.skip_blocks,
-      .dropout_key = key.fold("dropout"),
+      .dropout_key = Key(request.engine.seed).fold("dropout"),
       .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
       .products = request.engine.products,
       .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
-      .lens = request.weights != nullptr};
-  request.on_stage(request.weights != nullptr ? "loading the weights" : "drawing the weights", 0);
-  const Weights<T> weights = request.weights != nullptr ? weights_in<T>(*request.weights, model)
-                                                        : model.initial_weights<T>(key.fold("weights"));
+      .lens = loaded};
+  request.on_stage(loaded ? "loading the weights" : "drawing the weights", 0);
+  const Weights<T> weights = weights_of<T>(model, request);
 
   std::optional<Gradients<T>> gradients;
   if (saving) gradients.emplace(model.layout());

@@ -2,6 +2,7 @@
 
 #include "models/measure/probe.hpp"
 #include "tools/config/run_config.hpp"
+#include "tools/interop/pretrained.hpp"
 #include "tools/io/console.hpp"
 #include "tools/store/foreign_weights.hpp"
 #include "tools/store/model_description.hpp"
@@ -14,7 +15,8 @@ inline const Names<Precision> kPrecisions{"f32", "f64"};
 struct ProbeRequest {
   EngineConfig engine;
   Precision precision = Precision::f32;
-  const TensorReader* weights = nullptr;  ///< fresh weights if null
+  const TensorReader* weights = nullptr;  ///< with neither of these two, the weights are fresh
+  const Pretrained* pretrained = nullptr;
   Batch batch;
   double label_smoothing = 0;
   Index skip_blocks = 0;

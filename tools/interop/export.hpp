@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tools/io/outputs.hpp"
+#include "tools/store/snapshot.hpp"
+
+namespace deepnet::tools {
+
+/// Writes a folder that stock `transformers` loads, with its tokenizer: a Marian for an encoder-decoder, and
+/// a Llama for a decoder. If the model cannot be one, or `outputs` objects, it throws before it writes
+/// anything. Returns the class of the model.
+std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs);
+
+}  // namespace deepnet::tools
