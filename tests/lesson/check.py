@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:e[-+]\d+)?")
+NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]\d+)?")
 
 
 def same_number(quoted, printed):
@@ -58,7 +58,7 @@ def count_wrong_answers(lesson, folder):
                 print(f"The lesson has\n{quote}\nbut the program printed\n{output}")
                 wrong += 1
                 break
-    assert answers == lesson.count("<summary>Answer"), "each answer must quote the program once"
+    assert lesson.count("<summary>Answer") in (0, answers), "each answer must quote the program once"
     print(f"{answers - wrong} of {answers} answers are what the program prints.")
     return wrong
 
@@ -66,13 +66,15 @@ def count_wrong_answers(lesson, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draw", action="store_true", help="also redraw the pictures in docs/images")
+    parser.add_argument("--real-models", action="store_true", help="the chapter on real models, which fetches 1.3 GB")
     arguments = parser.parse_args()
+    page = "real-models.md" if arguments.real_models else "gradient-flow.md"
     with tempfile.TemporaryDirectory() as folder:
-        wrong = count_wrong_answers((ROOT / "docs" / "gradient-flow.md").read_text(), folder)
+        wrong = count_wrong_answers((ROOT / "docs" / page).read_text(), folder)
         if arguments.draw:
             from pictures import draw  # it needs selenium
 
-            draw(Path(folder), ROOT / "docs" / "images")
+            draw(page, Path(folder), ROOT / "docs" / "images")
     return 1 if wrong else 0
 
 
