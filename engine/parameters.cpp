@@ -84,6 +84,7 @@ Weights<T>::Weights(std::shared_ptr<const Layout> layout)
 
 template <Real T>
 void Weights<T>::initialise(Key key) {
+  updates_ = 0;
   parallel_for(length(layout_->tensors()), [&](Index i) {
     const TensorInfo& tensor = layout_->tensors()[i];
     const View<T> values = (*this)[tensor];
@@ -101,6 +102,7 @@ template <Real T>
 void Weights<T>::copy_from(const Weights& other) {
   require(layout_ == other.layout_, "copy_from: the weights belong to different models");
   std::copy_n(other.data(), layout_->buffer_size(), data());
+  updates_ = other.updates_;
 }
 
 template <Real T>

@@ -24,7 +24,7 @@ enum class Role {
   norm_gain,
   norm_bias,
   bias,
-  scheme,    ///< a residual scheme's own gain, such as ReZero's
+  scheme,    ///< a residual scheme's own, such as ReZero's gain
   ffn_gate,  ///< SwiGLU's third matrix
 };
 
@@ -44,7 +44,8 @@ struct TensorInfo {
   double epsilon_factor = 1;
   double decay_factor = 1;
 
-  /// Whether it is a gain or a bias, and not a matrix. With no role, that goes by its rank.
+  /// Whether it is a gain, a bias or a scheme's own, and not one of f's matrices. With no role, that goes by
+  /// its rank.
   bool is_vector() const;
   /// Whether it is one of V, O, fc1 and fc2, which DeepNet draws β times smaller.
   bool is_on_value_path() const;
@@ -126,6 +127,10 @@ class Weights {
   View<T> operator[](const TensorInfo& tensor) { return {data() + tensor.offset, tensor.shape}; }
   View<const T> operator[](const TensorInfo& tensor) const { return {data() + tensor.offset, tensor.shape}; }
 
+  /// The updates that an Optimizer has made to them, which is a formula's t. Files keep it.
+  Index updates() const { return updates_; }
+  void set_updates(Index updates) { updates_ = updates; }
+
   /// Draws every tensor from a key folded with its name, so it does not depend on the other tensors.
   void initialise(Key key);
   /// Takes the values of weights with the same layout.
@@ -138,6 +143,7 @@ class Weights {
  private:
   std::shared_ptr<const Layout> layout_;
   detail::Pages pages_;
+  Index updates_ = 0;
 };
 
 }  // namespace deepnet

@@ -6,6 +6,10 @@
 
 namespace deepnet {
 
+/// σ(x) = 1 / (1 + e⁻ˣ), on each element.
+template <Real T>
+Var<T> sigmoid(Var<T> x);
+
 /// GPT's approximation of the GELU, on each element: ½x·(1 + tanh(√(2/π)·(x + 0.044715x³))).
 template <Real T>
 Var<T> gelu_tanh(Var<T> x);

@@ -97,7 +97,7 @@ Var<T> dropout(Var<T> x, const Dropout& mask) {
 /// LayerNorm subtracts each row's mean before it divides by the root mean square; RMSNorm does not.
 enum class NormKind { layer, rms };
 
-/// norm(sum)·gain + bias over the last axis, in one pass. The bias may be absent.
+/// norm(sum)·gain + bias over the last axis, in one pass. The gain and the bias may be absent.
 /// If `input_squares` is given, it receives the sum of the squares of the norm's input.
 template <Real T>
 Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<T> bias,

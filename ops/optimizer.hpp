@@ -18,18 +18,19 @@ struct Schedule {
 };
 
 /// The settings of SGD, or of Adam with decoupled weight decay, as in PyTorch's AdamW. Each tensor has its
-/// own factors on top of them: see TensorInfo.
+/// own factors on top of them: see TensorInfo. Muon moves the layers' matrices, and leaves the rest to Adam.
 struct OptimizerConfig {
-  enum class Kind { adam, sgd };
+  enum class Kind { adam, sgd, muon };
   Kind kind = Kind::adam;
   double beta1 = 0.9;
   double beta2 = 0.98;
   double epsilon = 1e-8;
   double weight_decay = 0;
-  double clip_norm = 0;           ///< 0: no clipping
-  double vector_lr_scale = 1;     ///< multiplies the rate of the layers' norm gains and biases
-  double embedding_lr_scale = 1;  ///< and this, that of everything outside the layers
-  bool freeze_layers = false;     ///< trains only the embeddings and the output projection
+  double clip_norm = 0;                     ///< 0: no clipping
+  double vector_lr_scale = 1;               ///< multiplies the rate of the layers' norm gains and biases
+  double embedding_lr_scale = 1;            ///< and this, that of everything outside the layers
+  bool freeze_layers = false;               ///< trains only the embeddings and the output projection
+  Products products = Products::automatic;  ///< for Muon's
 };
 
 /// Updates weights from their gradients, on all threads.
@@ -49,11 +50,13 @@ class Optimizer {
   const std::vector<double>& weight_squares() const { return weight_squares_; }
   const std::vector<double>& change_squares() const { return change_squares_; }
 
-  /// Adam's first and second moments, which are all the state there is. Empty for SGD.
+  /// Adam's first and second moments, which are all the state there is. Muon's momentum is in the first. SGD
+  /// has none.
   std::span<Weights<T>> moments() { return moments_; }
 
  private:
-  /// Part of one tensor: the unit of work, fixed so that sums do not depend on the threads.
+  /// Part of one tensor, or a whole matrix of Muon's: the unit of work, fixed so that sums do not depend on
+  /// the threads.
   struct Piece {
     Index tensor, offset, count;
     double rate_scale, epsilon, weight_decay;
@@ -66,7 +69,9 @@ class Optimizer {
   std::shared_ptr<const Layout> layout_;
   OptimizerConfig config_;
   std::vector<Weights<T>> moments_;
-  std::vector<Piece> pieces_;
+  std::vector<Piece> pieces_;  // Muon's come first
+  Index muon_pieces_ = 0;
+  std::vector<std::vector<T>> muon_scratch_;  // for each thread
   std::vector<double> weight_squares_;
   std::vector<double> change_squares_;
 };

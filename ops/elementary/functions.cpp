@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/activations.hpp"
 #include "ops/elementary.hpp"
 #include "ops/gradient_terms.hpp"
 
@@ -48,6 +49,12 @@ Var<T> tanh(Var<T> x) {
 }
 
 template <Real T>
+Var<T> sigmoid(Var<T> x) {
+  return unary(
+      "sigmoid", x, [](T v) { return 1 / (1 + std::exp(-v)); }, [](T, T y) { return y * (1 - y); });
+}
+
+template <Real T>
 Var<T> pow(Var<T> x, std::type_identity_t<T> exponent) {
   return unary(
       "pow", x, [=](T v) { return std::pow(v, exponent); },
@@ -82,6 +89,8 @@ template Var<float> sqrt(Var<float>);
 template Var<double> sqrt(Var<double>);
 template Var<float> tanh(Var<float>);
 template Var<double> tanh(Var<double>);
+template Var<float> sigmoid(Var<float>);
+template Var<double> sigmoid(Var<double>);
 template Var<float> pow(Var<float>, float);
 template Var<double> pow(Var<double>, double);
 template Var<float> relu(Var<float>);

@@ -74,6 +74,10 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
   const kernels::Sum<T> terms = terms_of("norm", sum);
   const Var<T> skip = sum.skip;
   const Var<T> branch = sum.branch;
+  if (!gain) {
+    gain = branch.tape().make("constant", {terms.cols});
+    std::ranges::fill(gain.value(), T{1});
+  }
   require(gain.shape() == Shape{terms.cols}, "norm: x is {} but the gain is {}", branch.shape(),
           gain.shape());
   if (bias)

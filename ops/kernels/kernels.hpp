@@ -172,11 +172,10 @@ struct CachedQuery {
   Index group = 1;  ///< so many heads in a row share one head of the keys and values
 };
 
+inline constexpr Index kMostLanes = 16;
+
 /// A weight for each row, padded to whole vectors.
-inline Index cached_query_scratch(Index rows) {
-  constexpr Index kMostLanes = 16;
-  return rows + kMostLanes;
-}
+inline Index cached_query_scratch(Index rows) { return rows + kMostLanes; }
 
 /// Rotary positions on the first `heads` heads of each row of x. The other columns are copied.
 template <Real T>
@@ -186,6 +185,25 @@ struct Turn {
   Index heads = 0;
   T direction = 1;  ///< −1 turns back
 };
+
+/// For each token, output stream i is Σⱼ w(i, j) times input stream j.
+template <Real T>
+struct Mixing {
+  Index tokens = 0, outputs = 0, inputs = 0, dim = 0;
+  const T* w = nullptr;  ///< [tokens, outputs, inputs]
+  const T* x = nullptr;  ///< [tokens, inputs, dim]
+
+  Matrix<const T> weights(Index token) const { return matrix(w + token * outputs * inputs, outputs, inputs); }
+};
+
+/// For each token, exp(logits) with its columns and then its rows scaled to sum to 1, `rounds` times.
+template <Real T>
+struct Sinkhorn {
+  Index tokens = 0, n = 0, rounds = 0;
+  const T* logits = nullptr;  ///< [tokens, n, n]
+  T* scratch = nullptr;       ///< sinkhorn_scratch() numbers
+};
+inline Index sinkhorn_scratch(Index n, Index rounds) { return (2 * rounds + 1) * n * n * kMostLanes; }
 
 /// What a softmax needs to know of a run of logits x.
 struct LogitSums {
@@ -237,6 +255,12 @@ struct Table {
   void (*swiglu)(Matrix<const T> x, T* out);
   void (*swiglu_backward)(Matrix<const T> x, const T* dy, T* out);
   void (*rotate)(const Turn<T>&, T* out);
+
+  void (*mix)(const Mixing<T>&, T* out);
+  void (*mix_backward)(const Mixing<T>&, const T* dy, T* dx, bool accumulate);
+  void (*mix_weight_gradient)(const Mixing<T>&, const T* dy, T* dw);
+  void (*sinkhorn)(const Sinkhorn<T>&, T* out);
+  void (*sinkhorn_backward)(const Sinkhorn<T>&, const T* dy, T* out);
 
   T (*log_sum_exp)(Index count, const T* x);
   /// x ← exp(x − max x)

@@ -258,6 +258,74 @@ void rotate(const Turn<T>& turn, T* out) {
   }
 }
 
+/// Calls visit(w, x, y) with the offsets of the three numbers in each term y += w·x.
+template <Real T, typename Visit>
+void for_each_term(const Mixing<T>& m, Visit visit) {
+  for (Index w = 0; w < m.tokens * m.outputs * m.inputs; ++w) {
+    const Index input = w / (m.outputs * m.inputs) * m.inputs + w % m.inputs;
+    for (Index c = 0; c < m.dim; ++c) visit(w, input * m.dim + c, w / m.inputs * m.dim + c);
+  }
+}
+
+template <Real T>
+void mix(const Mixing<T>& m, T* out) {
+  std::fill_n(out, m.tokens * m.outputs * m.dim, T{0});
+  for_each_term(m, [&](Index w, Index x, Index y) { out[y] += m.w[w] * m.x[x]; });
+}
+
+template <Real T>
+void mix_backward(const Mixing<T>& m, const T* dy, T* dx, bool accumulate) {
+  if (!accumulate) std::fill_n(dx, m.tokens * m.inputs * m.dim, T{0});
+  for_each_term(m, [&](Index w, Index x, Index y) { dx[x] += m.w[w] * dy[y]; });
+}
+
+template <Real T>
+void mix_weight_gradient(const Mixing<T>& m, const T* dy, T* dw) {
+  std::fill_n(dw, m.tokens * m.outputs * m.inputs, T{0});
+  for_each_term(m, [&](Index w, Index x, Index y) { dw[w] += m.x[x] * dy[y]; });
+}
+
+/// For each entry of an n×n matrix, the sum of its column in an even step, and of its row in an odd one.
+Row line_sums(const Row& m, Index n, Index step) {
+  Row sums(m.size());
+  for (Index i = 0; i < n * n; ++i) {
+    for (Index k = 0; k < n; ++k) sums[i] += step % 2 == 0 ? m[k * n + i % n] : m[i / n * n + k];
+  }
+  return sums;
+}
+
+/// One token's matrix before the first scaling, and after each.
+template <Real T>
+std::vector<Row> scalings(const Sinkhorn<T>& s, Index token) {
+  Row m(s.n * s.n);
+  for (Index i = 0; i < length(m); ++i) m[i] = std::exp(double{s.logits[token * length(m) + i]});
+  std::vector<Row> all{m};
+  for (Index step = 0; step < 2 * s.rounds; ++step) {
+    std::ranges::transform(m, line_sums(m, s.n, step), m.begin(), std::divides());
+    all.push_back(m);
+  }
+  return all;
+}
+
+template <Real T>
+void sinkhorn(const Sinkhorn<T>& s, T* out) {
+  for (Index t = 0; t < s.tokens; ++t) out = std::ranges::copy(scalings(s, t).back(), out).out;
+}
+
+template <Real T>
+void sinkhorn_backward(const Sinkhorn<T>& s, const T* dy, T* out) {
+  for (Index t = 0; t < s.tokens; ++t) {
+    const std::vector<Row> m = scalings(s, t);
+    Row g = m.back();
+    for (double& entry : g) entry *= *dy++;
+    for (Index step = 2 * s.rounds - 1; step >= 0; --step) {
+      const Row sums = line_sums(g, s.n, step);
+      for (Index i = 0; i < length(g); ++i) g[i] -= m[step + 1][i] * sums[i];
+    }
+    out = std::ranges::copy(g, out).out;
+  }
+}
+
 template <Real T>
 LogitSums exponentiate_logits(Index count, T* x) {
   const double logits = std::accumulate(x, x + count, 0.0);
@@ -307,6 +375,11 @@ constexpr Table<T> kTable{{product<T>, nullptr, nullptr},
                           swiglu<T>,
                           swiglu_backward<T>,
                           rotate<T>,
+                          mix<T>,
+                          mix_backward<T>,
+                          mix_weight_gradient<T>,
+                          sinkhorn<T>,
+                          sinkhorn_backward<T>,
                           log_sum_exp<T>,
                           exponentiate_logits<T>,
                           scale_and_shift<T>,

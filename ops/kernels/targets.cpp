@@ -37,6 +37,7 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 #include "ops/kernels/norm-inl.hpp"
 #include "ops/kernels/activation-inl.hpp"
 #include "ops/kernels/rotation-inl.hpp"
+#include "ops/kernels/streams-inl.hpp"
 #include "ops/kernels/update-inl.hpp"
 // clang-format on
 
@@ -59,6 +60,11 @@ Table<T> table() {
           swiglu<T>,
           swiglu_backward<T>,
           rotate<T>,
+          mix<T>,
+          mix_backward<T>,
+          mix_weight_gradient<T>,
+          sinkhorn<T>,
+          sinkhorn_backward<T>,
           log_sum_exp<T>,
           exponentiate_logits<T>,
           scale_and_shift<T>,

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ops/kernels/kernels.hpp"
+#include "ops/optim/muon.hpp"
 
 namespace deepnet {
 namespace {
@@ -42,7 +42,7 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
       change_squares_(layout->tensors().size()) {
   require(config.beta1 >= 0 && config.beta1 < 1 && config.beta2 >= 0 && config.beta2 < 1,
           "Adam's betas must be in [0, 1), not {} and {}", config.beta1, config.beta2);
-  if (config.kind == OptimizerConfig::Kind::adam) {
+  if (config.kind != OptimizerConfig::Kind::sgd) {
     moments_.emplace_back(layout);
     moments_.emplace_back(layout);
   }
@@ -51,18 +51,23 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
   const double least_epsilon = std::sqrt(double{std::numeric_limits<T>::min()});
   const Index first = layout->part_start(part, parts);
   const Index end = layout->part_start(part + 1, parts);
+  const auto by_muon = [&](Index tensor) {
+    return config.kind == OptimizerConfig::Kind::muon && detail::is_for_muon(layout->tensors()[tensor]);
+  };
   for (Index i = 0; i < length(layout->tensors()); ++i) {
     const TensorInfo& tensor = layout->tensors()[i];
     if (tensor.offset < first || tensor.offset >= end) continue;
-    for (Index start = 0; start < tensor.shape.size(); start += kPieceSize) {
+    const Index size = by_muon(i) ? tensor.shape.size() : kPieceSize;
+    for (Index start = 0; start < tensor.shape.size(); start += size) {
       pieces_.push_back({.tensor = i,
                          .offset = tensor.offset + start,
-                         .count = std::min(kPieceSize, tensor.shape.size() - start),
+                         .count = std::min(size, tensor.shape.size() - start),
                          .rate_scale = rate_scale_of(tensor, config),
                          .epsilon = std::max(config.epsilon * tensor.epsilon_factor, least_epsilon),
                          .weight_decay = config.weight_decay * tensor.decay_factor});
     }
   }
+  muon_pieces_ = std::ranges::stable_partition(pieces_, by_muon, &Piece::tensor).begin() - pieces_.begin();
 }
 
 template <Real T>
@@ -95,22 +100,36 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
       .beta2 = static_cast<T>(config_.beta2),
       .v_correction = static_cast<T>(std::sqrt(unbias(config_.beta2)))};
 
-  parallel_for(length(pieces_), [&](Index i) {
-    Piece& piece = pieces_[i];
-    kernels::Update<T> update = common;
+  const auto move = [&](Piece& piece, kernels::Update<T> update, double correction) {
     update.count = piece.count;
     update.w = weights.data() + piece.offset;
-    update.g = gradients.values().data() + piece.offset;
-    update.m = adam ? moments_[0].data() + piece.offset : nullptr;
-    update.v = adam ? moments_[1].data() + piece.offset : nullptr;
-    update.rate = static_cast<T>(rate * piece.rate_scale * m_correction);
+    update.rate = static_cast<T>(rate * piece.rate_scale * correction);
     update.decay = static_cast<T>(1 - rate * piece.rate_scale * piece.weight_decay);
-    update.epsilon = static_cast<T>(piece.epsilon);
     const kernels::UpdateSquares squares = kernels::fastest<T>().update(update, measure);
     if (!measure) return;
     piece.weight_squares = squares.weight;
     piece.change_squares = squares.change;
+  };
+  if (muon_pieces_ > 0) {
+    muon_scratch_.resize(thread_count());
+    detail::work_queue(muon_pieces_, length(muon_scratch_), [&](Index i, Index worker) {
+      const TensorInfo& matrix = layout_->tensors()[pieces_[i].tensor];
+      const T* direction =
+          detail::muon_direction(gradients.values()[matrix], common.clip, moments_[0][matrix].data(),
+                                 config_.products, muon_scratch_[worker]);
+      move(pieces_[i], {.g = direction}, 1);
+    });
+  }
+  parallel_for(length(pieces_) - muon_pieces_, [&](Index i) {
+    Piece& piece = pieces_[muon_pieces_ + i];
+    kernels::Update<T> update = common;
+    update.g = gradients.values().data() + piece.offset;
+    update.m = adam ? moments_[0].data() + piece.offset : nullptr;
+    update.v = adam ? moments_[1].data() + piece.offset : nullptr;
+    update.epsilon = static_cast<T>(piece.epsilon);
+    move(piece, update, m_correction);
   });
+  weights.set_updates(weights.updates() + 1);
 
   if (measure) {
     std::ranges::fill(weight_squares_, 0);

@@ -214,6 +214,27 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
   }
 }
 
+TEMPLATE_TEST_CASE("the kernels on streams", "", float, double) {
+  for (const Index n : kWidths) {
+    CAPTURE(n);
+    compare_with_twin<TestType>(n, [&](const auto& table, auto& in) {
+      const TestType* x = in.take(15 * n);
+      const kernels::Mixing<TestType> mixing{5, 2, 3, n, in.take(30), x};
+      const TestType* dy = in.take(10 * n);
+      table.mix(mixing, in.take(10 * n));
+      table.mix_backward(mixing, dy, in.take(15 * n), n % 2 == 0);
+      table.mix_weight_gradient(mixing, dy, in.take(30));
+    });
+    std::vector<TestType> scratch(kernels::sinkhorn_scratch(3, 2));
+    compare_with_twin<TestType>(n, [&](const auto& table, auto& in) {
+      const kernels::Sinkhorn<TestType> sinkhorn{n, 3, 2, in.take(9 * n), scratch.data()};
+      table.sinkhorn(sinkhorn, in.take(9 * n));
+      const TestType* dy = in.take(9 * n);
+      table.sinkhorn_backward(sinkhorn, dy, in.take(9 * n));
+    });
+  }
+}
+
 TEST_CASE("huge and tiny numbers survive a norm, and an overflow is not hidden") {
   for (const kernels::Target& target : kernels::targets()) {
     for (const float size : {1e20F, 1e-30F}) {

@@ -4,6 +4,7 @@
 #include "ops/activations.hpp"
 #include "ops/elementary.hpp"
 #include "ops/positions.hpp"
+#include "ops/streams.hpp"
 #include "tests/support.hpp"
 
 namespace deepnet::test {
@@ -230,6 +231,39 @@ TEST_CASE("the ops of the modern block equal their composition") {
         };
         return slow_attention(slice(x[0], 1, 0, 6), twice(6), twice(9), kQueries, true);
       });
+}
+
+TEST_CASE("the ops on streams equal their composition") {
+  check_composition(
+      "mix_streams", {{5, 6}, {5, 57}}, [](const auto& x) { return mix_streams(x[0], x[1], 3); },
+      [](const auto& x) {
+        return reshape(matmul(reshape(x[0], {5, 2, 3}), reshape(x[1], {5, 3, 19})), {5, 38});
+      });
+  check_op("streams that mix themselves", {{3, 4}, {3, 4}},
+           [](const auto& x) { return mix_streams(x[0], x[1], 2); });
+  check_composition(
+      "copy and mean", {{3, 6}}, [](const auto& x) { return mean_of_streams(copy_to_streams(x[0], 2), 4); },
+      [](const auto& x) { return (slice(x[0], 1, 0, 3) + slice(x[0], 1, 3, 3)) / 2; });
+  check_composition(
+      "sinkhorn", {{19, 9}}, [](const auto& x) { return sinkhorn(2 * x[0], 3, 4); },
+      [](const auto& x) {
+        Var<double> m = reshape(exp(2 * x[0]), {19, 3, 3});
+        for (int round = 0; round < 4; ++round) {
+          m = m / sum(m, 1);
+          m = m / sum(m, 2);
+        }
+        return reshape(m, {19, 9});
+      });
+  check_composition(
+      "sigmoid, and a norm with no gain", {{3, 5}}, [](const auto& x) { return sigmoid(rms_norm(x[0], {})); },
+      [](const auto& x) { return 1 / (1 + exp(-over_rms(x[0]))); });
+
+  Tape<float> tape;  // a row whose exponentials all underflow
+  const Var<float> logits = tape.variable({1, 4}, {500, 300, 0, -200});
+  const Var<float> m = sinkhorn(logits, 2, 20);
+  CHECK(distance(m.value(), std::vector{0.5, 0.5, 0.5, 0.5}) < 1e-6);
+  tape.backward(sum(slice(m, 1, 0, 1)));
+  CHECK(distance(logits.grad(), std::vector{0.125, -0.125, -0.125, 0.125}) < 1e-5);
 }
 
 TEST_CASE("every op takes one Var in two places") {

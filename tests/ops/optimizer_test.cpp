@@ -1,5 +1,7 @@
 #include "ops/optimizer.hpp"
 
+#include <numeric>
+
 #include "ops/elementary.hpp"
 #include "tests/support.hpp"
 
@@ -165,6 +167,26 @@ TEST_CASE("a gradient has a norm even where its square is out of double's range"
     CHECK(near(toy.gradients.norm() / factor, 5, 1e-12));
     CHECK(near(toy.gradients.norm(1) / factor, 4, 1e-12));
   }
+}
+
+TEST_CASE("Muon's step is the same for a gradient of any size, and none for a gradient of 0") {
+  const auto layout = std::make_shared<Layout>();
+  const Parameter matrix = layout->add({{.name = "matrix", .shape = {7, 3}, .sublayer = 0}});
+  const auto step_for = [&](float size) {
+    Weights<float> weights(layout);
+    Gradients<float> gradients(layout);
+    gradients.sum_over(1, [&](Index, Tape<float>& tape, GradientSink<float>& sink) {
+      tape.backward(size *
+                    sum(weights.on(tape, matrix, &sink) * tape.variable({7, 3}, normals<float>(21, 1))));
+    });
+    REQUIRE(Optimizer<float>(layout, {.kind = OptimizerConfig::Kind::muon}).update(weights, gradients, 1, 1));
+    return copy_of(weights[layout->tensors()[0]]);
+  };
+  const std::vector<float> step = step_for(1);
+  // Its singular values are within a third of 1, so its RMS is near Adam's usual 0.2.
+  CHECK(near(std::sqrt(std::inner_product(step.begin(), step.end(), step.begin(), 0.0) / 21), 0.2, 0.07));
+  for (const float size : {1e-30F, 1e30F}) CHECK(distance(step_for(size), step) < 1e-4);
+  CHECK(step_for(0) == std::vector<float>(21));
 }
 
 }  // namespace deepnet::test
