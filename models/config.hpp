@@ -10,7 +10,8 @@ namespace deepnet {
 /// A scheme given by formulas, for `scheme = "custom"`. Each sublayer computes
 /// norm(skip·x + branch·f(x)) or, with another placement, the same sum with the norm elsewhere.
 /// The formulas may use N and M (encoder and decoder layers), L (this stack's layers), S (its sublayers),
-/// l (the layer, from 1) and decoder (1 in the decoder, else 0).
+/// l (the layer, from 1) and decoder (1 in the decoder, else 0). The three scales may also use t, the
+/// number of updates made.
 struct CustomScheme {
   std::string norm = "layer";      ///< layer or rms
   std::string placement = "post";  ///< post, pre, branch (on f's output), sandwich (pre and branch) or none

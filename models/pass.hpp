@@ -8,7 +8,8 @@
 
 namespace deepnet {
 
-/// One sublayer as backward passes it. The views are [tokens, dim], and last only for the call.
+/// One sublayer as backward passes it. The views are [tokens, dim], or as wide as all the streams, and last
+/// only for the call.
 template <Real T>
 struct Observation {
   Index sublayer = 0;  ///< its position in Transformer::places()
@@ -23,6 +24,8 @@ struct Observation {
   std::optional<double> norm_input_squares;  ///< Σ x² of what entered the sublayer's last norm, if it has one
   Offsets sentences{};                       ///< which rows belong to which sentence
   detail::RunningMean attention_entropy{};  ///< for deepnet's own use
+  View<const T> mixing{};                   ///< from Sublayer::note_mixing; null if it was not called
+  Index norm_input_size = 0;                ///< the numbers in norm_input_squares
 };
 
 /// Watches a model from outside. It is called during backward, so a recomputed value is seen once.

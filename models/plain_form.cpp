@@ -29,6 +29,7 @@ class Watcher final : public Sublayer<float> {
   Var<float> parameter(Parameter parameter) override { return pass_[parameter]; }
   Var<float> shared() const override { return pass_.tape.variable({1}, {0}); }
   Var<float> layer_input() const override { return token(); }
+  Index updates() const override { return pass_.weights.updates(); }
 
   /// Of the calls that turned x into y.
   std::optional<PlainForm> form(Var<float> x, Var<float> y) const {
@@ -55,6 +56,7 @@ class Watcher final : public Sublayer<float> {
 }  // namespace
 
 std::optional<PlainForm> plain_form(const Transformer& model, const Weights<float>& weights, Place place) {
+  if (model.plan(place.stack).streams > 1) return std::nullopt;
   const Network& network = model.detail();
   const LayerStack& layers =
       (place.stack == Stack::encoder ? network.encoder : network.decoder).value().layers;

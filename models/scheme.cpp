@@ -34,9 +34,12 @@ Norm Site::add_norm(NormKind kind, std::string_view suffix) {
 }
 
 Parameter Site::add_vector(std::string_view name, double value) {
-  const LayerBuilder block = builder().child(name_of(place.block));
-  return block.add(
-      {.name = std::string(name), .shape = {depth.model.dim}, .mean = value, .role = Role::scheme});
+  return add_tensor({.name = std::string(name), .shape = {depth.model.dim}, .mean = value});
+}
+
+Parameter Site::add_tensor(TensorInfo tensor) {
+  if (tensor.role == Role::none) tensor.role = Role::scheme;
+  return builder().child(name_of(place.block)).add(std::move(tensor));
 }
 
 void Site::share_scalar(std::string_view name, double value) {

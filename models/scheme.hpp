@@ -6,6 +6,11 @@
 //   explicit Name(Site&)                       adds one sublayer's parameters, and sets f's initial gains
 //   Var<T> connect(Var<T> x, Sublayer<T>& f)   the wiring
 //
+// With several streams, x holds them side by side. Each starts as a copy of the stack's input, and the scheme
+// adds
+//
+//   Var<T> leave(Var<T> x, const Norm& final_norm, const Pass<T>&)   the stack's output, of the model's width
+//
 // Nothing else asks which scheme is running.
 
 #include <map>
@@ -39,6 +44,7 @@ struct StackPlan {
   double rate_factor = 1;                ///< on the learning rate of every tensor in the layers
   double norm_rate_factor = 1;  ///< and this too, for the gain and bias of a norm from Site::add_norm
   double epsilon_factor = 1;    ///< on Adam's epsilon, for every tensor in the layers
+  Index streams = 1;            ///< of the model's width
 };
 
 /// A sublayer under construction.
@@ -69,6 +75,8 @@ class Site {
   Norm add_norm(NormKind kind = NormKind::layer, std::string_view suffix = "");
   /// Adds a learned vector of the model's width, such as self_attn.NAME, that starts at `value`.
   Parameter add_vector(std::string_view name, double value);
+  /// Adds a tensor of any shape, named as add_vector does.
+  Parameter add_tensor(TensorInfo tensor);
   /// Gives the layer one learned number, which its sublayers share: see Sublayer::shared().
   void share_scalar(std::string_view name, double value);
 
@@ -106,6 +114,10 @@ class Sublayer {
   virtual Var<T> shared() const = 0;
   /// What entered the first sublayer of this layer.
   virtual Var<T> layer_input() const = 0;
+  /// The updates that the weights have had.
+  virtual Index updates() const { return 0; }
+  /// Shows the observer each token's matrix from the old streams to the new: [tokens, streams·streams].
+  virtual void note_mixing(Var<T> /*matrices*/) {}
 };
 
 namespace detail {
@@ -116,6 +128,8 @@ class Wiring {
   virtual ~Wiring() = default;
   virtual Var<float> connect(Var<float> x, Sublayer<float>& f) const = 0;
   virtual Var<double> connect(Var<double> x, Sublayer<double>& f) const = 0;
+  virtual Var<float> leave(Var<float> x, const Norm& final_norm, const Pass<float>& pass) const = 0;
+  virtual Var<double> leave(Var<double> x, const Norm& final_norm, const Pass<double>& pass) const = 0;
 };
 
 template <typename Class>
@@ -124,8 +138,23 @@ class WiringOf final : public Wiring {
   explicit WiringOf(Site& site) : scheme_(site) {}
   Var<float> connect(Var<float> x, Sublayer<float>& f) const override { return scheme_.connect(x, f); }
   Var<double> connect(Var<double> x, Sublayer<double>& f) const override { return scheme_.connect(x, f); }
+  Var<float> leave(Var<float> x, const Norm& final_norm, const Pass<float>& pass) const override {
+    return output(x, final_norm, pass);
+  }
+  Var<double> leave(Var<double> x, const Norm& final_norm, const Pass<double>& pass) const override {
+    return output(x, final_norm, pass);
+  }
 
  private:
+  template <Real T>
+  Var<T> output(Var<T> x, const Norm& final_norm, const Pass<T>& pass) const {
+    if constexpr (requires { scheme_.leave(x, final_norm, pass); }) {
+      return scheme_.leave(x, final_norm, pass);
+    } else {
+      return final_norm(x, pass);
+    }
+  }
+
   Class scheme_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "engine/checkpoint.hpp"
 #include "models/sublayer_run.hpp"
+#include "ops/streams.hpp"
 
 namespace deepnet::detail {
 namespace {
@@ -17,6 +18,7 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
       plan_(scheme.plan(depth)),
       layers_before_(depth.stack == Stack::decoder ? depth.model.encoder_layers : 0) {
   const auto count = static_cast<Index>(depth.layers());
+  require_within("a scheme's streams", plan_.streams, 1, 1024);
   layers_.reserve(count);
   for (Index number = 0; number < count; ++number)
     layers_.push_back(build_layer(layout, places, scheme, depth, number));
@@ -96,6 +98,8 @@ Var<T> LayerStack::operator()(Var<T> x, const Context<T>& context) const {
   Tape<T>& tape = x.tape();
   const Index depth = length(layers_);
   const Index span = context.pass.recompute;
+  const Shape shape = x.shape();
+  if (plan_.streams > 1) x = copy_to_streams(x, plan_.streams);
   if (!tape.recording()) {
     // Nothing is needed later, so every layer works in the same memory.
     for (Index number = 0; number < depth; ++number) {
@@ -112,7 +116,11 @@ Var<T> LayerStack::operator()(Var<T> x, const Context<T>& context) const {
   } else {
     x = run_layers({0, depth}, x, context);
   }
-  return final_norm_(x, context.pass);
+  const Var<T> output = leave(x, context.pass);
+  require(output.shape() == shape,
+          "{} turns {} into {}; with several streams, its leave() must make one of them", name_, shape,
+          output.shape());
+  return output;
 }
 
 const Wiring& LayerStack::wiring_at(Place place) const {

@@ -38,8 +38,11 @@ class LayerStack {
   const StackPlan& plan() const { return plan_; }
   /// Of one of this stack's sublayers.
   const Wiring& wiring_at(Place place) const;
-  /// Absent, unless the scheme ends a stack in a norm.
-  const Norm& final_norm() const { return final_norm_; }
+  /// What the stack gives if `x` is the output of its last layer: one stream, under any final norm.
+  template <Real T>
+  Var<T> leave(Var<T> x, const Pass<T>& pass) const {
+    return layers_.back().feed_forward.wiring->leave(x, final_norm_, pass);
+  }
 
  private:
   /// A sublayer's f, and the scheme's wiring around it.

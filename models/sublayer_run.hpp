@@ -30,6 +30,8 @@ class SublayerRun final : public Sublayer<T> {
   Var<T> parameter(Parameter parameter) override { return context_.pass[parameter]; }
   Var<T> shared() const override { return shared_; }
   Var<T> layer_input() const override { return layer_input_; }
+  Index updates() const override { return context_.pass.weights.updates(); }
+  void note_mixing(Var<T> matrices) override { seen_.mixing = matrices.value(); }
 
   /// Whether the scheme called add() or add_norm().
   bool joined() const { return joined_; }
@@ -59,6 +61,7 @@ class SublayerRun final : public Sublayer<T> {
   }
   Var<T> normalise(const Norm& norm, const ResidualSum<T>& sum) {
     double* input_squares = norm && observed() ? &seen_.norm_input_squares.emplace() : nullptr;
+    if (norm) seen_.norm_input_size = sum.branch.size();
     return norm.of_sum(sum, context_.pass, input_squares);
   }
 

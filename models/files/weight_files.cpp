@@ -20,7 +20,7 @@ void save_weights(const std::filesystem::path& path, const Weights<T>& weights, 
   }
   metadata.emplace("format", "pt");  // what PyTorch's loaders look for
   detail::TensorWriter file;
-  detail::add_weights(file, weights);
+  detail::add_weights(file, metadata, weights);
   file.write(path, metadata);
 }
 

@@ -2,14 +2,29 @@
 
 #include <fmt/ranges.h>
 
+#include <charconv>
 #include <set>
 
 #include "engine/threads.hpp"
 
 namespace deepnet::detail {
 
+constexpr const char* kUpdatesKey = "deepnet_updates";
+
+Index updates_in(const TensorReader& file) {
+  if (!file.metadata().contains(kUpdatesKey)) return 0;
+  const std::string& text = file.metadata().at(kUpdatesKey);
+  const char* end = text.data() + text.size();
+  Index updates = -1;
+  require(std::from_chars(text.data(), end, updates).ptr == end && updates >= 0 && updates < Index{1} << 53,
+          "{} is damaged: its {} is not a count", file.name(), kUpdatesKey);
+  return updates;
+}
+
 template <Real T>
-void add_weights(TensorWriter& file, const Weights<T>& weights) {
+void add_weights(TensorWriter& file, Metadata& metadata, const Weights<T>& weights) {
+  metadata.erase(kUpdatesKey);
+  if (weights.updates() > 0) metadata[kUpdatesKey] = std::to_string(weights.updates());
   const std::vector<TensorInfo>& tensors = weights.layout()->tensors();
   for (const TensorInfo& tensor : tensors) file.add(tensor.name, weights[tensor]);
   for (const Layout::Alias& alias : weights.layout()->aliases())
@@ -53,13 +68,14 @@ std::string listed(const std::vector<std::string>& names) {
 template <Real T>
 Weights<T> read_weights(const TensorReader& file, const std::shared_ptr<const Layout>& layout) {
   Weights<T> weights(layout);
+  weights.set_updates(updates_in(file));
   const std::vector<TensorInfo>& tensors = layout->tensors();
   parallel_for(length(tensors), [&](Index i) { file.read(tensors[i].name, weights[tensors[i]]); });
   return weights;
 }
 
-template void add_weights(TensorWriter&, const Weights<float>&);
-template void add_weights(TensorWriter&, const Weights<double>&);
+template void add_weights(TensorWriter&, Metadata&, const Weights<float>&);
+template void add_weights(TensorWriter&, Metadata&, const Weights<double>&);
 template Weights<float> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
 template Weights<double> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
 

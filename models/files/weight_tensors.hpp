@@ -7,9 +7,13 @@
 
 namespace deepnet::detail {
 
-/// Adds every tensor. A tied matrix is written under each of its names.
+/// Adds every tensor, and to `metadata` any count of updates. A tied matrix is written under each of its
+/// names.
 template <Real T>
-void add_weights(TensorWriter& file, const Weights<T>& weights);
+void add_weights(TensorWriter& file, Metadata& metadata, const Weights<T>& weights);
+
+/// What add_weights noted; 0 if the file does not say.
+Index updates_in(const TensorReader& file);
 
 /// Refuses a file that lacks a tensor, or has one of another shape; messages call the layout "this MODEL".
 /// Returns the file's floating-point tensors that the layout does not use.

@@ -31,7 +31,7 @@ class Lens final : public Observer<T> {
     const Var<T> x = tape_.variable(seen.output.shape(), {seen.output.begin(), seen.output.end()});
     const std::span<const Token> labels = labels_of(tape_, batch_, {0, batch_.size()}, network_.prompt());
     LossTotals totals;
-    network_.output.value().loss(tower_.layers.final_norm()(x, pass), labels, pass,
+    network_.output.value().loss(tower_.layers.leave(x, pass), labels, pass,
                                  {.tokens = batch_.scored_tokens(), .totals = &totals},
                                  network_.tied_table(pass));
     losses[place.layer] = totals.nll / static_cast<double>(totals.tokens);

@@ -45,6 +45,33 @@ TokenSums sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch
   return sums;
 }
 
+/// Sets each token's n×n `product` to itself times its matrix in `mixing`. An empty one is the identity.
+/// Returns the sum over the tokens of the largest Σ|entry| in a row or a column.
+template <Real T>
+double extend_products(View<const T> mixing, std::vector<double>& products) {
+  const auto n = static_cast<Index>(std::llround(std::sqrt(mixing.cols())));
+  require(n * n == mixing.cols(), "note_mixing: {} has no square matrix in each row", mixing.shape());
+  std::vector<double> extended(mixing.begin(), mixing.end());
+  std::vector<double> sums;
+  double total = 0;
+  for (Index first = 0; first < mixing.size(); first += n * n) {
+    sums.assign(2 * n, 0);
+    for (Index i = 0; i < n * n; ++i) {
+      double& entry = extended[first + i];
+      if (!products.empty()) {
+        entry = 0;
+        for (Index k = 0; k < n; ++k)
+          entry += products[first + i / n * n + k] * mixing[first + k * n + i % n];
+      }
+      sums[i / n] += std::abs(entry);
+      sums[n + i % n] += std::abs(entry);
+    }
+    total += std::ranges::max(sums);
+  }
+  products = std::move(extended);
+  return total;
+}
+
 std::optional<double> mean_of(Squares sum, Squares count) {
   return count > 0 ? std::optional(static_cast<double>(sum / count)) : std::nullopt;
 }
@@ -56,7 +83,7 @@ template <Real T>
 struct LayerRecorder<T>::Sums {
   Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
   Squares norm_input = 0, norm_elements = 0;
-  Squares similarity = 0, sentences = 0, entropy = 0, queries = 0;
+  Squares similarity = 0, sentences = 0, entropy = 0, queries = 0, stream_gain = 0, mixed_tokens = 0;
   // Of its tensors.
   Squares grad = 0;
   double weight = 0, change = 0;
@@ -75,10 +102,15 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
     if (seen.skip.data() != seen.input.data()) s.skip = sum_of_squares(seen.skip);
     if (seen.norm_input_squares) {
       s.norm_input = *seen.norm_input_squares;
-      s.norm_elements = s.elements;
+      s.norm_elements = static_cast<Squares>(seen.norm_input_size);
     }
     s.entropy = seen.attention_entropy.sum;
     s.queries = seen.attention_entropy.count;
+    if (owner_.extras_ == Extras::measure && seen.mixing.data() != nullptr) {
+      s.stream_gain = extend_products(seen.mixing, mixing_products_);
+      s.mixed_tokens = static_cast<Squares>(seen.mixing.rows());
+    }
+    if (owner_.starts_stack(seen.sublayer)) mixing_products_.clear();
     const bool ends_layer = owner_.model_.places()[seen.sublayer].block == Block::feed_forward;
     if (!ends_layer) {
       s.output = sum_of_squares(seen.output);
@@ -99,6 +131,7 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
  private:
   const LayerRecorder& owner_;
   std::vector<T> scratch_;
+  std::vector<double> mixing_products_;  // of the sublayers that backward has passed in this stack
 };
 
 template <Real T>
@@ -137,11 +170,11 @@ bool LayerRecorder<T>::starts_stack(Index sublayer) const {
 
 template <Real T>
 void LayerRecorder<T>::add_activations(detail::Ranks& ranks) {
-  constexpr std::array kFields{&Sums::elements,         &Sums::input,      &Sums::skip,
-                               &Sums::branch,           &Sums::output,     &Sums::output_grad,
-                               &Sums::input_dot_output, &Sums::norm_input, &Sums::norm_elements,
-                               &Sums::similarity,       &Sums::sentences,  &Sums::entropy,
-                               &Sums::queries};
+  constexpr std::array kFields{&Sums::elements,         &Sums::input,       &Sums::skip,
+                               &Sums::branch,           &Sums::output,      &Sums::output_grad,
+                               &Sums::input_dot_output, &Sums::norm_input,  &Sums::norm_elements,
+                               &Sums::similarity,       &Sums::sentences,   &Sums::entropy,
+                               &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens};
   for (Index shard = 0; shard < active_shards_; ++shard) {
     for (std::size_t i = 0; i < totals_.size(); ++i) {
       for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
@@ -205,7 +238,8 @@ void LayerRecorder<T>::fill_layers() {
                       .update_norm = std::sqrt(s.change),
                       .output_rms = root(s.output / s.elements),
                       .branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input)),
-                      .attention_entropy = mean_of(s.entropy, s.queries)};
+                      .attention_entropy = mean_of(s.entropy, s.queries),
+                      .stream_gain = mean_of(s.stream_gain, s.mixed_tokens)};
     if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
     statistics_.sublayers.push_back(part);
 

@@ -21,6 +21,9 @@ struct LayerFigures {
   std::optional<double> attention_entropy{};
   /// From probe(), for the last stack's layers: the loss if the model ended after this one.
   std::optional<double> lens_loss{};
+  /// If asked for, under a scheme that mixes streams. Multiply a token's matrices from here to the end of the
+  /// stack: this is the product's largest sum of sizes in a row or a column, as a mean over the tokens.
+  std::optional<double> stream_gain{};
 };
 
 struct TensorFigures {
@@ -42,7 +45,7 @@ struct LayerStatistics {
 template <Real T = float>
 class LayerRecorder final : public detail::StepObserver<T> {
  public:
-  /// Whether to measure turn_degrees and attention_entropy, which cost too much for every step.
+  /// Whether to measure turn_degrees, attention_entropy and stream_gain, which cost too much for every step.
   enum class Extras { skip, measure };
   explicit LayerRecorder(Transformer model, Extras extras = Extras::skip);
   ~LayerRecorder() override;

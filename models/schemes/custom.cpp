@@ -4,6 +4,8 @@
 namespace deepnet {
 namespace {
 
+using detail::Formula;
+
 /// Where the norms go.
 struct Placement {
   bool on_input = false;
@@ -29,7 +31,7 @@ NormKind parse_norm(const std::string& word) {
 /// Sets the plan's factors on the optimizer to those of one layer.
 void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
   const auto factor = [&](const char* name, const std::string& formula) {
-    const double value = detail::evaluate(name, formula, depth, layer);
+    const double value = Formula(name, formula, depth, layer).constant();
     require<UsageError>(value >= 0, "{}: '{}' is {} in {} layer l = {}, and cannot be negative", name,
                         formula, value, name_of(depth.stack), layer + 1);
     return value;
@@ -42,28 +44,25 @@ void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
 
 /// The scheme that ModelConfig::custom spells out.
 struct Custom {
-  /// The constants of the last layer.
+  /// The constants of the last layer, before the first update.
   static StackPlan plan(const Depth& depth) {
     const CustomScheme& given = depth.model.custom;
     const NormKind kind = parse_norm(given.norm);
     const Placement where = parse_placement(given.placement);
     const auto last = static_cast<Index>(depth.layers()) - 1;
-    StackPlan plan{detail::evaluate("skip-scale", given.skip_scale, depth, last),
-                   detail::evaluate("init-gain", given.init_gain, depth, last)};
+    StackPlan plan{Formula("skip-scale", given.skip_scale, depth, last).after(0),
+                   Formula("init-gain", given.init_gain, depth, last).constant()};
     if (where.on_input || where.on_branch) plan.final_norm = kind;
     set_factors(plan, depth, last);
     return plan;
   }
 
-  explicit Custom(Site& site) {
+  explicit Custom(Site& site)
+      : skip_scale("skip-scale", site.depth.model.custom.skip_scale, site.depth, site.place.layer),
+        branch_scale("branch-scale", site.depth.model.custom.branch_scale, site.depth, site.place.layer),
+        norm_scale("norm-scale", site.depth.model.custom.norm_scale, site.depth, site.place.layer) {
     const CustomScheme& given = site.depth.model.custom;
-    const auto value = [&](const char* name, const std::string& formula) {
-      return detail::evaluate(name, formula, site.depth, site.place.layer);
-    };
-    skip_scale = value("skip-scale", given.skip_scale);
-    branch_scale = value("branch-scale", given.branch_scale);
-    norm_scale = value("norm-scale", given.norm_scale);
-    site.value_gain = value("init-gain", given.init_gain);
+    site.value_gain = Formula("init-gain", given.init_gain, site.depth, site.place.layer).constant();
     set_factors(site.plan, site.depth, site.place.layer);
 
     const NormKind kind = parse_norm(given.norm);
@@ -75,15 +74,16 @@ struct Custom {
 
   template <Real T>
   Var<T> connect(Var<T> x, Sublayer<T>& f) const {
-    const auto scaled = [&](const Norm& norm, Var<T> y) {
-      return norm && norm_scale != 1 ? residual<T>({.branch = y, .branch_scale = norm_scale}) : y;
+    const Index t = f.updates();
+    const auto scaled = [factor = norm_scale.after(t)](const Norm& norm, Var<T> y) {
+      return norm && factor != 1 ? residual<T>({.branch = y, .branch_scale = factor}) : y;
     };
     const Var<T> input = scaled(on_input, f.norm(on_input, x));
     const Var<T> branch = scaled(on_branch, f.norm(on_branch, f(input)));
-    return scaled(on_sum, f.add_norm(on_sum, skip_scale, x, branch, branch_scale));
+    return scaled(on_sum, f.add_norm(on_sum, skip_scale.after(t), x, branch, branch_scale.after(t)));
   }
 
-  double skip_scale, branch_scale, norm_scale;
+  Formula skip_scale, branch_scale, norm_scale;
   Norm on_input, on_branch, on_sum;  // an absent norm does nothing
 };
 

@@ -4,8 +4,30 @@
 
 namespace deepnet::detail {
 
-/// The value of the formula given as setting `name`, at a layer (from 0). See CustomScheme for its variables.
-/// A bad formula is a UsageError that gives its position.
-double evaluate(const char* name, const std::string& formula, const Depth& depth, Index layer);
+/// A formula of a CustomScheme, at one layer.
+class Formula {
+ public:
+  /// `name` is its setting, and `layer` counts from 0. A bad formula is a UsageError that gives its position.
+  /// The model's config, which holds `text`, must outlast this.
+  Formula(const char* name, const std::string& text, const Depth& depth, Index layer);
+
+  /// Its value after so many updates. Only the first is sure to be finite.
+  double after(Index updates) const { return follows_step_ ? evaluate(updates) : first_; }
+  /// Its value, for a setting that cannot follow the step.
+  double constant() const;
+
+ private:
+  double evaluate(Index updates) const;
+
+  const char* name_;
+  const std::string& text_;
+  Depth depth_;
+  Index layer_;
+  bool follows_step_ = false;
+  double first_ = 1;
+};
+
+/// Whether one of the scales of a model, which has been built, has t in it.
+bool follows_step(const ModelConfig& model);
 
 }  // namespace deepnet::detail

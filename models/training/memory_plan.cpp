@@ -85,9 +85,10 @@ class Estimate {
     for (const Stack stack : model.stacks()) {
       const double tokens = stack == Stack::encoder ? source : target;
       const LayerCost cost = layer_cost(model, stack);
-      stacks_.push_back({Depth{config, stack}.layers(),
-                         workers * (cost.bytes + number_bytes * tokens * cost.numbers_a_token),
-                         workers * number_bytes * tokens * dim});
+      stacks_.push_back(
+          {Depth{config, stack}.layers(),
+           workers * (cost.bytes + number_bytes * tokens * cost.numbers_a_token),
+           workers * number_bytes * tokens * dim * static_cast<double>(model.plan(stack).streams)});
     }
 
     // The constants are fitted to measured peaks.
@@ -165,7 +166,8 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
   const SearchPlan plan = plan_search(transformer, pairs.source, options);
   const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(model) : 0);
   constexpr double kGrowth = 1.4;  // the outputs' part of the cache grows by doubling
-  const auto a_running_token = static_cast<double>(8 * model.dim + hidden_columns(model));
+  const Index streams = transformer.plan(transformer.stacks().front()).streams;
+  const auto a_running_token = static_cast<double>(8 * streams * model.dim + hidden_columns(model));
   std::vector<double> batches;
   for (const Range& batch : plan.batches) {
     double numbers = 0;

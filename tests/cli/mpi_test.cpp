@@ -46,13 +46,19 @@ TEST_CASE("ranks give one process's gradients and updates, with uneven and empty
   }
 }
 
-TEST_CASE("a snapshot resumes on another number of ranks") {
+TEST_CASE("a snapshot resumes on another number of ranks, also under Muon and with a scale that has t") {
   const Terminal deepnet;
-  REQUIRE(deepnet(kRagged + "--save-dir alone --max-update 6").status == 0);
-  CHECK(on_ranks(deepnet, 3, kRagged + "--save-dir moved --max-update 2").status == 0);
-  CHECK(on_ranks(deepnet, 2, "train --resume --save-dir moved --max-update 4").status == 0);
-  CHECK(deepnet("train --resume --save-dir moved --max-update 6").status == 0);
-  CHECK(distance(logged_numbers(deepnet, "moved"), logged_numbers(deepnet, "alone")) < 1e-3);
+  for (const std::string flags :
+       {"",
+        "--optimizer muon --scheme custom --branch-scale 0.2+t/4 --positions learned --max-positions 30"}) {
+    CAPTURE(flags);
+    const std::string train = kRagged + flags + " --overwrite";
+    REQUIRE(deepnet(train + " --save-dir alone --max-update 6").status == 0);
+    CHECK(on_ranks(deepnet, 3, train + " --save-dir moved --max-update 2").status == 0);
+    CHECK(on_ranks(deepnet, 2, "train --resume --save-dir moved --max-update 4").status == 0);
+    CHECK(deepnet("train --resume --save-dir moved --max-update 6").status == 0);
+    CHECK(distance(logged_numbers(deepnet, "moved"), logged_numbers(deepnet, "alone")) < 1e-3);
+  }
 }
 
 TEST_CASE("one rank's failure ends them all, and leaves a good snapshot") {

@@ -47,6 +47,24 @@ TEST_CASE("a stopped run resumes to the same bits, with other threads and recomp
   }
 }
 
+TEST_CASE("Muon, several streams, the later blocks and a scale with t all resume to the same bits") {
+  const Terminal deepnet;
+  write_corpus(deepnet);
+  for (const std::string flags :
+       {"--scheme mhc --optimizer muon --positions rotary --activation swiglu --kv-heads 1 --no-biases",
+        "--scheme resi-dual --positions learned --max-positions 20", "--scheme custom --branch-scale t/30"}) {
+    CAPTURE(flags);
+    const std::string train = fmt::format("{} {} --valid-interval 4 --overwrite", kRun, flags);
+    REQUIRE(deepnet(train + " --max-update 12 --save-dir whole").status == 0);
+    REQUIRE(deepnet(train + " --max-update 7 --save-dir parts").status == 0);
+    REQUIRE(deepnet("train --resume --max-update 12 --threads 3 --recompute 1 --save-dir parts").status == 0);
+    CHECK((record_of(deepnet, "parts") == record_of(deepnet, "whole")));
+    // Those who read a snapshot have the t of its training.
+    const double validated = Json::parse(deepnet.read("parts/summary.json"))["valid"]["loss"];
+    CHECK(near(deepnet("probe parts/last.safetensors --json").json()["loss"], validated, 1e-4));
+  }
+}
+
 TEST_CASE("a run in bf16 resumes to the same bits, and may go on in the other precision") {
   const Terminal deepnet;
   write_corpus(deepnet);

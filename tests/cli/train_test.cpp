@@ -282,16 +282,25 @@ TEST_CASE("escape codes in a corpus or a name do not reach the terminal") {
 #ifndef DEEPNET_SANITIZED
 TEST_CASE(
     "the memory estimate is near the peak for a deep and narrow model, where bookkeeping outweighs the "
-    "numbers") {
+    "numbers, and for the modern block with streams") {
   const Terminal deepnet;
-  const Json summary = deepnet(
-                           "train --encoder-layers 500 --decoder-layers 500 --dim 8 --ffn-dim 16 "
-                           "--max-update 2 --threads 2 --json")
-                           .json();
-  CHECK(near(summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>(), 1,
-             0.15));
+  for (const std::string flags : {"--encoder-layers 500 --decoder-layers 500 --dim 8 --ffn-dim 16",
+                                  "--encoder-layers 0 --decoder-layers 100 --scheme mhc --positions rotary "
+                                  "--activation swiglu --kv-heads 1"}) {
+    const Json summary = deepnet("train --max-update 2 --threads 2 --json " + flags).json();
+    CAPTURE(flags);
+    CHECK(near(summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>(), 1,
+               0.15));
+  }
 }
 #endif
+
+TEST_CASE("the advice does not take a scale's change with t for the work of the rate") {
+  const Terminal deepnet;
+  const std::string train = "train --max-update 3 --lr 1e-5 --warmup-updates 1 --scheme custom" + kSmall;
+  CHECK(has(deepnet(train + "--branch-scale 0.1").out, "in proportion to the first"));
+  CHECK(!has(deepnet(train + "--branch-scale t/10").out, "in proportion to the first"));
+}
 
 TEST_CASE("Adam's flags reach the optimizer, and the cosine reaches the log") {
   const Terminal deepnet;

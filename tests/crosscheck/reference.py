@@ -10,8 +10,9 @@ import torch
 from torch.nn import functional
 
 SCHEMES = "postnorm prenorm deepnorm postnorm-init prenorm-rms rezero b2t olmo2 admin subln keel".split()
-SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam"]
-RMS = {"prenorm-rms", "olmo2", "keel"}
+SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam", "resi-dual", "mhc"]
+RMS = {"prenorm-rms", "olmo2", "keel", "mhc"}
+STREAMS = {"resi-dual": 2, "mhc": 4}
 FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep"}
 
 
@@ -40,7 +41,8 @@ class Reference:
         self.layers = {"encoder": encoder_layers, "decoder": decoder_layers}
         self.block = block or Block()
         self.weights = {}
-        self.outputs, self.attended = {}, {}  # of the last pass: by layer, and by attention
+        self.updates = 0
+        self.outputs, self.attended, self.mixings = {}, {}, {}  # of the last pass: by layer, attention and sublayer
 
     def tensor(self, name, *shape, mean=0.0):
         if name not in self.weights:
@@ -130,9 +132,33 @@ class Reference:
             case "keel":
                 total = (len(blocks) * self.layers[stack] if layer else 1) * x + f(self.norm(norm, x))
                 return total if (layer, block) == (0, "self_attn") else self.norm(norm + "_outer", total)
+            case "resi-dual":
+                post_norm, total = x.chunk(2, -1)
+                u = f(post_norm)
+                return torch.cat([self.norm(norm, post_norm + u), total + u], -1)
+            case "mhc":
+                return self.hyper_connection(f"{prefix}{block}.mixing", x, lambda y: f(self.norm(norm, y)))
+            case "branch-norm":
+                return self.norm(norm, x + min(1, self.updates / (3 * (layer + 1))) * f(x))
             case "b2t" if block == "ffn":
                 return self.norm(norm, layer_input + x + f(x))
         return self.norm(norm, (self.alpha(stack) if self.scheme == "deepnorm" else 1) * x + f(x))
+
+    def hyper_connection(self, name, x, f):
+        z = functional.rms_norm(x, x.shape[-1:], eps=1e-5)
+        parts = (z @ self.tensor(name + ".weight", 24, 4 * self.dim).T).split([4, 4, 16], -1)
+        pre, post, logits = (
+            self.tensor(f"{name}.{kind}_scale", 1, mean=0.7) * zp + self.tensor(f"{name}.{kind}_bias", zp.shape[-1])
+            for kind, zp in zip(("pre", "post", "matrix"), parts, strict=True)
+        )
+        m = logits.unflatten(-1, (4, 4)).exp()
+        for _ in range(20):
+            m = m / m.sum(-2, keepdim=True)
+            m = m / m.sum(-1, keepdim=True)
+        self.mixings[name] = m
+        h = x.unflatten(-1, (4, -1))
+        u = f((pre.sigmoid()[..., None] * h).sum(-2))
+        return (m @ h + 2 * post.sigmoid()[..., None] * u[..., None, :]).flatten(-2)
 
     def stack(self, stack, sentences, memory=None):
         tokens = pad(sentences, 0)
@@ -144,6 +170,7 @@ class Reference:
             x = x + sinusoids(length, self.dim)
         if self.block.positions == "learned":
             x = x + self.tensor(stack + ".embed_positions.weight", 24, self.dim)[:length] * math.sqrt(self.dim)
+        x = x.repeat(1, 1, STREAMS.get(self.scheme, 1))
         blocks = ["self_attn", "encoder_attn", "ffn"] if memory else ["self_attn", "ffn"]
         for layer in range(self.layers[stack]):
             layer_input = x
@@ -153,6 +180,10 @@ class Reference:
         return self.final_norm(stack, x), real
 
     def final_norm(self, stack, x):
+        if self.scheme == "resi-dual":
+            return x[..., : self.dim] + self.norm(stack + ".layer_norm", x[..., self.dim :])
+        if self.scheme == "mhc":
+            return self.norm(stack + ".layer_norm", x.unflatten(-1, (4, -1)).mean(-2))
         return self.norm(stack + ".layer_norm", x) if self.scheme in FINAL_NORM else x
 
     def loss(self, sources, targets, smoothing=0.0, read_layer=None):
@@ -186,6 +217,14 @@ class Reference:
         entropy = torch.special.entr(weights).sum(-1).mean(1) / keys.double().log()
         return entropy[real & (keys > 1)].mean().item()
 
+    def stream_gain(self, stack, layer):
+        product = torch.eye(4).double()
+        for name, m in self.mixings.items():
+            if name.startswith(stack) and int(name.split(".")[2]) >= layer:
+                product = m @ product
+        gains = torch.maximum(*(torch.linalg.matrix_norm(product, order) for order in (1, math.inf)))
+        return gains[self.outputs[stack, layer][1]].mean().item()
+
     def contents(self, sources, targets):
         """What the layers hold, each figure in the order of the forward pass."""
         last = self.layers["decoder"] or self.layers["encoder"]
@@ -193,6 +232,7 @@ class Reference:
             "lens_loss": [self.loss(sources, targets, read_layer=layer).item() for layer in range(last)],
             "token_similarity": [self.token_similarity(*place) for place in self.outputs],
             "attention_entropy": [self.attention_entropy(name) for name in self.attended],
+            "stream_gain": [self.stream_gain(*place) for place in self.outputs if self.mixings],
         }
 
 

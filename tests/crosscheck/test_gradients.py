@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 import torch
@@ -58,7 +59,9 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, block, toler
     assert gradients.keys() == model.weights.keys()
     for name, weight in model.weights.items():
         # A key bias's gradient is rounding noise around zero, so it is held against the key weight's.
-        scale = model.weights[name.replace("k_proj.bias", "k_proj.weight")].grad.norm()
+        # So are some of mHC's, at the ends of a stack, where the streams are equal or are about to be averaged.
+        sibling = re.sub(r"mixing\..*", "mixing.weight", name.replace("k_proj.bias", "k_proj.weight"))
+        scale = max(model.weights[sibling].grad.norm(), weight.grad.norm())
         assert (gradients[name] - weight.grad).norm() <= tolerance * scale, name
     for row in result["layers"]:
         own = [

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "models/files/weight_files.hpp"
 #include "ops/elementary.hpp"
 #include "tests/models/small_models.hpp"
 #include "tests/scratch.hpp"
@@ -130,6 +131,31 @@ TEST_CASE("formulas that spell a scheme give its bits") {
   }
 }
 
+TEST_CASE("a scale with t is the constant that the weights' updates make it, also from a file") {
+  ModelConfig config = small_config("custom");
+  config.custom = {.skip_scale = "1+t", .branch_scale = "min(1, t/(4*l))", .norm_scale = "t"};
+  const Transformer following(config);
+  config.custom = {.skip_scale = "4", .branch_scale = "min(1, 3/(4*l))", .norm_scale = "3"};
+  const Transformer fixed(config);
+  Weights<float> weights = busy_weights<float>(following);
+  weights.set_updates(3);
+  const Scratch scratch;
+  save_weights(scratch / "weights", weights);
+  CHECK(gradient_of(following, load_weights<float>(scratch / "weights", following.layout()), 2, 1) ==
+        gradient_of(fixed, busy_weights<float>(fixed), 2));
+}
+
+TEST_CASE("a scheme with several streams must leave with one") {
+  struct Forgetful {
+    static StackPlan plan(const Depth& /*depth*/) { return {.streams = 2}; }
+    explicit Forgetful(Site& /*site*/) {}
+    static Var<float> connect(Var<float> x, Sublayer<float>& f) { return f.add(1, x, x); }
+    static Var<double> connect(Var<double> x, Sublayer<double>& f) { return f.add(1, x, x); }
+  };
+  const Transformer model(small_config("deepnorm"), make_scheme<Forgetful>("mine", "", "", ""));
+  CHECK_REFUSED("its leave() must make one", gradient_of(model, busy_weights<float>(model)));
+}
+
 TEST_CASE("a scheme's factors reach the tensors in the layers, and no others") {
   const auto has_factors = [](const Transformer& model, const char* name, double rate, double epsilon) {
     return distance(factors_of(model, name), std::vector{rate, epsilon}) < 1e-15;
@@ -165,6 +191,11 @@ TEST_CASE("a bad formula is reported with its position") {
   CHECK_REFUSED("at character 5", build("(2*L"));
   CHECK_REFUSED("a decimal takes a point", build("0,5"));
   CHECK_REFUSED("is inf in encoder layer l = 2", build("1/(l-2)"));
+  CHECK_REFUSED("is inf in encoder layer l = 6 at t = 0", build("1/t"));
+  CHECK_REFUSED("at character 7 of 'l>=2?t=1:1': to compare, write ==", build("l>=2?t=1:1"));
+  CHECK_REFUSED("init-gain: '1+t' has t", Transformer({.scheme = "custom", .custom = {.init_gain = "1+t"}}));
+  CHECK_REFUSED("layer-lr-scale: '1+t' has t",
+                Transformer({.scheme = "custom", .custom = {.layer_lr_scale = "1+t"}}));
   CHECK_REFUSED("skip-scale", build(""));
   CHECK_REFUSED("at most 1000", build(std::string(2000, '(')));
 }

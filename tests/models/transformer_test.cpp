@@ -15,6 +15,8 @@ TEST_CASE("every scheme, architecture and block passes finite differences, and f
       const std::vector<double> gradient = gradient_of(model, weights);
       const std::vector<float> in_float = gradient_of(model, busy_weights<float>(model));
 
+      REQUIRE(distance(in_float, gradient) < 1e-3);
+
       const Batch batch = ragged_batch(config);
       Tape<double> tape;
       Draws draws{Key(5)};
@@ -22,13 +24,17 @@ TEST_CASE("every scheme, architecture and block passes finite differences, and f
       double worst_in_float = 0;
       for (const TensorInfo& tensor : model.layout()->tensors()) {  // one element of each
         const auto own = std::span(gradient).subspan(tensor.offset, tensor.shape.size());
-        const double size = std::max(std::ranges::max(own), -std::ranges::min(own));
+        double size = std::max(std::ranges::max(own), -std::ranges::min(own));
         if (tensor.inert) {
           CHECK(size < 1e-14);
           continue;
         }
-        worst_in_float =
-            std::max(worst_in_float, distance(std::span(in_float).subspan(tensor.offset, own.size()), own));
+        // mHC's mixing has next to no effect at the ends of a stack, where the streams are equal or are
+        // averaged.
+        if (has(tensor.name, ".mixing.")) size = std::max(size, 1e-3);
+        for (Index i = tensor.offset; i < tensor.offset + length(own); ++i) {
+          worst_in_float = std::max(worst_in_float, std::abs(in_float[i] - gradient[i]) / size);
+        }
         const Index at = tensor.offset + draws.below(tensor.shape.size());
         const auto loss_at = [&, centre = weights.data()[at]](double shift) {
           const Scope<double> scope(tape, Recording::off);

@@ -119,7 +119,7 @@ TEST_CASE("a config reads back what it wrote") {
 TEST_CASE("a bad config names its line and its cause") {
   CHECK_REFUSED("my.toml, line 2: unknown key 'warmup_update'; did you mean warmup-updates?",
                 from_toml("lr = 1\nwarmup_update = 3"));
-  CHECK_REFUSED("my.toml, line 1: optimizer must be one of adam, sgd, not 'Adam'",
+  CHECK_REFUSED("my.toml, line 1: optimizer must be one of adam, sgd, muon, not 'Adam'",
                 from_toml("optimizer = 'Adam'"));
   CHECK_REFUSED("vector-lr-scale must be auto", from_toml("vector-lr-scale = 'nan'"));
   CHECK_REFUSED("recompute must be auto, off or", from_toml("recompute = 0"));

@@ -12,8 +12,8 @@ namespace {
 using namespace tools;
 
 const std::vector<std::string> kPublished{
-    "postnorm", "prenorm", "deepnorm", "postnorm-init", "prenorm-rms",    "rezero",    "b2t",
-    "olmo2",    "admin",   "subln",    "keel",          "prenorm-scaled", "completep", "deepnorm-adam"};
+    "postnorm", "prenorm", "deepnorm", "postnorm-init",  "prenorm-rms", "rezero",        "b2t",       "olmo2",
+    "admin",    "subln",   "keel",     "prenorm-scaled", "completep",   "deepnorm-adam", "resi-dual", "mhc"};
 
 std::string weights_of(const std::string& scheme) { return fixture("pytorch/" + scheme + ".safetensors"); }
 
@@ -27,6 +27,44 @@ std::vector<double> numbers_in(const TensorReader& file, const std::string& tens
   std::vector<double> numbers(file.entry(tensor).shape.size());
   file.read<double>(tensor, {numbers.data(), {length(numbers)}});
   return numbers;
+}
+
+/// The largest relative error, against a trajectory of PyTorch's, of ten updates from the weights `start`.
+double trajectory_error(const std::string& name, const Transformer& model, const std::string& start,
+                        OptimizerConfig::Kind optimizer = OptimizerConfig::Kind::adam) {
+  const TrainingOptions options{.schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
+                                .optimizer = {.kind = optimizer,
+                                              .epsilon = 1e-3,
+                                              .weight_decay = 0.1,
+                                              .clip_norm = 1,
+                                              .vector_lr_scale = 0.5},
+                                .label_smoothing = 0.1,
+                                .shards = 2,
+                                .recompute = 1};
+  const Batch pairs = read_batch(fixture("pytorch/batch.json"), model.config());
+  Learner learner(model, weights_in<float>(TensorReader(start), model), options);
+  LayerRecorder recorder(model);
+
+  // A row for each update: the loss, the whole gradient's norm, and each layer's.
+  std::vector<double> actual;
+  for (Index step = 1; step <= 10; ++step) {
+    Batch batch;
+    for (Index i = 0; i < pairs.size(); ++i) {
+      if (i != step % pairs.size()) batch.add(pairs.source[i], pairs.target[i]);
+    }
+    const StepResult result = learner.step(batch, step, &recorder);
+    actual.insert(actual.end(), {result.loss(), result.grad_norm});
+    for (const LayerFigures& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
+  }
+  const std::vector<double> expected =
+      numbers_in(TensorReader(fixture("pytorch/trajectories.safetensors")), name);
+  REQUIRE(actual.size() == expected.size());
+  double worst = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    REQUIRE(std::isfinite(actual[i]));
+    worst = std::max(worst, std::abs(actual[i] / expected[i] - 1));
+  }
+  return worst;
 }
 
 }  // namespace
@@ -68,45 +106,26 @@ TEST_CASE("every scheme gives the similarities, entropies and lens losses that P
     check("token_similarity", found.layers, &LayerFigures::token_similarity);
     check("attention_entropy", found.sublayers, &LayerFigures::attention_entropy);
     check("lens_loss", found.layers, &LayerFigures::lens_loss);
+    if (scheme == "mhc") check("stream_gain", found.layers, &LayerFigures::stream_gain);
   }
 }
 
 TEST_CASE("ten updates of every scheme give the losses and the gradient norms that PyTorch gave") {
-  const TensorReader trajectories(fixture("pytorch/trajectories.safetensors"));
-  const TrainingOptions options{
-      .schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
-      .optimizer = {.epsilon = 1e-3, .weight_decay = 0.1, .clip_norm = 1, .vector_lr_scale = 0.5},
-      .label_smoothing = 0.1,
-      .shards = 2,
-      .recompute = 1};
   for (const std::string& scheme : kPublished) {
-    const std::string start = weights_of(scheme == "subln" ? "subln-wide" : scheme);
-    const Transformer model = model_in_file(start, scheme);
-    const Batch pairs = read_batch(fixture("pytorch/batch.json"), model.config());
-    Learner learner(model, weights_in<float>(TensorReader(start), model), options);
-    LayerRecorder recorder(model);
-
-    // A row for each update: the loss, the whole gradient's norm, and each layer's.
-    std::vector<double> actual;
-    for (Index step = 1; step <= 10; ++step) {
-      Batch batch;
-      for (Index i = 0; i < pairs.size(); ++i) {
-        if (i != step % pairs.size()) batch.add(pairs.source[i], pairs.target[i]);
-      }
-      const StepResult result = learner.step(batch, step, &recorder);
-      actual.insert(actual.end(), {result.loss(), result.grad_norm});
-      for (const LayerFigures& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
-    }
-    const std::vector<double> expected = numbers_in(trajectories, scheme);
-    REQUIRE(actual.size() == expected.size());
-    double worst = 0;
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      REQUIRE(std::isfinite(actual[i]));
-      worst = std::max(worst, std::abs(actual[i] / expected[i] - 1));
-    }
     CAPTURE(scheme);
-    CHECK(worst < 1e-4);
+    const std::string start = weights_of(scheme == "subln" ? "subln-wide" : scheme);
+    CHECK(trajectory_error(scheme, model_in_file(start, scheme), start) < 1e-4);
   }
+}
+
+TEST_CASE("so do ten updates under Muon, and ten with a scale that follows the step") {
+  for (const auto& [name, scheme] : {std::pair("muon", "deepnorm-adam"), {"muon-mhc", "mhc"}}) {
+    const std::string start = weights_of(scheme);
+    CHECK(trajectory_error(name, model_in_file(start, scheme), start, OptimizerConfig::Kind::muon) < 1e-4);
+  }
+  ModelConfig config = model_in_file(weights_of("postnorm"), "custom").config();
+  config.custom.branch_scale = "min(1, t/(3*l))";
+  CHECK(trajectory_error("branch-norm", Transformer(config), weights_of("postnorm")) < 1e-4);
 }
 
 }  // namespace deepnet::test

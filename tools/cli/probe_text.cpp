@@ -61,6 +61,15 @@ std::string contents_text(const ProbeReport& report, bool all) {
          table.text();
 }
 
+std::string streams_text(const std::vector<LayerFigures>& layers) {
+  const std::optional<double> gain = std::ranges::max(layers, {}, &LayerFigures::stream_gain).stream_gain;
+  if (!gain) return "";
+  return fmt::format(
+      "The largest stream_gain is {:.3f}. At 1 the mixing of the streams, over any number of layers, "
+      "amplifies nothing.\n",
+      *gain);
+}
+
 std::string skipped_text(const std::vector<SkippedBlock>& blocks) {
   if (blocks.empty()) return "";
   Table table("lrrr", {"without", "layers", "loss", "increase"});
@@ -98,7 +107,7 @@ std::string probe_text(const ProbeReport& report, bool all) {
   std::string text =
       model_text(report.model) +
       fmt::format("loss {:.4f}, gradient norm {}\n\n", result.loss, norm_text(result.grad_norm)) +
-      gradients.text() + contents_text(report, all);
+      gradients.text() + contents_text(report, all) + streams_text(result.statistics.layers);
   if (hidden > 0)
     text += fmt::format("{} layers are not shown; --all, --csv and --json give every one.\n", hidden);
   if (underflows > 0) {

@@ -53,7 +53,8 @@ Settings model_settings(ModelConfig& model) {
           {"norm", &custom.norm, "layer or rms"},
           {"norm-placement", &custom.placement, "post, pre, branch, sandwich or none"},
           {"skip-scale", &custom.skip_scale,
-           "A formula in N, M, L (this stack's layers), S (its sublayers), l (from 1) and decoder"},
+           "A formula in N, M, L (this stack's layers), S (its sublayers), l (from 1), decoder and t "
+           "(updates made)"},
           {"branch-scale", &custom.branch_scale, "A formula that multiplies f(x)"},
           {"norm-scale", &custom.norm_scale, "A formula that multiplies each norm's output"},
           {"init-gain", &custom.init_gain, "A formula for the gain on the deviation of V, O, fc1 and fc2"},

@@ -55,7 +55,8 @@ Settings RunConfig::settings() {
   all = with_group(
       all, "Optimizer",
       {
-          {"optimizer", choice(optimizer, kOptimizers), "adam or sgd"},
+          {"optimizer", choice(optimizer, kOptimizers),
+           "adam, sgd, or muon for the layers' matrices with Adam for the rest"},
           {"adam-betas", two_betas(adam_betas), "The decay of Adam's first and second moments", kFree},
           {"adam-eps", &adam_eps, "Adam's epsilon, before a scheme's own factor", kFree},
           {"lr", &lr, "The peak learning rate", kFree},
@@ -170,7 +171,7 @@ void RunConfig::warn_of_unused() {
   if (data.toy.has_words())
     mention(without(data.toy.settings(), {"task"}), "it is for copy, reverse and sort");
   if (data.text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
-  if (optimizer != OptimizerConfig::Kind::adam) {
+  if (optimizer == OptimizerConfig::Kind::sgd) {
     for (const char* name : {"adam-betas", "adam-eps", "eps-scale"})
       mention(named(name), "the optimizer is not adam");
   }
@@ -227,7 +228,8 @@ OptimizerConfig RunConfig::optimizer_config() const {
           .weight_decay = weight_decay,
           .clip_norm = clip_norm,
           .vector_lr_scale = vector_lr_scale.value_or(by_depth),
-          .freeze_layers = freeze_layers};
+          .freeze_layers = freeze_layers,
+          .products = engine.products};
 }
 
 Schedule RunConfig::schedule() const {

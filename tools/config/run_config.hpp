@@ -6,7 +6,7 @@
 
 namespace deepnet::tools {
 
-inline const Names<OptimizerConfig::Kind> kOptimizers{"adam", "sgd"};
+inline const Names<OptimizerConfig::Kind> kOptimizers{"adam", "sgd", "muon"};
 
 enum class Scheduler { constant, inverse_sqrt, cosine };
 inline const Names<Scheduler> kSchedulers{"constant", "inverse_sqrt", "cosine"};

@@ -74,8 +74,8 @@ const std::string& field(const TensorReader& file, const char* key) {
 void save_snapshot(const Path& path, const StoredModel& stored, const TrainingState* state,
                    std::span<const Weights<float>> moments) {
   TensorWriter file;
-  detail::add_weights(file, stored.weights);
   Metadata metadata = metadata_of(stored, "snapshot");
+  detail::add_weights(file, metadata, stored.weights);
   if (state != nullptr) {
     metadata["state"] = to_text({{"step", state->step},
                                  {"epoch", state->position.epoch},
@@ -104,6 +104,7 @@ Weights<float> average_weights(const std::vector<Path>& files, const Transformer
   std::vector<float> values;
   for (const Path& path : files) {
     const TensorReader file(path);
+    mean.set_updates(std::max(mean.updates(), detail::updates_in(file)));
     for (const TensorInfo& tensor : model.layout()->tensors()) {
       values.resize(tensor.shape.size());
       file.read<float>(tensor.name, {values.data(), tensor.shape});

@@ -6,6 +6,7 @@
 namespace deepnet::tools {
 
 Json setup_of(const RunConfig& config) {
+  const Names<OptimizerConfig::Kind> optimizer_titles{"Adam", "SGD", "Muon"};
   const ModelConfig& model = config.model;
   return {{"scheme", model.scheme},
           {"overrides", overrides_text(model)},
@@ -13,7 +14,7 @@ Json setup_of(const RunConfig& config) {
           {"decoder_layers", model.decoder_layers},
           {"dim", model.dim},
           {"data", config.data.name()},
-          {"optimizer", config.optimizer == OptimizerConfig::Kind::adam ? "Adam" : "SGD"},
+          {"optimizer", optimizer_titles[config.optimizer]},
           {"lr", config.lr},
           {"warmup", config.warmup_updates},
           {"updates", config.max_update}};

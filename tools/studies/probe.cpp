@@ -88,7 +88,8 @@ Json to_json(const ProbeReport& report) {
     json["layers"].back().update({{"output_grad_norm", layer.output_grad_norm},
                                   {"turn_degrees", layer.turn_degrees},
                                   {"token_similarity", or_null(layer.token_similarity)},
-                                  {"lens_loss", or_null(layer.lens_loss)}});
+                                  {"lens_loss", or_null(layer.lens_loss)},
+                                  {"stream_gain", or_null(layer.stream_gain)}});
   }
   for (const LayerFigures& sublayer : result.statistics.sublayers) {
     json["sublayers"].push_back(to_json(sublayer));

@@ -54,7 +54,7 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep))
 void SweepSetup::warn_of_unused() const {
   RunConfig config = first_config();
   for (const Cell& cell : cells_) {
-    if (cell.config.optimizer == OptimizerConfig::Kind::adam) config.optimizer = OptimizerConfig::Kind::adam;
+    if (cell.config.optimizer != OptimizerConfig::Kind::sgd) config.optimizer = cell.config.optimizer;
     config.freeze_layers = config.freeze_layers && cell.config.freeze_layers;
   }
   config.warn_of_unused();

@@ -83,7 +83,7 @@ void change_scheme(RunConfig& retry, Diagnosis& found) {
   found.advice.emplace_back(
       "No rate or warm-up is likely to help much, since the harm is done before the first update. Use a "
       "scheme whose layers start near the identity.");
-  const bool adam = retry.optimizer == OptimizerConfig::Kind::adam;
+  const bool adam = retry.optimizer != OptimizerConfig::Kind::sgd;
   retry.model.scheme = adam ? "deepnorm-adam" : "deepnorm";
   retry.model.alpha = retry.model.beta = std::nullopt;
   retry.model.custom = {};

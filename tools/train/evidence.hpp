@@ -49,7 +49,7 @@ struct Evidence {
   /// The highest learning rate of the updates that were made.
   double peak_rate() const;
   /// The model update that one step at that rate would make on the fresh model, scaled from the first step's.
-  /// Nothing if the first was not measured, or too large to scale.
+  /// Nothing if the first was not measured, or cannot be scaled.
   std::optional<double> peak_update() const;
   /// Whether the first step moved the output too far to scale from.
   bool first_update_saturated() const;

@@ -113,7 +113,7 @@ void Setup::plan_resources(const Host& host, double resident_bytes) {
   detail::Workload workload{.batch = share,
                             .shards = config.shards,
                             .threads = thread_count(),
-                            .parameter_copies = config.optimizer == OptimizerConfig::Kind::adam ? 4 : 2,
+                            .parameter_copies = config.optimizer == OptimizerConfig::Kind::sgd ? 2 : 4,
                             .neighbours = host.neighbours,
                             .resident_bytes = resident_bytes,
                             .decodes_while_training = config.valid_metric != Metric::loss};

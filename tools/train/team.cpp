@@ -43,6 +43,9 @@ void move_moments(Cluster& cluster, std::span<Weights<float>> moments, Order ord
 void share_weights(Cluster& cluster, Weights<float>& weights) {
   cluster.broadcast_bytes(0,
                           std::as_writable_bytes(std::span(weights.data(), weights.layout()->buffer_size())));
+  Index updates = weights.updates();
+  cluster.broadcast_bytes(0, std::as_writable_bytes(std::span(&updates, 1)));
+  weights.set_updates(updates);
 }
 
 }  // namespace

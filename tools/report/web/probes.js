@@ -17,6 +17,10 @@ const PROBE_QUANTITIES = {
   },
   norm_input_rms: QUANTITIES.norm_input_rms,
   branch_ratio: QUANTITIES.branch_ratio,
+  stream_gain: {
+    name: "gain of the streams' mixing", values: [0, 1],
+    howToRead: "The largest row or column sum of the mixing matrices' product, from a layer to the end of its stack. At 1 it amplifies nothing.",
+  },
   turn_degrees: {
     name: "turn of the stream (degrees)", values: [0],
     howToRead: "The angle between a layer's input and its output. A layer that turns the stream by 0° is the identity.",
