@@ -130,6 +130,7 @@ TEST_CASE("a damaged folder or an unfit batch is refused, and an index cannot le
   CHECK(deepnet.refuses("probe gpt2 --heads 1", 2, "config.json gives the model"));
   CHECK(
       deepnet.refuses("probe gpt2 --save-logits gpt2/model.safetensors --overwrite", 2, "destroy an input"));
+  CHECK(deepnet.refuses("probe --weights gpt2/model.safetensors", 2, "deepnet probe gpt2"));
   CHECK(deepnet.refuses("translate gpt2", 1, "only probe reads such a folder"));
   const auto refuses_batch = [&](const std::string& batch, std::string_view cause) {
     deepnet.write("bad.json", batch);

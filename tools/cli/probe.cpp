@@ -75,6 +75,12 @@ class ProbeCommand final : public Command {
         flags.refuse({setting.name.c_str()}, "the folder's config.json gives the model");
       return;
     }
+    const Path given = run_.empty() ? weights_ : run_;
+    const Path folder = given.filename() == ModelFolder::kWeights ? given.parent_path() : given;
+    require<UsageError>(
+        !ModelFolder::is_at(folder) || !std::filesystem::exists(folder / ModelFolder::kConfig),
+        "give a model from transformers as its folder alone: deepnet probe {}",
+        shell_quoted(folder.string()));
     if (!run_.empty()) {
       request_.weights = &snapshot_.emplace(snapshot_to_probe(run_)).file;
       request_.weights_name = fmt::format("weights trained at rate {:g}", snapshot_->config.lr);

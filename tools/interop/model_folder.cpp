@@ -7,7 +7,7 @@ namespace deepnet::tools {
 namespace {
 
 constexpr Index kMaxConfigBytes = Index{1} << 20;
-constexpr Index kMaxIndexBytes = Index{4} << 20;
+constexpr Index kMaxIndexBytes = Index{2} << 20;
 
 /// A pipe under such a name would never end.
 Path regular_file(const Path& folder, const std::string& name) {
