@@ -6,10 +6,10 @@
 //   explicit Name(Site&)                       adds one sublayer's parameters, and sets f's initial gains
 //   Var<T> connect(Var<T> x, Sublayer<T>& f)   the wiring
 //
-// With several streams, x holds them side by side. Each starts as a copy of the stack's input, and the scheme
-// adds
+// With several streams, x holds them side by side, and each starts as a copy of the stack's input. The class
+// then also says how they become the stack's output:
 //
-//   Var<T> leave(Var<T> x, const Norm& final_norm, const Pass<T>&)   the stack's output, of the model's width
+//   Var<T> leave(Var<T> x, const Norm& final_norm, const Pass<T>&)
 //
 // Nothing else asks which scheme is running.
 

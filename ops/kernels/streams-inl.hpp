@@ -47,7 +47,7 @@ void mix_weight_gradient(const Mixing<T>& arguments, const T* dy, T* dw) {
 template <typename T>
 class Scalings {
  public:
-  HWY_INLINE Scalings(const Sinkhorn<T>& s, Index first)
+  HWY_NOINLINE Scalings(const Sinkhorn<T>& s, Index first)
       : n_(s.n),
         count_(2 * s.rounds),
         first_(first),
@@ -103,7 +103,7 @@ class Scalings {
   }
   /// Lowers each line of the logits to a maximum of 0, which its scaling undoes, and writes their
   /// exponentials.
-  HWY_INLINE void exponentiate_lines(Index step, T* logits) const {
+  HWY_NOINLINE void exponentiate_lines(Index step, T* logits) const {
     for (Index line = 0; line < n_; ++line) {
       Vector<T> top = splat(std::numeric_limits<T>::lowest());
       along(step, line, [&](Index at) DEEPNET_LAMBDA { top = hn::Max(top, io_.load(logits + at)); });
