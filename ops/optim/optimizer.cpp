@@ -67,7 +67,8 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
                          .weight_decay = config.weight_decay * tensor.decay_factor});
     }
   }
-  muon_pieces_ = std::ranges::stable_partition(pieces_, by_muon, &Piece::tensor).begin() - pieces_.begin();
+  const auto is_muons = [&](const Piece& piece) { return by_muon(piece.tensor); };
+  muon_pieces_ = std::stable_partition(pieces_.begin(), pieces_.end(), is_muons) - pieces_.begin();
 }
 
 template <Real T>

@@ -40,6 +40,7 @@ class Marian {
   Converted convert() && {
     const std::vector<Place>& places = model_.places();
     std::vector<PlainForm> forms;
+    forms.reserve(places.size());
     for (const Place& place : places) forms.push_back(form_at(place));
     from_.needs(config_.positions == "sinusoidal",
                 fmt::format("Marian's positions are sinusoidal, and these are {}", config_.positions));
