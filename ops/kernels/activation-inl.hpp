@@ -50,12 +50,23 @@ void gelu_backward(Index count, const T* x, const T* dy, T* out) {
   });
 }
 
+/// 1 / x. AVX-512 divides slowly, and its estimate of 14 bits needs only one Newton step.
+template <typename T>
+HWY_INLINE Vector<T> reciprocal(Vector<T> x) {
+  if constexpr (std::is_same_v<T, float> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+    const Vector<T> estimate = hn::ApproximateReciprocal(x);
+    return hn::MulAdd(estimate, hn::NegMulAdd(estimate, x, splat(T{1})), estimate);
+  } else {
+    return hn::Div(splat(T{1}), x);
+  }
+}
+
 /// σ(z) = 1 / (1 + e⁻ᶻ), from an exponential that cannot overflow.
 template <typename T>
 HWY_INLINE Vector<T> logistic(Vector<T> z) {
   const Vector<T> small = exp_keeping_nan<T>(hn::Neg(hn::Abs(z)));
   const Vector<T> one = splat(T{1});
-  return hn::Div(hn::IfThenElse(hn::Lt(z, splat(T{0})), small, one), hn::Add(one, small));
+  return hn::Mul(hn::IfThenElse(hn::Lt(z, splat(T{0})), small, one), reciprocal<T>(hn::Add(one, small)));
 }
 
 /// The slope of x·σ(z), given σ(z) and x·dz/dx.
@@ -88,11 +99,15 @@ void gelu_tanh_backward(Index count, const T* x, const T* dy, T* out) {
   });
 }
 
+/// In a deep model neither the result's memory nor backward's x is in cache, so they are fetched this far on.
+inline constexpr Index kAhead = 512;
+
 template <typename T>
 void swiglu(const Matrix<const T> x, T* out) {
   const Index n = x.cols / 2;
   for (Index r = 0; r < x.rows; ++r) {
     for_vectors<T>(n, [&](auto io, Index c) DEEPNET_LAMBDA {
+      fetch(out, r * n + c + kAhead);
       const Vector<T> g = io.load(&x(r, c));
       io.store(hn::Mul(hn::Mul(g, io.load(&x(r, n + c))), logistic<T>(g)), out + r * n + c);
     });
@@ -104,6 +119,8 @@ void swiglu_backward(const Matrix<const T> x, const T* dy, T* out) {
   const Index n = x.cols / 2;
   for (Index r = 0; r < x.rows; ++r) {
     for_vectors<T>(n, [&](auto io, Index c) DEEPNET_LAMBDA {
+      fetch(&x(r, c), 2 * kAhead);
+      fetch(&x(r, n + c), 2 * kAhead);
       const Vector<T> g = io.load(&x(r, c));
       const Vector<T> d = io.load(dy + r * n + c);
       const Vector<T> gate = logistic<T>(g);
