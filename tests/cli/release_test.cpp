@@ -58,4 +58,16 @@ TEST_CASE("runs and sweeps of format 2 resume") {
   CHECK(deepnet("sweep" + data + "--save-dir sweep --lrs 0.1").json()["cells"].size() == 2);
 }
 
+TEST_CASE("snapshots with streams, Muon, t and the later blocks resume") {
+  for (const auto& [scheme, loss] :
+       {std::pair("mhc", 2.122832), {"custom", 1.981149}, {"resi-dual", 2.042553}}) {
+    const Terminal deepnet;
+    std::filesystem::create_directory(deepnet / "run");
+    std::filesystem::copy(fixture(fmt::format("v2/later/{}.safetensors", scheme)),
+                          deepnet / "run/last.safetensors");
+    const Json summary = deepnet("train --resume --json --save-dir run --max-update 8").json();
+    CHECK((summary["model"]["scheme"] == scheme && near(summary["valid"]["loss"], loss, 1e-3)));
+  }
+}
+
 }  // namespace deepnet::test
