@@ -50,7 +50,7 @@ def check_translations(folder, model, tokenizer, lines, tag="", flags=()):
     "flags",
     [
         "--scheme deepnorm",
-        "--scheme deepnorm --tie-embeddings --dropout 0.05 --max-update 800",
+        "--scheme deepnorm --tie-embeddings --dropout 0.05 --lr 1e-3 --max-update 800",
         "--scheme deepnorm-adam --encoder-layers 40 --decoder-layers 30",
         "--scheme postnorm --encoder-layers 2 --decoder-layers 1 --activation gelu --dim 45 --heads 3",
         "--scheme postnorm-init --activation gelu-tanh --heads 4 --kv-heads 2 --no-biases",
