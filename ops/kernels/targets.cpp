@@ -44,44 +44,14 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 #include "ops/kernels/rotation-inl.hpp"
 #include "ops/kernels/streams-inl.hpp"
 #include "ops/kernels/update-inl.hpp"
+#include "ops/kernels/table-inl.hpp"
 // clang-format on
-
-template <Real T>
-Table<T> table() {
-  return {kMultiplier<T>,
-          attend<T>,
-          attend_backward<T>,
-          attend_cached<T>,
-          sum<T>,
-          norm<T>,
-          norm_backward<T>,
-          add_column_sums<T>,
-          scale_columns<T>,
-          relu_backward<T>,
-          gelu<T>,
-          gelu_backward<T>,
-          gelu_tanh<T>,
-          gelu_tanh_backward<T>,
-          swiglu<T>,
-          swiglu_backward<T>,
-          rotate<T>,
-          mix<T>,
-          mix_backward<T>,
-          mix_weight_gradient<T>,
-          sinkhorn<T>,
-          sinkhorn_backward<T>,
-          log_sum_exp<T>,
-          exponentiate_logits<T>,
-          scale_and_shift<T>,
-          dot<T>,
-          update<T>};
-}
 
 Target this_target() {
   return {.name = hwy::TargetName(HWY_TARGET),
           .vector_bits = static_cast<int>(32 * kLanes<float>),
-          .floats = table<float>(),
-          .doubles = table<double>(),
+          .floats = table(kMultiplier<float>),
+          .doubles = table(kMultiplier<double>),
           .rounding = kMultiplier<float, Precision::bf16>,
           .spin_multiply_adds = spin_multiply_adds};
 }
