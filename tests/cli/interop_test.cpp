@@ -39,6 +39,13 @@ std::vector<float> logits_of(const Terminal& deepnet, const std::string& model) 
   return numbers_in(TensorReader(deepnet / "logits"), "logits");
 }
 
+/// Makes `run` and its export `out`, and returns the class that it became.
+std::string train_and_export(const Terminal& deepnet, const std::string& size, const std::string& scheme) {
+  const std::string train = "train --max-update 5 --lr 0.3 --save-dir run --overwrite";
+  REQUIRE(deepnet(fmt::format("{} {} --scheme {}", train, size, scheme)).status == 0);
+  return deepnet("export run out --format transformers --json").json()["architecture"];
+}
+
 /// Writes a Marian's weights under our names, with its features back in our order.
 void write_as_postnorm(const TensorReader& marian, Index dim, const std::string& path) {
   std::deque<std::vector<float>> kept;
@@ -153,17 +160,21 @@ TEST_CASE("a damaged folder or an unfit batch is refused, and an index cannot le
   CHECK(deepnet("probe llama").refused(1, "has no file called config.json"));
 }
 
+TEST_CASE("a file of ours is probed, although it is called model.safetensors and lies beside a config.json") {
+  const WithCheckpoints deepnet;
+  REQUIRE(deepnet("train --max-update 0 --save-dir run" + kSmall).status == 0);
+  REQUIRE(deepnet("export run gpt2/model.safetensors --overwrite").status == 0);
+  CHECK(deepnet("probe --weights gpt2/model.safetensors").status == 0);
+  CHECK(deepnet("probe gpt2/model.safetensors").status == 0);
+}
+
 TEST_CASE("an exported Llama, read back, has the logits of its run") {
   const Terminal deepnet;
   deepnet.write("batch.json", R"({"source": [[7, 4, 9, 2]], "target": [[9, 4, 7, 2]]})");
   for (const std::string flags :
        {"prenorm-rms --tie-embeddings", "completep --no-biases --kv-heads 1 --tie-embeddings"}) {
     CAPTURE(flags);
-    REQUIRE(deepnet(fmt::format("train --max-update 5 --lr 0.3 --save-dir run --overwrite {} --scheme {}",
-                                kLlamaBlock, flags))
-                .status == 0);
-    CHECK(deepnet("export run out --format transformers --json").json()["architecture"] ==
-          "LlamaForCausalLM");
+    CHECK(train_and_export(deepnet, kLlamaBlock, flags) == "LlamaForCausalLM");
     CHECK(distance(logits_of(deepnet, "out"), logits_of(deepnet, "run")) < 1e-5);
   }
 }
@@ -174,10 +185,7 @@ TEST_CASE("an exported DeepNet is a plain Post-Norm model with the same logits")
   for (const std::string flags :
        {"deepnorm-adam", "custom --skip-scale 1+l --branch-scale 1/l --kv-heads 1 --no-biases"}) {
     CAPTURE(flags);
-    REQUIRE(deepnet(fmt::format("train --max-update 5 --lr 0.3 --save-dir run --overwrite {} --scheme {}",
-                                kSmall, flags))
-                .status == 0);
-    CHECK(deepnet("export run out --format transformers --json").json()["architecture"] == "MarianMTModel");
+    CHECK(train_and_export(deepnet, kSmall, flags) == "MarianMTModel");
     write_as_postnorm(TensorReader(deepnet / "out/model.safetensors"), 16, deepnet / "plain");
     CHECK(distance(logits_of(deepnet, "--weights plain --scheme postnorm"), logits_of(deepnet, "run")) <
           2e-5);

@@ -37,6 +37,15 @@ Path snapshot_to_probe(const Path& run) {
   return only_diverged ? run / RunFolder::kDiverged : find_snapshot(run);
 }
 
+/// For a path that could not be opened. A file of ours may lie beside a config.json too, so its place alone
+/// is no reason to refuse it.
+void refuse_part_of_a_folder(const Path& given) {
+  const Path folder = given.filename() == ModelFolder::kWeights ? given.parent_path() : given;
+  const bool is_theirs = ModelFolder::is_at(folder) && std::filesystem::exists(folder / ModelFolder::kConfig);
+  require<UsageError>(!is_theirs, "give a model from transformers as its folder alone: deepnet probe {}",
+                      shell_quoted(folder.string()));
+}
+
 class ProbeCommand final : public Command {
   About about() const override {
     return {"probe", "One forward and backward pass: gradients and activations, layer by layer",
@@ -65,6 +74,18 @@ class ProbeCommand final : public Command {
                       "", toy_.settings());
   }
 
+  /// A snapshot, or a file under torchscale's names.
+  void open_own_weights() {
+    if (run_.empty()) {
+      request_.weights = &file_.emplace(Path(weights_));
+      request_.weights_name = "the weights " + Path(weights_).filename().string();
+    } else {
+      request_.weights = &snapshot_.emplace(snapshot_to_probe(run_)).file;
+      request_.weights_name = fmt::format("weights trained at rate {:g}", snapshot_->config.lr);
+    }
+    model_ = model_in(*request_.weights);
+  }
+
   /// Opens what RUN or --weights names, and takes the model from it.
   void open_weights(const Flags& flags) {
     if (ModelFolder::is_at(run_)) {
@@ -75,23 +96,16 @@ class ProbeCommand final : public Command {
         flags.refuse({setting.name.c_str()}, "the folder's config.json gives the model");
       return;
     }
-    const Path given = run_.empty() ? weights_ : run_;
-    const Path folder = given.filename() == ModelFolder::kWeights ? given.parent_path() : given;
-    require<UsageError>(
-        !ModelFolder::is_at(folder) || !std::filesystem::exists(folder / ModelFolder::kConfig),
-        "give a model from transformers as its folder alone: deepnet probe {}",
-        shell_quoted(folder.string()));
-    if (!run_.empty()) {
-      request_.weights = &snapshot_.emplace(snapshot_to_probe(run_)).file;
-      request_.weights_name = fmt::format("weights trained at rate {:g}", snapshot_->config.lr);
-    } else if (!weights_.empty()) {
-      request_.weights = &file_.emplace(Path(weights_));
-      request_.weights_name = "the weights " + Path(weights_).filename().string();
-    } else {
+    if (run_.empty() && weights_.empty()) {
       model_.vocab_size = vocab_size_.value_or(model_.vocab_size);
       return;
     }
-    model_ = model_in(*request_.weights);
+    try {
+      open_own_weights();
+    } catch (const Error&) {
+      refuse_part_of_a_folder(run_.empty() ? weights_ : run_);
+      throw;
+    }
     model_.dropout = 0;
     flags.apply(model_settings(model_));
   }
