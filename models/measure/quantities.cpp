@@ -96,8 +96,8 @@ detail::Measurement detail::measure_at_initialisation(const Transformer& model, 
     Optimizer<double> optimizer(model.layout(),
                                 {.kind = kind, .vector_lr_scale = vector_scale, .embedding_lr_scale = 0});
     if (!optimizer.update(moved, gradients, 1, rate)) return std::nan("");
-    moved.set_updates(
-        0);  // the change that a scale makes by following the step is not in proportion to the rate
+    // A scale that follows the step would add a change that is not in proportion to the rate.
+    moved.set_updates(0);
     return update.measure(moved) / rate;
   };
   result.values[Quantity::update_sgd] = change_after(OptimizerConfig::Kind::sgd, 1e-7, 0);
