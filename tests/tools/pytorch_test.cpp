@@ -75,11 +75,13 @@ TEST_CASE("every scheme gives the loss and the gradients that PyTorch gave") {
     CAPTURE(scheme);
     const TensorReader file(weights_of(scheme));
     const Transformer model = model_in_file(weights_of(scheme), scheme);
+    ModelSource source;
+    find_setting(source.settings(), "weights").assign({weights_of(scheme)});
+    source.open({});
     ProbeRequest request;
-    request.weights = &file;
     request.batch = read_batch(fixture("pytorch/batch.json"), model.config());
     request.gradients_file = scratch / "gradients";
-    std::vector<double> actual{run_probe(model, request).result.loss};
+    std::vector<double> actual{run_probe(model, source, request).result.loss};
     const TensorReader gradients(scratch / "gradients");
     for (const auto& [name, entry] : gradients.entries())
       std::ranges::copy(numbers_in(gradients, name), std::back_inserter(actual));

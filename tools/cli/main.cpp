@@ -6,13 +6,31 @@
 
 #include "engine/threads.hpp"
 #include "ops/kernels/multiply.hpp"
-#include "tools/cli/command.hpp"
 #include "tools/cli/interrupts.hpp"
-#include "tools/io/json.hpp"
+#include "tools/commands/command.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kFaulted = 3 };
+
+class Program final : public Caller {
+ public:
+  bool no_mpi = false;
+
+  std::unique_ptr<Cluster> join_cluster() override {
+    return no_mpi ? Caller::join_cluster() : Cluster::join();
+  }
+  const std::atomic<bool>& defer_interrupts() override {
+    interrupts_.emplace();
+    return Interrupts::flag();
+  }
+  void resume_interrupts() override { interrupts_.reset(); }
+
+ private:
+  std::optional<Interrupts> interrupts_;
+};
 
 std::string version_text() {
   const std::string advice = kernels::blas_advice();
@@ -21,10 +39,6 @@ std::string version_text() {
                      kernels::blas_description(), kernels::targets().front().name,
                      bfloat16.empty() ? "by rounding, no faster than float32" : bfloat16, available_cores(),
                      Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
-}
-
-bool is_positional(const Setting& setting) {
-  return std::isupper(static_cast<unsigned char>(setting.name.front())) != 0;
 }
 
 /// CLI11 only collects the words. Setting::assign parses them, in the same way for flags and config files.
@@ -40,8 +54,8 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
         setting.help);
   } else {
     constexpr std::array kTypes{"N", "X", "", "TEXT", "N", "X", "FILE", "TEXT"};
-    option = app.add_option((is_positional(setting) ? "" : "--") + setting.name, collect, setting.help);
-    option->type_name(is_positional(setting) ? "" : kTypes[setting.value.index()])
+    option = app.add_option((setting.is_positional() ? "" : "--") + setting.name, collect, setting.help);
+    option->type_name(setting.is_positional() ? "" : kTypes[setting.value.index()])
         ->default_str(setting.text());
     if (setting.is_list()) {
       option->expected(1, -1)->allow_extra_args()->take_all();
@@ -92,7 +106,7 @@ void refuse_extras(const CLI::App& app, const char* what, const std::vector<std:
   fail<UsageError>("unknown {} '{}'{}", what, word, suggestion(word.substr(start), known, prefix));
 }
 
-int run_command(Command& command, const CLI::App& parsed, const Flags& flags) {
+int run_command(Command& command, const CLI::App& parsed, const Flags& flags, Program& program) {
   const Command::About about = command.about();
   const Settings settings = command.settings();
   const std::vector<std::string> extras = parsed.remaining();
@@ -102,9 +116,12 @@ int run_command(Command& command, const CLI::App& parsed, const Flags& flags) {
   std::vector<std::string> names;
   for (const Setting& setting : settings) names.push_back(setting.name);
   refuse_extras(parsed, "argument", names, "--");
-  flags.apply(settings);
-  if (!about.shared_by_ranks && !flags.no_mpi && Cluster::launched_as_follower()) return kDone;
-  return command.run(flags);
+  if (!about.shared_by_ranks && !program.no_mpi && Cluster::launched_as_follower()) return kDone;
+  const Outcome outcome = command.call(flags, program);
+  program.resume_interrupts();
+  if (!outcome.text.empty()) print(outcome.text);
+  if (outcome.kind == Outcome::Kind::interrupted) return Interrupts::status();
+  return outcome.kind == Outcome::Kind::faulted ? kFaulted : kDone;
 }
 
 int run(int argc, char** argv) {
@@ -113,7 +130,8 @@ int run(int argc, char** argv) {
   app.footer("Example:\n  deepnet demo");
   app.allow_extras()->require_subcommand(0, 1);
   Flags flags;
-  const Setting no_mpi{"no-mpi", &flags.no_mpi, "Work alone, even if mpirun or srun started this process"};
+  Program program;
+  const Setting no_mpi{"no-mpi", &program.no_mpi, "Work alone, even if mpirun or srun started this process"};
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::vector<std::unique_ptr<Command>> commands = all_commands();
   std::vector<std::string> names;
@@ -139,7 +157,7 @@ int run(int argc, char** argv) {
 
   for (const auto& command : commands) {
     const CLI::App& sub = *app.get_subcommand(command->about().name);
-    if (sub.parsed()) return run_command(*command, sub, flags);
+    if (sub.parsed()) return run_command(*command, sub, flags, program);
   }
   note(app.help());
   return kBadUsage;
@@ -168,14 +186,8 @@ int run_and_report(int argc, char** argv) {
     return error.closed ? 128 + SIGPIPE : report(error.what(), kFailed);
   } catch (const UsageError& error) {
     return report(error.what(), kBadUsage);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", kFailed);
-  } catch (const std::filesystem::filesystem_error& error) {
-    return report(fmt::format("cannot use {}: {}", error.path1().string(), error.code().message()), kFailed);
-  } catch (const Json::exception&) {
-    return report("a run's summary.json lacks a field, or has one of the wrong type", kFailed);
   } catch (const std::exception& error) {
-    return report(error.what(), kFailed);
+    return report(message_of(error), kFailed);
   }
 }
 

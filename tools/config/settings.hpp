@@ -34,6 +34,7 @@ struct Setting {
   Persistence persistence = Persistence::fixed;
   std::string group{};
 
+  bool is_positional() const { return name.front() >= 'A' && name.front() <= 'Z'; }
   bool is_switch() const { return std::holds_alternative<bool*>(value); }
   bool is_list() const { return std::holds_alternative<std::vector<std::string>*>(value); }
   /// Whether it is one string in a TOML file.

@@ -1,5 +1,6 @@
 #include "tools/io/console.hpp"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,6 +17,12 @@ void write_output(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() && std::fflush(stdout) == 0) return;
   throw OutputFailed(errno);
 }
+
+Listener standard_error;
+Listener* current_listener = &standard_error;
+
+std::mutex warnings_mutex;
+std::set<std::string> warnings_given;
 
 }  // namespace
 
@@ -54,13 +61,34 @@ void print_data(std::string_view text) {
   write_output(text);
 }
 
-void note(std::string_view line) { std::fputs((printable(line) + "\n").c_str(), stderr); }
+void Listener::note(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
+
+void Listener::warn(const std::string& message) { note("warning: " + message); }
+
+bool Listener::can_redraw() const { return isatty(STDERR_FILENO) != 0; }
+
+void Listener::redraw(const std::string& line) {
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  // A wrapped line cannot be redrawn.
+  const std::string fitted = line.substr(0, known ? size.ws_col - 1 : line.size());
+  std::fputs(("\r" + fitted + "\x1b[K").c_str(), stderr);
+}
+
+Listener& listener() { return *current_listener; }
+
+void use_listener(Listener& other) { current_listener = &other; }
+
+void note(std::string_view line) { listener().note(printable(line)); }
 
 void warn(const std::string& message) {
-  static std::mutex mutex;
-  static std::set<std::string> given;
-  const std::lock_guard lock(mutex);
-  if (given.insert(message).second) note("warning: " + message);
+  const std::lock_guard lock(warnings_mutex);
+  if (warnings_given.insert(message).second) listener().warn(printable(message));
+}
+
+void forget_warnings() {
+  const std::lock_guard lock(warnings_mutex);
+  warnings_given.clear();
 }
 
 }  // namespace deepnet::tools

@@ -31,9 +31,24 @@ void print(std::string_view text);
 /// Writes text that another program may read, such as translations: it is escaped only for a terminal.
 void print_data(std::string_view text);
 
-/// Writes a line to standard error. It never fails, since no run should end for want of a listener.
+/// Where notes, warnings and progress go. As this class stands, that is standard error. Any thread may call
+/// it, with text that is printable(). It never fails, since no run should end for want of a listener.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  virtual void note(const std::string& line);
+  virtual void warn(const std::string& message);
+  virtual bool can_redraw() const;
+  /// Replaces the line of progress. The empty line removes it.
+  virtual void redraw(const std::string& line);
+};
+Listener& listener();
+/// `other` must last as long as the process.
+void use_listener(Listener& other);
+
 void note(std::string_view line);
-/// A note that starts "warning: ". The same one is given once.
+/// The same warning is given once, until forget_warnings().
 void warn(const std::string& message);
+void forget_warnings();
 
 }  // namespace deepnet::tools

@@ -17,18 +17,11 @@ void save_logits(const Transformer& model, const Weights<T>& weights, const Prob
 }
 
 template <Real T>
-Weights<T> weights_of(const Transformer& model, const ProbeRequest& request) {
-  if (request.pretrained != nullptr) return request.pretrained->weights<T>(model);
-  if (request.weights != nullptr) return weights_in<T>(*request.weights, model);
-  return model.initial_weights<T>(Key(request.engine.seed).fold("weights"));
-}
-
-template <Real T>
-ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
+ProbeResult probe_in(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   const bool saving = !request.gradients_file.empty();
   const detail::Workload workload{
       .batch = detail::size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
-  const bool loaded = request.weights != nullptr || request.pretrained != nullptr;
+  const bool loaded = !source.is_fresh();
   const ProbeOptions options{
       .label_smoothing = request.label_smoothing,
       .skip_blocks = request.skip_blocks,
@@ -38,7 +31,7 @@ ProbeResult probe_in(const Transformer& model, const ProbeRequest& request) {
       .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
       .lens = loaded};
   request.on_stage(loaded ? "loading the weights" : "drawing the weights", 0);
-  const Weights<T> weights = weights_of<T>(model, request);
+  const Weights<T> weights = source.weights<T>(model, request.engine.seed);
 
   std::optional<Gradients<T>> gradients;
   if (saving) gradients.emplace(model.layout());
@@ -65,11 +58,11 @@ Json to_json(const LayerFigures& figures) {
 
 }  // namespace
 
-ProbeReport run_probe(const Transformer& model, const ProbeRequest& request) {
-  ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, request)
-                                                           : probe_in<double>(model, request);
-  return {describe(model),       request.precision,    std::move(result),
-          detail::peak_memory(), request.weights_name, request.batch_name};
+ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
+  ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
+                                                           : probe_in<double>(model, source, request);
+  return {describe(model),       request.precision, std::move(result),
+          detail::peak_memory(), source.name(),     request.batch_name};
 }
 
 Json to_json(const ProbeReport& report) {

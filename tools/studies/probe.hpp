@@ -1,11 +1,9 @@
 #pragma once
 
 #include "models/measure/probe.hpp"
-#include "tools/config/run_config.hpp"
-#include "tools/interop/pretrained.hpp"
 #include "tools/io/console.hpp"
-#include "tools/store/foreign_weights.hpp"
 #include "tools/store/model_description.hpp"
+#include "tools/studies/model_source.hpp"
 
 namespace deepnet::tools {
 
@@ -15,16 +13,13 @@ inline const Names<Precision> kPrecisions{"f32", "f64"};
 struct ProbeRequest {
   EngineConfig engine;
   Precision precision = Precision::f32;
-  const TensorReader* weights = nullptr;  ///< with neither of these two, the weights are fresh
-  const Pretrained* pretrained = nullptr;
   Batch batch;
   double label_smoothing = 0;
   Index skip_blocks = 0;
   std::string gradients_file;  ///< where to save them, if anywhere
   std::string logits_file;
   StageCallback on_stage = ignore_stage;
-  std::string weights_name = "fresh weights";  ///< these two are for the figures' headings
-  std::string batch_name;
+  std::string batch_name;  ///< for the figures' headings
 };
 
 struct ProbeReport {
@@ -36,7 +31,7 @@ struct ProbeReport {
 };
 
 /// Plans the memory, loads or draws the weights, probes them, and saves what was asked for.
-ProbeReport run_probe(const Transformer& model, const ProbeRequest& request);
+ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request);
 
 Json to_json(const ProbeReport& report);
 

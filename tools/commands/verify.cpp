@@ -1,6 +1,6 @@
-#include "tools/cli/command.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/io/outputs.hpp"
 
 namespace deepnet::tools {
@@ -21,14 +21,14 @@ class VerifyCommand final : public Command {
         {"expect", &expect_, "Predictions of your own to check, as in update_adam=0,grad_last=-0.5"},
         {"output", &output_, "Also write the JSON to this file, for `deepnet report`"},
         overwrite_switch(overwrite_),
-        json_switch(json_)};
+        json_switch()};
     return with_group(with_group(own, "",
                                  without(model_settings(study_.model),
                                          {"scheme", "encoder-layers", "decoder-layers", "dropout"})),
                       "", engine_.settings());
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& caller) override {
     study_.schemes = scheme_list(schemes_);
     study_.depths = integer_list("depths", depths_);
     study_.expected = parse_expectations(expect_);
@@ -38,20 +38,19 @@ class VerifyCommand final : public Command {
 
     DepthLaws result;
     with_threads(static_cast<int>(engine_.threads), [&] {
-      Progress progress;
+      Progress progress(caller);
       result = measure_depth_laws(on_engine(study_, engine_),
                                   [&](double done) { progress.stage("measuring", done); });
     });
-    const std::string json = to_text(to_json(result)) + "\n";
-    if (!output_.empty()) write_file(output_, json);
-    print(json_ ? json : laws_text(result));
-    return result.hold() ? kDone : kDivergedOrLawBroken;
+    const Json json = to_json(result);
+    if (!output_.empty()) write_file(output_, to_text(json) + "\n");
+    return {json, laws_text(result), Outcome::faulted_unless(result.hold())};
   }
 
   LawStudy study_;
   EngineConfig engine_;
   std::string schemes_ = "postnorm,prenorm,deepnorm", depths_ = "6,12,25,50,100", expect_, output_;
-  bool overwrite_ = false, json_ = false;
+  bool overwrite_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 

@@ -1,8 +1,7 @@
-#include "tools/cli/command.hpp"
-#include "tools/cli/interrupts.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/terminal.hpp"
-#include "tools/config/toml.hpp"
+#include "tools/commands/train.hpp"
+
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
 #include "tools/train/run.hpp"
 
@@ -51,6 +50,63 @@ class TrainingProgress {
   Index steps_ = 0;
 };
 
+class TrainCommand final : public Command {
+  About about() const override {
+    return {"train", "Train a model on a toy task or on text, logging every layer",
+            "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep",
+            "; every setting is a flag, as in --config FILE or --save-dir RUN", true};
+  }
+  Settings settings() override {
+    return with_group({config_flag(config_.config_file), json_switch()}, "", config_.settings());
+  }
+
+  Outcome run(const Flags& flags, Caller& caller) override {
+    config_.engine.validate();
+    const std::unique_ptr<Cluster> cluster = caller.join_cluster();
+
+    if (!cluster->leads()) {
+      caller.defer_interrupts();  // rank 0 decides when to stop
+      with_threads(cluster->threads(config_.engine.threads), [&] { follow(*cluster); });
+      return {};
+    }
+    config_ = gather_config(flags);
+    Summary summary;
+    with_threads(cluster->threads(config_.engine.threads), [&] {
+      Progress progress(caller);
+      progress.stage("preparing the data and the model");
+      Setup setup(config_, cluster->host());
+      progress.stage("");
+      announce(setup);
+      summary = run_training(setup, *cluster, caller.defer_interrupts(),
+                             TrainingProgress(setup.config, progress), progress.on_stage());
+    });
+    return outcome_of(summary);
+  }
+
+  RunConfig config_;
+};
+
+}  // namespace
+
+RunConfig gather_config(const Flags& flags) {
+  RunConfig config;
+  flags.apply(with_group({config_flag(config.config_file)}, "", config.settings()));
+  const ConfigAndFlags given(config.config_file, flags);
+  given.apply(config.settings());
+  const Path folder = config.save_dir;
+  if (const std::optional<Path> record = config.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
+    config.follow_format(apply_toml_file(config.settings(), *record));
+  } else if (config.resume && RunFolder::can_resume(folder)) {
+    apply_toml(config.settings(), Snapshot(folder / RunFolder::kLast).config.toml(), "the snapshot's config");
+  } else if (!config.weights.empty()) {
+    config.model = model_in(TensorReader(Path(config.weights)));
+  }
+  given.apply(config.settings());
+  config.resolve();
+  config.warn_of_unused();
+  return config;
+}
+
 void announce(const Setup& setup) {
   const RunConfig& config = setup.config;
   const std::string activations =
@@ -64,66 +120,12 @@ void announce(const Setup& setup) {
                    config.resume ? fmt::format(", resumed after update {}", setup.state.step) : ""));
 }
 
-class TrainCommand final : public Command {
-  About about() const override {
-    return {"train", "Train a model on a toy task or on text, logging every layer",
-            "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep",
-            "; every setting is a flag, as in --config FILE or --save-dir RUN", true};
-  }
-  Settings settings() override {
-    return with_group({config_flag(config_.config_file), json_switch(json_)}, "", config_.settings());
-  }
-
-  /// Later sources override earlier ones: the model in --weights, the run being resumed, --config, the flags.
-  void gather_config(const Flags& flags) {
-    const ConfigAndFlags given(config_.config_file, flags);
-    given.apply(config_.settings());
-    const Path folder = config_.save_dir;
-    if (const std::optional<Path> record =
-            config_.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
-      config_.follow_format(apply_toml_file(config_.settings(), *record));
-    } else if (config_.resume && RunFolder::can_resume(folder)) {
-      apply_toml(config_.settings(), Snapshot(folder / RunFolder::kLast).config.toml(),
-                 "the snapshot's config");
-    } else if (!config_.weights.empty()) {
-      config_.model = model_in(TensorReader(Path(config_.weights)));
-    }
-    given.apply(config_.settings());
-    config_.resolve();
-    config_.warn_of_unused();
-  }
-
-  int run(const Flags& flags) override {
-    config_.engine.validate();
-    const std::unique_ptr<Cluster> cluster = flags.join_cluster();
-
-    if (!cluster->leads()) {
-      const Interrupts interrupts;  // rank 0 decides when to stop
-      with_threads(cluster->threads(config_.engine.threads), [&] { follow(*cluster); });
-      return kDone;
-    }
-    gather_config(flags);
-    Summary summary;
-    with_threads(cluster->threads(config_.engine.threads), [&] {
-      Progress progress;
-      progress.stage("preparing the data and the model");
-      Setup setup(config_, cluster->host());
-      progress.stage("");
-      announce(setup);
-      const Interrupts interrupts;
-      summary = run_training(setup, *cluster, Interrupts::flag(), TrainingProgress(setup.config, progress),
-                             progress.on_stage());
-    });
-    print(json_ ? to_text(to_json(summary)) + "\n" : summary_text(summary));
-    if (summary.status == Status::interrupted) return Interrupts::status();
-    return summary.status == Status::diverged ? kDivergedOrLawBroken : kDone;
-  }
-
-  RunConfig config_;
-  bool json_ = false;
-};
-
-}  // namespace
+Outcome outcome_of(const Summary& summary) {
+  const Outcome::Kind kind = summary.status == Status::interrupted
+                                 ? Outcome::Kind::interrupted
+                                 : Outcome::faulted_unless(summary.status != Status::diverged);
+  return {to_json(summary), summary_text(summary), kind};
+}
 
 std::unique_ptr<Command> train_command() { return std::make_unique<TrainCommand>(); }
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/report/table.hpp"
 
 namespace deepnet::tools {

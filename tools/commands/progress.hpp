@@ -6,16 +6,16 @@
 #include <thread>
 
 #include "models/training/profile.hpp"
+#include "tools/commands/command.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/data/dataset.hpp"
-#include "tools/io/console.hpp"
 
 namespace deepnet::tools {
 
-/// Progress on standard error: one line that is redrawn on a terminal, and plain lines now and then off one.
+/// Progress for the listener: one line that is redrawn on a terminal, and plain lines now and then off one.
 class Progress {
  public:
-  Progress();
+  explicit Progress(const Caller& caller);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -36,6 +36,7 @@ class Progress {
   /// A stage may be one long call, so a thread of its own shows it.
   void tick();
 
+  const Caller& caller_;
   bool terminal_;
   bool drawn_ = false;
   bool ended_ = false;

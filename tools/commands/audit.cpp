@@ -1,7 +1,7 @@
 #include "tools/studies/audit.hpp"
 
-#include "tools/cli/command.hpp"
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/report/table.hpp"
 #include "tools/store/snapshot.hpp"
 
@@ -40,11 +40,11 @@ class AuditCommand final : public Command {
          {"config", &config_file_, "A training config, whose model is audited"},
          {"vocab-size", &vocab_size_, "Token ids of a fresh model"},
          {"seed", &config_.engine.seed, "Draws the fresh weights"},
-         json_switch(json_)},
+         json_switch()},
         "", model_settings(config_.model));
   }
 
-  int run(const Flags& flags) override {
+  Outcome run(const Flags& flags, Caller& /*caller*/) override {
     std::optional<TensorReader> file;
     if (!weights_.empty()) config_.model = model_in(file.emplace(Path(weights_)));
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
@@ -58,14 +58,12 @@ class AuditCommand final : public Command {
 
     AuditReport report;
     with_threads(0, [&] { report = run_audit(model, file, config_.key("weights")); });
-    print(json_ ? to_text(to_json(report)) + "\n" : audit_text(report));
-    return report.audit.ok() ? kDone : kDivergedOrLawBroken;
+    return {to_json(report), audit_text(report), Outcome::faulted_unless(report.audit.ok())};
   }
 
   RunConfig config_;
   std::string weights_, config_file_;
   Index vocab_size_ = config_.model.vocab_size;
-  bool json_ = false;
 };
 
 }  // namespace

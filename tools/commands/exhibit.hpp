@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/command.hpp"
+#include "tools/commands/command.hpp"
 #include "tools/studies/exhibit.hpp"
 
 namespace deepnet::tools {

@@ -1,5 +1,5 @@
-#include "tools/cli/command.hpp"
-#include "tools/cli/progress.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/progress.hpp"
 #include "tools/io/outputs.hpp"
 #include "tools/report/page.hpp"
 #include "tools/studies/headings.hpp"
@@ -17,26 +17,25 @@ class ReportCommand final : public Command {
             {"output", &output_, "The page to write"},
             {"title", free_text(title_), "Its heading"},
             overwrite_switch(overwrite_),
-            json_switch(json_)};
+            json_switch()};
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& caller) override {
     require<UsageError>(!inputs_.empty(), "report needs at least one RUN");
     require<UsageError>(!output_.empty(), "output needs a file's name");
     Outputs outputs = Outputs::with_flag(overwrite_);
     for (const std::string& input : inputs_) outputs.reads(input);
     outputs.writes(output_, FileKind::page);
-    Progress progress;
+    Progress progress(caller);
     progress.stage("reading the logs");
     write_page(gather_report({inputs_.begin(), inputs_.end()}, recorded_setup), title_, output_);
     progress.stage("");
-    print((json_ ? to_text({{"file", output_}}) : "wrote " + output_) + "\n");
-    return kDone;
+    return {{{"file", output_}}, "wrote " + output_ + "\n"};
   }
 
   std::vector<std::string> inputs_;
   std::string output_ = "report.html", title_ = "Gradient flow";
-  bool overwrite_ = false, json_ = false;
+  bool overwrite_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "tools/interop/export.hpp"
 
-#include "tools/cli/command.hpp"
-#include "tools/io/json.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/translation.hpp"
 #include "tools/io/outputs.hpp"
 #include "tools/store/snapshot.hpp"
 
@@ -22,15 +22,14 @@ class ExportCommand final : public Command {
             {"FILE", &file_, "The file to write, or for transformers the folder"},
             {"format", choice(format_, kFormats),
              "torchscale, a file under its names; or transformers, a Marian or a Llama with its tokenizer"},
-            {"snapshot", choice(snapshot_, kKept),
-             "last, best or average; by default the one that validated best"},
+            snapshot_setting(snapshot_),
             {"vocabulary", &vocabulary_,
              "Also write the SentencePiece model, or a toy task's words, to this file"},
             overwrite_switch(overwrite_),
-            json_switch(json_)};
+            json_switch()};
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& /*caller*/) override {
     require<UsageError>(!file_.empty(), "export needs a RUN and a FILE");
     const Path from = find_snapshot(run_, snapshot_);
     const Snapshot snapshot(from);
@@ -51,14 +50,13 @@ class ExportCommand final : public Command {
       export_weights(file_, stored);
     }
     if (!vocabulary_.empty()) write_file(vocabulary_, snapshot.vocabulary.stored());
-    print((json_ ? to_text(result) : text) + "\n");
-    return kDone;
+    return {result, text + "\n"};
   }
 
   std::string run_, file_, vocabulary_;
   Format format_ = Format::torchscale;
   std::optional<Kept> snapshot_;
-  bool overwrite_ = false, json_ = false;
+  bool overwrite_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "models/scheme.hpp"
-#include "tools/cli/command.hpp"
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/terminal.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -13,10 +13,10 @@ class SchemesCommand final : public Command {
   Settings settings() override {
     return {{"encoder-layers", &model_.encoder_layers, "0 for decoder-only"},
             {"decoder-layers", &model_.decoder_layers, "0 for encoder-only"},
-            json_switch(json_)};
+            json_switch()};
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& /*caller*/) override {
     model_.validate();
     Json list;
     std::string text = fmt::format(
@@ -41,12 +41,10 @@ class SchemesCommand final : public Command {
       text += fmt::format("{:14} source: {}\n", "", scheme.source);
       list.push_back(row);
     }
-    print(json_ ? to_text({{"schemes", list}}) + "\n" : text);
-    return kDone;
+    return {{{"schemes", list}}, text};
   }
 
   ModelConfig model_;
-  bool json_ = false;
 };
 
 }  // namespace

@@ -1,16 +1,13 @@
-#include "tools/cli/progress.hpp"
-
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include "tools/commands/progress.hpp"
 
 #include <cmath>
-#include <cstdio>
 
 #include "tools/evaluate/tokenizers.hpp"
 
 namespace deepnet::tools {
 
-Progress::Progress() : terminal_(isatty(STDERR_FILENO) != 0), ticker_([this] { tick(); }) {}
+Progress::Progress(const Caller& caller)
+    : caller_(caller), terminal_(listener().can_redraw()), ticker_([this] { tick(); }) {}
 
 Progress::~Progress() {
   {
@@ -31,15 +28,12 @@ void Progress::show(const std::string& line) {
   const std::lock_guard lock(mutex_);
   since_shown_ = {};
   if (!terminal_) return note(line);
-  winsize size{};
-  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  // A wrapped line cannot be redrawn.
-  const std::string fitted = line.substr(0, known ? size.ws_col - 1 : line.size());
-  std::fputs(("\r" + fitted + "\x1b[K").c_str(), stderr);
+  listener().redraw(line);
   drawn_ = true;
 }
 
 void Progress::stage(std::string_view name, double done) {
+  caller_.check_interrupt();
   const std::lock_guard lock(mutex_);
   if (name != stage_) since_stage_ = {};
   if (name.empty() && !stage_.empty()) clear();
@@ -69,7 +63,7 @@ void Progress::note(const std::string& line) {
 }
 
 void Progress::clear() {
-  if (drawn_) std::fputs("\r\x1b[K", stderr);
+  if (drawn_) listener().redraw("");
   drawn_ = false;
 }
 

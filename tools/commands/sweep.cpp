@@ -1,9 +1,8 @@
 #include "tools/studies/sweep.hpp"
 
-#include "tools/cli/command.hpp"
-#include "tools/cli/interrupts.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -15,10 +14,10 @@ class SweepCommand final : public Command {
             "; a list has commas and no spaces, as in --depths 6,18", true};
   }
   Settings settings() override {
-    return with_group({config_flag(sweep_.base.config_file), json_switch(json_)}, "", sweep_.settings());
+    return with_group({config_flag(sweep_.base.config_file), json_switch()}, "", sweep_.settings());
   }
 
-  int run(const Flags& flags) override {
+  Outcome run(const Flags& flags, Caller& caller) override {
     RunConfig& base = sweep_.base;
     const ConfigAndFlags given(base.config_file, flags);
     given.apply(sweep_.settings(), sweep_.variant_reader());
@@ -30,22 +29,22 @@ class SweepCommand final : public Command {
     base.engine.validate();
 
     SweepTable table;
-    const std::unique_ptr<Cluster> cluster = flags.join_cluster();
+    const std::unique_ptr<Cluster> cluster = caller.join_cluster();
     with_threads(cluster->threads(base.engine.threads), [&] {
       SweepSetup setup(sweep_, *cluster);
       if (base.data.text.used() && cluster->leads()) announce_data(setup.first_config(), setup.data());
-      const Interrupts interrupts;
-      table = setup.run(Interrupts::flag(), [&](const Cell& cell, const Summary& summary, double done) {
-        note(fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, kStatuses[summary.status]));
-      });
+      caller.check_interrupt();
+      table =
+          setup.run(caller.defer_interrupts(), [&](const Cell& cell, const Summary& summary, double done) {
+            note(fmt::format("{:3.0f}%  {}: {}", 100 * done, cell.name, kStatuses[summary.status]));
+          });
     });
-    if (!cluster->leads()) return kDone;
-    print(json_ ? to_text(to_json(table)) + "\n" : sweep_text(table));
-    return length(table.cells) == table.planned ? kDone : Interrupts::status();
+    if (!cluster->leads()) return {};
+    const bool finished = length(table.cells) == table.planned;
+    return {to_json(table), sweep_text(table), finished ? Outcome::Kind::done : Outcome::Kind::interrupted};
   }
 
   Sweep sweep_;
-  bool json_ = false;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tools/cli/command.hpp"
+#include "tools/commands/command.hpp"
 #include "tools/config/run_config.hpp"
 #include "tools/evaluate/scores.hpp"
 #include "tools/evaluate/tokenizers.hpp"
@@ -18,7 +18,7 @@ class ScoreCommand final : public Command {
   Settings settings() override {
     return {{"ref", &reference_files_, "The reference translations, line for line; repeat it for several"},
             {"tokenize", choice(tokenize_, kTokenizers), kTokenizeHelp},
-            json_switch(json_)};
+            json_switch()};
   }
 
   /// Drops the lines that some of the files lack, which must be blank.
@@ -43,7 +43,7 @@ class ScoreCommand final : public Command {
     hypotheses.resize(shared);
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& /*caller*/) override {
     require<UsageError>(!reference_files_.empty(), "score needs --ref FILE");
     References references;
     for (const std::string& file : reference_files_) references.push_back(read_lines(LineReader(Path(file))));
@@ -54,29 +54,23 @@ class ScoreCommand final : public Command {
     const Scores s = score(hypotheses, references, tokenize_);
     const std::string bleu = bleu_signature(length(references), tokenize_);
     const std::string chrf = chrf_signature(length(references));
-    if (json_) {
-      print(to_text({{"bleu", s.bleu},
-                     {"chrf", s.chrf},
-                     {"exact_match", s.exact_match},
-                     {"lines", hypotheses.size()},
-                     {"precisions", s.precisions},
-                     {"brevity_penalty", s.brevity_penalty},
-                     {"signature", bleu},
-                     {"chrf_signature", chrf}}) +
-            "\n");
-      return kDone;
-    }
-    print(
+    return {
+        {{"bleu", s.bleu},
+         {"chrf", s.chrf},
+         {"exact_match", s.exact_match},
+         {"lines", hypotheses.size()},
+         {"precisions", s.precisions},
+         {"brevity_penalty", s.brevity_penalty},
+         {"signature", bleu},
+         {"chrf_signature", chrf}},
         fmt::format("BLEU|{} = {:.2f} {:.1f}/{:.1f}/{:.1f}/{:.1f} (BP = {:.3f} hyp_len = {} ref_len = {})\n",
                     bleu, s.bleu, s.precisions[0], s.precisions[1], s.precisions[2], s.precisions[3],
-                    s.brevity_penalty, s.hypothesis_words, s.reference_words));
-    print(fmt::format("chrF2|{} = {:.2f}\nexact match = {:.4f}\n", chrf, s.chrf, s.exact_match));
-    return kDone;
+                    s.brevity_penalty, s.hypothesis_words, s.reference_words) +
+            fmt::format("chrF2|{} = {:.2f}\nexact match = {:.4f}\n", chrf, s.chrf, s.exact_match)};
   }
 
   std::vector<std::string> reference_files_;
   Tokenizer tokenize_ = Tokenizer::mteval_13a;
-  bool json_ = false;
 };
 
 }  // namespace

@@ -1,23 +1,26 @@
-#include "tools/cli/exhibit.hpp"
+#include "tools/commands/exhibit.hpp"
 
-#include "tools/cli/interrupts.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 /// Only training has work to save, so only there is an interrupt caught.
-Summaries train_until_interrupted(Exhibit& exhibit) {
-  const Interrupts interrupts;
-  return exhibit.train(Interrupts::flag(), [](const Cell& cell, const Summary& /*summary*/, double /*done*/) {
-    note("  " + cell.name + " has finished");
-  });
+std::optional<Summaries> train_until_interrupted(Exhibit& exhibit, Caller& caller) {
+  const std::atomic<bool>& interrupted = caller.defer_interrupts();
+  Summaries summaries =
+      exhibit.train(interrupted, [](const Cell& cell, const Summary& /*summary*/, double /*done*/) {
+        note("  " + cell.name + " has finished");
+      });
+  if (interrupted) return std::nullopt;
+  caller.resume_interrupts();
+  return summaries;
 }
 
-ExhibitResult finish_with_progress(const Exhibit& exhibit, const Summaries& summaries) {
+ExhibitResult finish_with_progress(const Exhibit& exhibit, const Summaries& summaries, Caller& caller) {
   note("measuring the depth laws");
-  Progress progress;
+  Progress progress(caller);
   return exhibit.finish(summaries, [&](double done) { progress.stage("measuring", done); });
 }
 
@@ -32,43 +35,39 @@ class ExhibitCommand final : public Command {
                        {"save-dir", &config_.save_dir,
                         "Where the runs and the page go; a new folder under runs/ by default"},
                        {"overwrite", &config_.overwrite, "Replace what save-dir holds"},
-                       json_switch(json_)},
+                       json_switch()},
                       "", config_.engine.settings());
   }
 
-  int run(const Flags& /*flags*/) override {
+  Outcome run(const Flags& /*flags*/, Caller& caller) override {
     config_.engine.validate();
-    int status = kDone;
-    with_threads(static_cast<int>(config_.engine.threads), [&] { status = show_exhibit(); });
-    return status;
+    Outcome outcome;
+    with_threads(static_cast<int>(config_.engine.threads), [&] { outcome = show_exhibit(caller); });
+    return outcome;
   }
 
  private:
-  int show_exhibit() {
+  Outcome show_exhibit(Caller& caller) {
     Exhibit exhibit(plan_, config_);
     note(fmt::format("training {0} models of {1}+{1} layers to reverse 7 symbols, for {2} updates each",
                      exhibit.cells().size(), config_.depth, config_.updates));
-    const Summaries summaries = train_until_interrupted(exhibit);
-    if (Interrupts::flag()) {
+    const std::optional<Summaries> summaries = train_until_interrupted(exhibit, caller);
+    if (!summaries) {
       note("interrupted; the runs so far are in " + exhibit.folder().string());
-      return Interrupts::status();
+      return {.kind = Outcome::Kind::interrupted};
     }
-    const ExhibitResult result = finish_with_progress(exhibit, summaries);
-    if (json_) {
-      print(to_text(to_json(result)) + "\n");
-    } else {
-      print(fmt::format("\n{}\n{}\nOpen {} in a browser to see it all drawn.\n",
+    const ExhibitResult result = finish_with_progress(exhibit, *summaries, caller);
+    return {to_json(result),
+            fmt::format("\n{}\n{}\nOpen {} in a browser to see it all drawn.\n",
                         runs_text_(exhibit.cells(), result.runs), predictions_text(result.laws),
-                        result.page.string()));
-    }
-    return result.laws.hold() ? kDone : kDivergedOrLawBroken;
+                        result.page.string()),
+            Outcome::faulted_unless(result.laws.hold())};
   }
 
   About about_;
   ExhibitPlan plan_;
   RunsText runs_text_;
   ExhibitConfig config_ = plan_.defaults;
-  bool json_ = false;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tools/cli/exhibit.hpp"
+#include "tools/commands/exhibit.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/table.hpp"

@@ -1,4 +1,4 @@
-#include "tools/cli/terminal.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/table.hpp"
 

@@ -1,0 +1,144 @@
+#include "tools/studies/probe.hpp"
+
+#include "models/measure/quantities.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
+#include "tools/data/batch_file.hpp"
+#include "tools/io/outputs.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+Batch first_pairs(const Batch& pairs, Index count) {
+  Batch batch;
+  for (Index i = 0; i < std::min(count, pairs.size()); ++i) batch.add(pairs.source[i], pairs.target[i]);
+  return batch;
+}
+
+Batch random_tokens(const ModelConfig& model, Index sentences, Key key) {
+  Draws draws(key);
+  Batch batch{.source = {}, .target = {}, .verbatim = true};
+  std::vector<Token> tokens(std::min<Index>(12, model.learned_positions));
+  while (batch.size() < sentences) {
+    for (Token& token : tokens) token = static_cast<Token>(draws.below(model.vocab_size));
+    batch.add({}, tokens);
+  }
+  return batch;
+}
+
+class ProbeCommand final : public Command {
+  About about() const override {
+    return {"probe", "One forward and backward pass: gradients and activations, layer by layer",
+            "deepnet probe --scheme postnorm --encoder-layers 500 --decoder-layers 500 --precision f64"};
+  }
+  Settings settings() override {
+    const Settings own{
+        {"batch", &batch_,
+         R"(A JSON file, {"source": [[ids]], "target": [[ids]]} with eos, or {"tokens": [[ids]]} as they are)"},
+        {"batch-size", &batch_size_, "Pairs to run without --batch: 8, or 64 of a run's"},
+        {"save-gradients", &request_.gradients_file, "Write the gradients to this safetensors file"},
+        {"save-logits", &request_.logits_file,
+         "Write the logits, [tokens, vocabulary], to this safetensors file"},
+        {"precision", choice(request_.precision, kPrecisions), "f32 or f64"},
+        {"label-smoothing", &request_.label_smoothing, "As PyTorch defines it"},
+        {"skip-blocks", &skip_blocks_,
+         "Find the loss without each of this many blocks of a stack; 5 for a RUN"},
+        {"all", &all_, "Show every layer, not a sample of a deep stack"},
+        {"csv", &csv_, "Print CSV"},
+        overwrite_switch(overwrite_),
+        json_switch()};
+    return with_group(with_group(with_group(source_.settings(), "", own), "", request_.engine.settings()), "",
+                      toy_.settings());
+  }
+
+  Batch choose_batch(const Flags& flags) {
+    ModelConfig& model = source_.config;
+    if (!batch_.empty()) {
+      request_.batch_name = "the batch " + Path(batch_).filename().string();
+      Batch batch = read_batch(batch_, model);
+      require(!source_.pretrained || batch.verbatim || source_.pretrained->described().starts_with_our_bos,
+              R"({} must be {{"tokens": [[ids]]}}, since this model does not start a sentence with id {})",
+              batch_, kBos);
+      return batch;
+    }
+    if (source_.pretrained) {
+      warn("without --batch the tokens are random, so the loss, the lens and the skipped blocks say little");
+      request_.batch_name = "random tokens";
+      return random_tokens(model, batch_size_.value_or(8), Key(request_.engine.seed).fold("batch"));
+    }
+    if (source_.snapshot) {
+      const RunConfig& run = source_.snapshot->config;
+      request_.batch_name = run.data.name();
+      return first_pairs(
+          load_dataset(run.data, run.key("data"), &source_.snapshot->vocabulary)->validation.front().pairs,
+          batch_size_.value_or(64));
+    }
+    if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
+      request_.batch_name = "the reverse task";
+      return reversal_batch(model.vocab_size, batch_size_.value_or(8), 12,
+                            Key(request_.engine.seed).fold("batch"));
+    }
+    RunConfig config;
+    config.model = model;
+    config.engine = request_.engine;
+    config.data.toy = toy_;
+    config.data.batch_size = batch_size_.value_or(8);
+    config.resolve();
+    config.warn_of_unused();
+    request_.batch_name = config.data.name();
+    const std::unique_ptr<Dataset> data = load_dataset(config.data, config.key("data"));
+    if (source_.is_fresh() && !flags.has("vocab-size")) model.vocab_size = data->vocabulary.size();
+    DataPosition start;
+    Batch batch;
+    data->next(start, batch);
+    return batch;
+  }
+
+  void check_outputs() const {
+    Outputs outputs = Outputs::with_flag(overwrite_);
+    outputs.reads(batch_);
+    for (const Path& input : source_.inputs()) outputs.reads(input);
+    outputs.writes(request_.gradients_file, FileKind::gradients);
+    outputs.writes(request_.logits_file, FileKind::logits);
+  }
+
+  Outcome run(const Flags& flags, Caller& caller) override {
+    require<UsageError>(!(csv_ && wants_json()), "csv and json exclude each other");
+    require_within("batch-size", batch_size_.value_or(1), 1, 100'000);
+    require_within("label-smoothing", request_.label_smoothing, 0.0, 1.0);
+    request_.skip_blocks = skip_blocks_.value_or(source_.is_run() ? 5 : 0);
+    require_within("skip-blocks", request_.skip_blocks, 0);
+    request_.engine.validate();
+
+    Progress progress(caller);
+    progress.stage("preparing the model");
+    request_.on_stage = progress.on_stage();
+    source_.open(flags);
+    if (!batch_.empty()) flags.refuse({"batch-size"}, "--batch gives the pairs");
+    if (!batch_.empty() || source_.is_run())
+      flags.refuse({"task", "symbols", "min-length", "max-length"}, "the pairs come from --batch or the run");
+    check_outputs();
+    request_.batch = choose_batch(flags);
+
+    const Transformer model(source_.config);
+    ProbeReport report;
+    with_threads(static_cast<int>(request_.engine.threads),
+                 [&] { report = run_probe(model, source_, request_); });
+    return {to_json(report), csv_ ? probe_csv(report.result) : probe_text(report, all_),
+            Outcome::faulted_unless(std::isfinite(report.result.loss + report.result.grad_norm))};
+  }
+
+  ModelSource source_;
+  ToyConfig toy_;
+  ProbeRequest request_;
+  std::string batch_;
+  std::optional<Index> batch_size_, skip_blocks_;
+  bool all_ = false, csv_ = false, overwrite_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> probe_command() { return std::make_unique<ProbeCommand>(); }
+
+}  // namespace deepnet::tools

@@ -1,0 +1,71 @@
+#include "tools/commands/translation.hpp"
+
+#include "tools/io/console.hpp"
+
+namespace deepnet::tools {
+
+Settings SearchConfig::settings() {
+  const Settings own{
+      {"beam", &beam, "The beam's width; 1 is greedy"},
+      {"lenpen", &length_penalty, "A hypothesis scores log p / length^this"},
+      {"nbest", &nbest, "Print this many outputs a line, as: line number, score, text, between tabs"},
+      {"to", &language, "The target language of a multilingual model"},
+      {"temperature", &temperature, "Above 0, sample instead of searching"},
+      {"max-output", &max_output, "The most tokens in an output; by default it follows from the input"}};
+  return with_group(with_group(own, "", without(engine.settings(), {"recompute"})), "",
+                    {precision_setting(precision)});
+}
+
+void SearchConfig::resolve(const Flags& flags) {
+  engine.validate();
+  has_products = flags.has("products");
+  if (flags.has("seed") && temperature == 0) warn("seed has no effect: only --temperature draws at random");
+  if (!flags.has("beam")) beam = nbest;
+  require_within("nbest", nbest, 1, flags.has("beam") ? std::max<Index>(beam, 1) : 1000);
+  require_within("beam", beam, 1, 1000);
+  require_within("lenpen", length_penalty, -10.0, 10.0);
+  require_within("temperature", temperature, 0.0, 1000.0);
+  require_within("max-output", max_output.value_or(1), 1, kMaxPositions);
+}
+
+TextTranslator::TextTranslator(const StoredModel& stored, const SearchConfig& config)
+    : translator_(stored, config.language),
+      options_(translator_.default_options()),
+      key_(config.engine.seed) {
+  options_.beam = config.beam;
+  options_.outputs = config.nbest;
+  options_.length_penalty = config.length_penalty;
+  options_.temperature = config.temperature;
+  if (config.has_products) options_.products = config.engine.products;
+  options_.precision = config.precision;
+  warn_of_slow_precision(options_.precision, options_.products);
+  if (config.max_output) {
+    require<UsageError>(stored.config.model.decoder_layers > 0,
+                        "an encoder-only model writes one token a position, so max-output does not apply");
+    options_.max_length_ratio = 0;
+    options_.max_length_extra = *config.max_output;
+  }
+}
+
+std::vector<std::vector<Translation>> TextTranslator::translate(std::span<const std::string> lines) {
+  options_.key = key_.fold(done_);
+  std::vector<std::vector<Translation>> outputs;
+  for (Translator::Result& result : translator_.translate(lines, options_)) {
+    ++done_;
+    if (result.cropped)
+      warn(fmt::format("line {} is over the model's limit of tokens, and was cropped", done_));
+    unknown_tokens_ += result.unknown_tokens;
+    outputs.push_back(std::move(result.outputs));
+  }
+  return outputs;
+}
+
+void TextTranslator::warn_of_unknown_tokens() const {
+  if (unknown_tokens_ > 0) warn(fmt::format("{} input tokens are not in the vocabulary", unknown_tokens_));
+}
+
+Setting snapshot_setting(std::optional<Kept>& kept) {
+  return {"snapshot", choice(kept, kKept), "last, best or average; by default the one that validated best"};
+}
+
+}  // namespace deepnet::tools
