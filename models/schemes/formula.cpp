@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "models/schemes/added.hpp"
+
 namespace deepnet::detail {
 namespace {
 
@@ -87,6 +89,7 @@ double Formula::evaluate(Index updates) const {
 }
 
 bool follows_step(const ModelConfig& model) {
+  if (const AddedScheme* added = find_added_scheme(model.scheme)) return added->follows_step;
   const auto has_t = [](const std::string& text) { return compiled(text).reads_step; };
   return has_t(model.custom.skip_scale) || has_t(model.custom.branch_scale) || has_t(model.custom.norm_scale);
 }

@@ -7,6 +7,7 @@
 #include "models/block.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
+#include "models/schemes/added.hpp"
 #include "ops/gradients.hpp"
 
 namespace deepnet::detail {
@@ -28,8 +29,7 @@ struct LayerCost {
 };
 
 /// It is measured on a narrow and shallow copy of the model, so that it is right for any scheme.
-LayerCost layer_cost(const Transformer& original, Stack stack) {
-  const ModelConfig& full = original.config();
+LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack stack) {
   constexpr Index kSentence = 16;
   ModelConfig small = full;
   // One group of heads, so that the keys keep their share of the width.
@@ -53,7 +53,7 @@ LayerCost layer_cost(const Transformer& original, Stack stack) {
     Batch batch;
     while (batch.size() < sentences)
       batch.add(std::span(sentence).first(config.encoder_layers > 0 ? kSentence : 0), sentence);
-    const Transformer model(config, original.scheme());
+    const Transformer model(config, scheme);
     const Weights<float> weights(model.layout());
     Gradients<float> gradients(model.layout(), Gradients<float>::Keep::norms);
     Watcher watcher;
@@ -69,6 +69,16 @@ LayerCost layer_cost(const Transformer& original, Stack stack) {
   const double a_sentence = tape_bytes(deeper, 2) - tape_bytes(small, 2) - one_sentence;
   return {one_sentence - a_sentence, a_sentence / kSentence / sizeof(float) * static_cast<double>(full.dim) /
                                          static_cast<double>(small.dim)};
+}
+
+LayerCost layer_cost(const Transformer& model, Stack stack) {
+  try {
+    return measure_layer(model.config(), model.scheme(), stack);
+  } catch (const std::exception&) {
+    // A Python function may have been written for one width or depth alone.
+    if (find_added_scheme(model.scheme().name) == nullptr) throw;
+    return measure_layer(model.config(), find_scheme("prenorm"), stack);
+  }
 }
 
 class Estimate {

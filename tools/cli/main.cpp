@@ -53,10 +53,8 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
         "--" + setting.name, [collect](std::int64_t count) { collect({count > 0 ? "true" : "false"}); },
         setting.help);
   } else {
-    constexpr std::array kTypes{"N", "X", "", "TEXT", "N", "X", "FILE", "TEXT"};
     option = app.add_option((setting.is_positional() ? "" : "--") + setting.name, collect, setting.help);
-    option->type_name(setting.is_positional() ? "" : kTypes[setting.value.index()])
-        ->default_str(setting.text());
+    option->type_name(setting.is_positional() ? "" : setting.type_name())->default_str(setting.text());
     if (setting.is_list()) {
       option->expected(1, -1)->allow_extra_args()->take_all();
     } else {

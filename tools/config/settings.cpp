@@ -81,6 +81,11 @@ void Setting::assign(const std::vector<std::string>& words) const {
     std::visit([&](const auto& target) { parse_into(target, name, word); }, value);
 }
 
+const char* Setting::type_name() const {
+  constexpr std::array kNames{"N", "X", "", "TEXT", "N", "X", "FILE", "TEXT"};
+  return kNames.at(value.index());
+}
+
 std::string Setting::text() const {
   return std::visit([](const auto& target) { return text_of(target); }, value);
 }

@@ -41,6 +41,9 @@ struct Setting {
   bool is_text() const {
     return std::holds_alternative<std::string*>(value) || std::holds_alternative<Parsed>(value);
   }
+  /// What the help calls its value: N for a whole number, X for a real one, TEXT, FILE, or nothing for a
+  /// switch.
+  const char* type_name() const;
   /// Sets it from text, or throws a UsageError that names it. Only a list takes other than one word.
   void assign(const std::vector<std::string>& words) const;
   /// The value as one would type it; empty if unset.

@@ -1,7 +1,6 @@
 #include "tools/data/batch_file.hpp"
 
 #include "tools/config/data_config.hpp"
-#include "tools/io/json.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -46,21 +45,24 @@ Batch read_verbatim(const Json& json, const std::string& origin, const ModelConf
 
 }  // namespace
 
-Batch read_batch(const Path& path, const ModelConfig& model) {
-  const Json json = read_json(path);
-  if (json.contains("tokens")) return read_verbatim(json, path.string(), model);
+Batch batch_from(const Json& json, const std::string& origin, const ModelConfig& model) {
+  if (json.contains("tokens")) return read_verbatim(json, origin, model);
   require(model.encoder_layers > 0 || json.contains("target"),
-          R"({} needs "tokens" or "target", a list of lists of token ids)", path.string());
-  Batch batch{{}, read_side(json, "target", path.string(), model.vocab_size, false)};
+          R"({} needs "tokens" or "target", a list of lists of token ids)", origin);
+  Batch batch{{}, read_side(json, "target", origin, model.vocab_size, false)};
   if (json.contains("source") || model.encoder_layers > 0) {
-    batch.source = read_side(json, "source", path.string(), model.vocab_size, model.encoder_layers == 0);
+    batch.source = read_side(json, "source", origin, model.vocab_size, model.encoder_layers == 0);
   }
   if (model.encoder_layers == 0 && batch.source.size() == 0) {
     while (batch.source.size() < batch.size()) batch.source.add({});
   }
-  require(batch.size() > 0 && batch.source.size() == batch.size(), "{} has {} sources and {} targets",
-          path.string(), batch.source.size(), batch.size());
+  require(batch.size() > 0 && batch.source.size() == batch.size(), "{} has {} sources and {} targets", origin,
+          batch.source.size(), batch.size());
   return batch;
+}
+
+Batch read_batch(const Path& path, const ModelConfig& model) {
+  return batch_from(read_json(path), path.string(), model);
 }
 
 }  // namespace deepnet::tools

@@ -53,6 +53,8 @@ class Vocabulary {
   void encode(std::string_view text, std::vector<Token>& tokens) const;
   /// One line of text. Special tokens other than unk leave no trace.
   std::string decode(std::span<const Token> tokens) const;
+  /// One token as the vocabulary spells it, such as "▁the" or "</s>".
+  std::string piece(Token token) const;
 
  private:
   std::string stored_;

@@ -34,6 +34,8 @@ class Translator {
   std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options) const;
 
   bool is_language_model() const { return stored_.config.data.text.is_language_model(); }
+  /// What starts each source: the token that asks for the language, or none.
+  const std::vector<Token>& tag() const { return tag_; }
 
  private:
   StoredModel stored_;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "models/schemes/added.hpp"
 #include "ops/kernels/kernels.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
@@ -129,6 +130,8 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
     config.follow_format(apply_toml(config.settings(), field(file, "config"), "its config"));
     config.model.vocab_size = vocabulary.size();
     config.resolve();
+  } catch (const detail::SchemeNotAdded&) {
+    throw;
   } catch (const Error& error) {
     fail("{} is damaged: {}", file.name(), error.what());
   }

@@ -1,11 +1,14 @@
 #include "tools/studies/grid.hpp"
 
+#include "models/schemes/added.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-bool is_scheme(const std::string& name) { return std::ranges::count(schemes(), name, &Scheme::name) > 0; }
+bool is_scheme(const std::string& name) {
+  return std::ranges::count(schemes(), name, &Scheme::name) > 0 || name.starts_with(detail::kAddedPrefix);
+}
 
 /// Everything but the data, the seeds and the validation, which make the comparison fair, and the output.
 bool may_vary(const Setting& setting) {

@@ -24,6 +24,7 @@ Json recorded_setup(const Path& folder) {
   if (!RunFolder::recorded_config(folder)) return nullptr;
   const RunConfig config = finished_config(folder);
   Json setup = setup_of(config);
+  // A Python function of this name need not be the one that ran.
   const auto scheme = std::ranges::find(schemes(), config.model.scheme, &Scheme::name);
   for (const Stack stack : {Stack::encoder, Stack::decoder}) {
     const Depth depth{config.model, stack};

@@ -80,8 +80,14 @@ FinalValidation validate_and_average(const Setup& setup, const Ending& ending,
 Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& stop,
                      const StepCallback& on_step, const StageCallback& on_stage) {
   on_stage(setup.resumed ? "loading the snapshot" : "preparing the weights", 0);
-  // The trainer ends here, so that decoding has the memory of its gradients and moments.
-  const Ending ending = Trainer(setup, cluster, on_stage).run(stop, on_step);
+  auto trainer = std::make_unique<Trainer>(setup, cluster, on_stage);
+  while (trainer->can_step() && !stop) trainer->step(on_step);
+  return conclude(setup, std::move(trainer), on_stage);
+}
+
+Summary conclude(const Setup& setup, std::unique_ptr<Trainer> trainer, const StageCallback& on_stage) {
+  const Ending ending = std::move(*trainer).end();
+  trainer.reset();  // so that decoding has the memory of its gradients and moments
   std::optional<FinalValidation> validation;
   if (!ending.interrupted && !ending.diverged_step)
     validation = validate_and_average(setup, ending, on_stage);

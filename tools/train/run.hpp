@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "tools/train/trainer.hpp"
 
 namespace deepnet::tools {
@@ -8,5 +10,8 @@ namespace deepnet::tools {
 /// once `stop` is set. In a cluster this is rank 0's part, and the other ranks follow().
 Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& stop,
                      const StepCallback& on_step = {}, const StageCallback& on_stage = ignore_stage);
+
+/// What follows a run's last update: saves, validates, and writes the summary.
+Summary conclude(const Setup& setup, std::unique_ptr<Trainer> trainer, const StageCallback& on_stage);
 
 }  // namespace deepnet::tools

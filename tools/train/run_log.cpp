@@ -157,19 +157,23 @@ void RunLog::write_tensors(Index step, const LayerStatistics& statistics) {
   flush(*tensors_);
 }
 
-void RunLog::write_step(const StepRecord& record) {
-  fmt::format_to(std::back_inserter(text_), R"({{"step":{})", record.step);
+void append_metrics_row(std::string& text, const StepRecord& record) {
+  fmt::format_to(std::back_inserter(text), R"({{"step":{})", record.step);
   for_each_figure(record, [&](std::string_view name, double value) {
-    text_.append(",\"").append(name).append("\":");
+    text.append(",\"").append(name).append("\":");
     if (std::isfinite(value)) {
-      append_digits(text_, value);
+      append_digits(text, value);
     } else {
-      text_ += "null";
+      text += "null";
     }
   });
-  fmt::format_to(std::back_inserter(text_), R"(,"tokens":{},"epoch":{},"seconds":{:.6f},"elapsed":{:.6f}}})",
+  fmt::format_to(std::back_inserter(text), R"(,"tokens":{},"epoch":{},"seconds":{:.6f},"elapsed":{:.6f}}})",
                  record.result.totals.tokens, record.epoch, record.seconds, record.elapsed);
-  text_ += '\n';
+  text += '\n';
+}
+
+void RunLog::write_step(const StepRecord& record) {
+  append_metrics_row(text_, record);
   flush(metrics_);
   if (events_) write_events(record);
 }

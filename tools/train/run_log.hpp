@@ -17,6 +17,9 @@ struct StepRecord {
   const Evaluation* validation = nullptr;
 };
 
+/// Appends the update's line of metrics.jsonl.
+void append_metrics_row(std::string& text, const StepRecord& record);
+
 /// Appends to a run's logs. Each call is one write for each file, so a reader sees whole steps.
 class RunLog {
  public:

@@ -66,6 +66,9 @@ void require_same_start(const RunConfig& before, const RunConfig& now, const std
 }
 
 Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config(std::move(wanted)) {
+  // What a notebook holds besides this run is missing from the available memory already.
+  constexpr double kProgramBytes = 64 << 20;
+  const double others_bytes = std::max(0.0, detail::resident_memory() - kProgramBytes);
   config.resolve();
   require<UsageError>(!config.resume || !config.save_dir.empty(), "resume needs the save-dir of the run");
   const bool named = !config.save_dir.empty();
@@ -91,7 +94,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   model.emplace(config.model);
   if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
   // A sweep's process holds other cells too, so its size says nothing of this one.
-  plan_resources(host, loaded == nullptr ? detail::resident_memory() : 0);
+  plan_resources(host, loaded == nullptr ? detail::resident_memory() - others_bytes : 0);
 
   // What the run will store, it must be able to read.
   RunConfig reread;

@@ -88,42 +88,50 @@ bool Trainer::may_end_next() const {
   return step == config_.max_update || last_chance || timed_out_;
 }
 
-Ending Trainer::run(const std::atomic<bool>& stop, const StepCallback& on_step) && {
-  on_stage_("the first update", 0);
-  std::optional<Index> diverged_step;
-  while (!is_finished() && !diverged_step && !stop) {
-    timed_out_ = is_out_of_time();
-    StepRecord record = train_step(may_end_next());
-    on_stage_("", 0);
-    const std::optional<Index> earlier_best = best_step_of(state_);
-    if (!record.result.finite) {
-      diverged_step = record.step;
-    } else if (config_.validates_at(record.step)) {
-      validate(record);
-    } else if (is_finished()) {
-      log_final_loss(record);
-    }
-    record.elapsed = seconds();
-    log_->write_step(record);
-    if (on_step) on_step(record);
-    if (config_.no_snapshots || diverged_step) continue;
-    const bool is_due = is_multiple(record.step, config_.save_interval);
-    const bool validated = config_.validates_at(record.step);
-    if (!validated && !is_due) continue;
-    on_stage_("saving", 0);
-    if (validated) keep_validated_weights(earlier_best);
-    if (is_due && health() == Health::good) save_last();
-    on_stage_("", 0);
+void Trainer::step(const StepCallback& on_step) {
+  if (!std::exchange(started_, true)) on_stage_("the first update", 0);
+  timed_out_ = is_out_of_time();
+  StepRecord record = train_step(may_end_next());
+  on_stage_("", 0);
+  const std::optional<Index> earlier_best = best_step_of(state_);
+  if (!record.result.finite) {
+    diverged_step_ = record.step;
+  } else if (config_.validates_at(record.step)) {
+    validate(record);
+  } else if (is_finished()) {
+    log_final_loss(record);
   }
+  record.elapsed = seconds();
+  log_->write_step(record);
+  if (on_step) on_step(record);
+  if (!config_.no_snapshots && !diverged_step_) save_what_is_due(earlier_best);
+}
+
+void Trainer::save_what_is_due(std::optional<Index> earlier_best) {
+  const bool is_due = is_multiple(state_.step, config_.save_interval);
+  const bool validated = config_.validates_at(state_.step);
+  if (!validated && !is_due) return;
   on_stage_("saving", 0);
-  const bool set_aside = save_at_end(diverged_step.has_value());
+  if (validated) keep_validated_weights(earlier_best);
+  if (is_due && health() == Health::good) save_last();
+  on_stage_("", 0);
+}
+
+Weights<float>& Trainer::weights_to_change() {
+  saved_step_ = -1;
+  return learner_.weights();
+}
+
+Ending Trainer::end() && {
+  on_stage_("saving", 0);
+  const bool set_aside = save_at_end(diverged_step_.has_value());
   team_.dismiss();
   return {.weights = std::move(learner_.weights()),
           .state = state_,
-          .interrupted = !diverged_step && !is_finished(),
+          .interrupted = !diverged_step_ && !is_finished(),
           .stopped_early = has_lost_patience(),
-          .diverged_step = diverged_step,
-          .first_bad_layer = diverged_step ? recorder_.statistics().first_non_finite() : std::nullopt,
+          .diverged_step = diverged_step_,
+          .first_bad_layer = diverged_step_ ? recorder_.statistics().first_non_finite() : std::nullopt,
           .last_step = config_.no_snapshots ? std::nullopt : last_step_,
           .set_aside = set_aside,
           .seconds = seconds(),

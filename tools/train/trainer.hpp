@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 
 #include "models/measure/model_update.hpp"
@@ -32,8 +31,15 @@ class Trainer {
  public:
   Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage = ignore_stage);
 
-  /// Ends after the current update once `stop` is set.
-  Ending run(const std::atomic<bool>& stop, const StepCallback& on_step) &&;
+  /// False once the run has finished or diverged.
+  bool can_step() const { return !is_finished() && !diverged_step_; }
+  /// Makes an update, and validates, logs and saves as is due.
+  void step(const StepCallback& on_step);
+  /// Saves. A run that could still step counts as interrupted.
+  Ending end() &&;
+
+  const Weights<float>& weights() const { return learner_.weights(); }
+  Weights<float>& weights_to_change();
 
  private:
   bool has_lost_patience() const;
@@ -54,6 +60,7 @@ class Trainer {
   };
   /// Of the weights as they are now. Only the next update's loss and gradient can tell.
   Health health();
+  void save_what_is_due(std::optional<Index> earlier_best);
   void keep_validated_weights(std::optional<Index> earlier_best);
   /// True if the weights were unhealthy, and were set aside.
   bool save_at_end(bool diverged);
@@ -76,6 +83,8 @@ class Trainer {
   ModelUpdate<float> model_update_;
   std::optional<RunLog> log_;
   Batch batch_;
+  bool started_ = false;
+  std::optional<Index> diverged_step_;
   bool timed_out_ = false;  // known before an update, so that the last one can be logged
   Evaluation validation_;
   double first_loss_ = HUGE_VAL;    // of the whole run
