@@ -48,7 +48,7 @@ function addFigure(grid, name, howToRead, draw) {
     const file = new Blob([new XMLSerializer().serializeToString(holder.firstChild)], { type: "image/svg+xml" });
     html("a", { href: URL.createObjectURL(file), download: `${name.replace(/[^\w+.-]+/g, "-")}.svg` }).click();
   };
-  grid.append(html("figure", { "data-name": name }, holder, html("figcaption", {}, howToRead, save)));
+  grid.append(html("figure", { "data-name": name }, holder, html("figcaption", {}, howToRead, save, html("code", { class: "name" }, name))));
   const redraw = (width = holder.clientWidth) => holder.replaceChildren(draw(width));
   figures.push({ holder, redraw });
   return () => redraw();
@@ -57,6 +57,16 @@ function addFigure(grid, name, howToRead, draw) {
 function drawFigures() {
   const widths = figures.map(({ holder }) => holder.clientWidth); // all read first, so the page is laid out once
   figures.forEach(({ redraw }, i) => redraw(widths[i]));
+}
+
+/** Leaves the figure of this name, or else a list of the names. */
+function showOnly(name) {
+  const nameOf = ({ holder }) => holder.parentNode.dataset.name;
+  const wanted = figures.find((figure) => nameOf(figure) === name);
+  const missing = html("p", {}, `This report has no figure called ${name}. It has: ${figures.map(nameOf).join(", ")}.`);
+  figures.splice(0, Infinity, ...(wanted ? [wanted] : []));
+  document.body.classList.add("alone");
+  document.querySelector("main").replaceChildren(wanted?.holder.parentNode ?? missing, tooltip);
 }
 
 /** Adds a heading and the controls, and returns the grid for the section's figures. */

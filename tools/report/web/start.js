@@ -18,6 +18,13 @@ if (sweeps.length) addSweeps(sweeps);
 studies.forEach((study) => addStudy(study, studies.length > 1));
 audits.forEach(addAudit);
 
+// In a notebook the page is a frame, which may ask for one figure, and which grows to fit.
+if (window.frameElement) {
+  document.body.classList.add("inline");
+  if (frameElement.dataset.figure) showOnly(frameElement.dataset.figure);
+  new ResizeObserver(() => (frameElement.style.height = `${document.documentElement.offsetHeight + 1}px`)).observe(document.body);
+}
+
 drawFigures();
 let drawnWidth = innerWidth;
 addEventListener("resize", () => {
