@@ -3,6 +3,7 @@ project(deepnet VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An autograd engine for 
 
 option(DEEPNET_BUILD_PROGRAM "Build the deepnet program" ${PROJECT_IS_TOP_LEVEL})
 option(DEEPNET_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DEEPNET_BUILD_PYTHON "Build the module of the Python package, as pip does" OFF)
 option(DEEPNET_MPI "Use MPI in the program, if it is installed" ON)
 option(DEEPNET_WERROR "Treat warnings as errors" OFF)
 option(DEEPNET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -46,5 +46,9 @@ set_target_properties(deepnet_program PROPERTIES OUTPUT_NAME deepnet)
 target_compile_definitions(deepnet_program PRIVATE DEEPNET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(deepnet_program PRIVATE deepnet_tools_commands CLI11::CLI11)
 
+if(DEEPNET_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 add_executable(bench_products EXCLUDE_FROM_ALL bench/products.cpp)
 target_link_libraries(bench_products PRIVATE deepnet_ops)

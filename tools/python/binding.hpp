@@ -1,0 +1,42 @@
+#pragma once
+
+// What the files of the module deepnet._core share. The package in src/ is its only user.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+void bind_calls(nb::module_& module);
+void bind_models(nb::module_& module);
+void bind_tensors(nb::module_& module);
+void bind_schemes(nb::module_& module);
+
+/// A copy, as a NumPy array.
+template <Real T>
+nb::object to_numpy(View<const T> values);
+
+template <Real T>
+struct Array {
+  Shape shape;
+  std::vector<T> values;
+};
+/// A copy of a number, a list or an array. Nothing if it holds other than real numbers.
+template <Real T>
+std::optional<Array<T>> from_numpy(nb::handle object);
+
+Shape shape_from(const std::vector<Index>& extents);
+nb::tuple to_tuple(const Shape& shape);
+
+}  // namespace deepnet::python

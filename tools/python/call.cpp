@@ -1,0 +1,115 @@
+#include "tools/python/call.hpp"
+
+#include <mutex>
+
+#include "tools/io/text.hpp"
+
+namespace deepnet::python {
+namespace {
+
+/// Keeps the messages for the waiting thread, so that no other needs the GIL to speak, and a notebook shows
+/// them under the right cell.
+class Mailbox final : public tools::Listener {
+ public:
+  using Messages = std::vector<std::pair<std::string, std::string>>;  // the kind, and the text
+
+  void note(const std::string& line) override { post("note", line); }
+  void warn(const std::string& message) override { post("warning", message); }
+  bool can_redraw() const override { return redraws; }
+  void redraw(const std::string& line) override { post("progress", line); }
+
+  Messages take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(messages_, {});
+  }
+
+  std::atomic<bool> redraws{false};
+
+ private:
+  void post(const char* kind, const std::string& text) {
+    const std::lock_guard lock(mutex_);
+    messages_.emplace_back(kind, text);
+  }
+
+  std::mutex mutex_;
+  Messages messages_;
+};
+
+Mailbox mailbox;
+
+/// "max_update" for --max-update, and "run" for RUN.
+std::string keyword_of(const tools::Setting& setting) {
+  std::string keyword = tools::replace_all(setting.name, "-", "_");
+  for (char& letter : keyword) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return keyword;
+}
+
+Reply run_command(Call& call, const std::string& name, const Keywords& keywords) {
+  const std::unique_ptr<tools::Command> command = find_command(name);
+  const tools::Flags flags = flags_from(keywords, command->settings());
+  const nb::gil_scoped_release released;
+  return reply_from(command->call(flags, call));
+}
+
+nb::dict describe_commands() {
+  nb::dict commands;
+  for (const auto& command : tools::all_commands()) {
+    const tools::Command::About about = command->about();
+    commands[about.name] = nb::make_tuple(about.summary, about.example, describe(command->settings()));
+  }
+  return commands;
+}
+
+}  // namespace
+
+tools::Flags flags_from(const Keywords& keywords, const tools::Settings& settings) {
+  std::vector<std::string> known;
+  for (const tools::Setting& setting : settings) known.push_back(keyword_of(setting));
+  tools::Flags flags;
+  for (const auto& [keyword, items] : keywords) {
+    const auto found = std::ranges::find(known, keyword);
+    require<UsageError>(found != known.end(), "unknown argument '{:.60}'{}", keyword,
+                        tools::suggestion(keyword, known));
+    const tools::Setting& setting = settings[found - known.begin()];
+    std::vector<std::string> words;
+    for (const nb::bytes& item : items) {
+      const std::string& word = words.emplace_back(item.c_str(), item.size());
+      require<UsageError>(word.find('\0') == std::string::npos, "{} holds a null character", keyword);
+    }
+    flags.set(setting.name, setting.is_list() ? words : std::vector{tools::join(words, ",")});
+  }
+  return flags;
+}
+
+Reply reply_from(const tools::Outcome& outcome) {
+  if (outcome.kind == tools::Outcome::Kind::interrupted) tools::note(outcome.text);
+  return {tools::to_text(outcome.json), tools::printable(outcome.text)};
+}
+
+nb::list describe(const tools::Settings& settings) {
+  nb::list rows;
+  for (const tools::Setting& setting : settings) {
+    rows.append(nb::make_tuple(setting.name, keyword_of(setting), setting.type_name(), setting.text(),
+                               setting.help, setting.group));
+  }
+  return rows;
+}
+
+std::unique_ptr<tools::Command> find_command(const std::string& name) {
+  for (std::unique_ptr<tools::Command>& command : tools::all_commands()) {
+    if (command->about().name == name) return std::move(command);
+  }
+  fail<UsageError>("unknown command '{}'", name);
+}
+
+void bind_calls(nb::module_& module) {
+  tools::use_listener(mailbox);
+  nb::class_<Call>(module, "Call").def(nb::init<>()).def("stop", &Call::stop);
+  module.def("run_command", run_command, "call"_a, "name"_a, "keywords"_a);
+  module.def("describe_commands", describe_commands);
+  module.def("take_messages", [] { return mailbox.take(); });
+  module.def(
+      "let_redraw", [](bool allowed) { mailbox.redraws = allowed; }, "allowed"_a);
+}
+
+}  // namespace deepnet::python

@@ -1,0 +1,204 @@
+#include "tools/python/model.hpp"
+
+#include "models/files/weight_files.hpp"
+#include "tools/commands/progress.hpp"
+#include "tools/commands/terminal.hpp"
+#include "tools/commands/translation.hpp"
+#include "tools/store/run_folder.hpp"
+#include "tools/studies/inspect.hpp"
+#include "tools/studies/model_source.hpp"
+
+namespace deepnet::python {
+namespace {
+
+/// The flags of `load`.
+struct LoadConfig {
+  tools::ModelSource source;
+  std::optional<tools::Kept> snapshot;
+  tools::EngineConfig engine;
+
+  tools::Settings settings() {
+    return with_group(source.settings(), "",
+                      {tools::snapshot_setting(snapshot), {"seed", &engine.seed, "Draws the fresh weights"}});
+  }
+};
+
+class LoadedModel final : public Model {
+ public:
+  LoadedModel(Call& call, const Keywords& keywords) {
+    LoadConfig wanted;
+    const tools::Flags flags = flags_from(keywords, wanted.settings());
+    const nb::gil_scoped_release released;
+    flags.apply(wanted.settings());
+    wanted.engine.validate();
+    tools::Progress progress(call);
+    progress.stage("loading the model");
+    wanted.source.open(flags, wanted.snapshot);
+    detail::require_room_for_weights(transformer_.emplace(wanted.source.config));
+    with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });
+    inputs_ = wanted.source.inputs();
+    if (wanted.source.snapshot) keep_run(*wanted.source.snapshot, wanted.source.config);
+  }
+
+  const Transformer& transformer() const override { return transformer_.value(); }
+  const Weights<float>& weights() const override { return weights_.value(); }
+  Weights<float>& weights_to_change() override { return weights_.value(); }
+  std::optional<tools::StoredModel> stored() const override {
+    if (!config_) return std::nullopt;
+    return tools::StoredModel{*config_, vocabulary_, transformer(), weights()};
+  }
+  std::vector<tools::Path> inputs() const override { return inputs_; }
+
+ private:
+  void keep_run(const tools::Snapshot& snapshot, ModelConfig model) {
+    if (tools::Path(snapshot.file.name()).filename() == tools::RunFolder::kDiverged)
+      tools::warn(fmt::format("the weights are those of {}, which are unhealthy", snapshot.file.name()));
+    model.dropout = snapshot.config.model.dropout;
+    config_.emplace(snapshot.config).model = std::move(model);
+    vocabulary_ = snapshot.vocabulary;
+  }
+
+  std::optional<Transformer> transformer_;
+  std::optional<Weights<float>> weights_;
+  std::optional<tools::RunConfig> config_;
+  tools::Vocabulary vocabulary_;
+  std::vector<tools::Path> inputs_;
+};
+
+/// For each line, the text and the score of its outputs.
+using Translations = std::vector<std::vector<std::pair<std::string, double>>>;
+
+Translations translate(Model& model, Call& call, const std::vector<std::string>& lines,
+                       const Keywords& keywords) {
+  tools::SearchConfig search;
+  const tools::Flags flags = flags_from(keywords, search.settings());
+  const nb::gil_scoped_release released;
+  const Model::Turn turn(model);
+  flags.apply(search.settings());
+  search.resolve(flags);
+  const std::optional<tools::StoredModel> stored = model.stored();
+  if (!stored) fail("only a run's model can translate; this one has no vocabulary of deepnet's");
+
+  Translations all;
+  with_threads(static_cast<int>(search.engine.threads), [&] {
+    tools::Progress progress(call);
+    tools::TextTranslator translator(*stored, search);
+    while (all.size() < lines.size()) {
+      progress.stage("translating", static_cast<double>(all.size()) / static_cast<double>(lines.size()));
+      const Index count = std::min(tools::Translator::kChunkLines, length(lines) - length(all));
+      for (const auto& outputs : translator.translate(std::span(lines).subspan(all.size(), count))) {
+        all.emplace_back();
+        for (const tools::Translation& output : outputs) all.back().emplace_back(output.text, output.score);
+      }
+    }
+    translator.warn_of_unknown_tokens();
+  });
+  return all;
+}
+
+/// The loss, an activation and a gradient for each of `layers`, and each stack's token ids with their text.
+nb::tuple inspect(Model& model, Call& call, const tools::Sentence& source,
+                  const std::optional<tools::Sentence>& target, const std::vector<tools::LayerChoice>& layers,
+                  const std::string& language) {
+  const Model::Turn turn(model);
+  const std::optional<tools::StoredModel> stored = model.stored();
+  tools::Inspection seen;
+  {
+    const nb::gil_scoped_release released;
+    tools::Progress progress(call);
+    progress.stage("running forward and backward");
+    with_threads(0, [&] {
+      const Batch batch =
+          batch_of(model.transformer(), stored ? &*stored : nullptr, source, target, language);
+      seen = tools::inspect(model.transformer(), model.weights(), batch, layers);
+    });
+  }
+  nb::list activations;
+  nb::list gradients;
+  for (const tools::Inspection::Output& output : seen.outputs) {
+    activations.append(to_numpy<float>({output.activation.data(), output.shape}));
+    gradients.append(to_numpy<float>({output.gradient.data(), output.shape}));
+  }
+  std::map<std::string, std::vector<std::pair<Token, std::string>>> tokens;
+  for (const auto& [stack, ids] : seen.tokens) {
+    for (const Token id : ids)
+      tokens[name_of(stack)].emplace_back(id, stored ? tools::printable(stored->vocabulary.piece(id)) : "");
+  }
+  return nb::make_tuple(seen.loss, activations, gradients, tokens);
+}
+
+bool has_vocabulary(Model& model) {
+  const Model::Turn turn(model);
+  return model.stored().has_value();
+}
+
+const TensorInfo& tensor_called(const Model& model, const std::string& name) {
+  const Layout& layout = *model.transformer().layout();
+  const auto alias = std::ranges::find(layout.aliases(), name, &Layout::Alias::name);
+  if (alias != layout.aliases().end()) return layout.tensors()[alias->tensor];
+  try {
+    return layout.tensors()[layout.find(name)];
+  } catch (const Error& error) {
+    throw nb::key_error(tools::printable(error.what()).c_str());
+  }
+}
+
+std::vector<std::string> tensor_names(const Model& model) {
+  std::vector<std::string> names;
+  for (const TensorInfo& tensor : model.transformer().layout()->tensors()) names.push_back(tensor.name);
+  return names;
+}
+
+nb::object get_tensor(Model& model, const std::string& name) {
+  const Model::Turn turn(model);
+  return to_numpy<float>(model.weights()[tensor_called(model, name)]);
+}
+
+void set_tensor(Model& model, const std::string& name, nb::handle values) {
+  const TensorInfo& tensor = tensor_called(model, name);
+  const std::optional<Array<float>> array = from_numpy<float>(values);
+  if (!array) throw nb::type_error("weights must be real numbers");
+  require<UsageError>(array->shape == tensor.shape, "{} is {}, not {}", name, tensor.shape, array->shape);
+  const Model::Turn turn(model);
+  std::ranges::copy(array->values, model.weights_to_change()[tensor].begin());
+}
+
+void save(Model& model, Call& call, const nb::bytes& name, bool overwrite) {
+  const tools::Path path(std::string(name.c_str(), name.size()));
+  const nb::gil_scoped_release released;
+  const Model::Turn turn(model);
+  require<UsageError>(!path.empty() && path.native().find('\0') == std::string::npos,
+                      "save needs a file's name");
+  tools::Outputs outputs = tools::Outputs::with_flag(overwrite);
+  for (const tools::Path& input : model.inputs()) outputs.reads(input);
+  outputs.writes(path, tools::FileKind::exported_weights);
+  tools::Progress progress(call);
+  progress.stage("saving");
+  if (const std::optional<tools::StoredModel> stored = model.stored()) {
+    export_weights(path, *stored);
+  } else {
+    save_weights(path, model.weights());
+  }
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("translate", translate, "call"_a, "lines"_a, "keywords"_a)
+      .def("inspect", inspect, "call"_a, "source"_a, "target"_a.none(), "layers"_a, "language"_a)
+      .def("text", [](const Model& model) { return tools::model_text(tools::describe(model.transformer())); })
+      .def("layer_names", [](const Model& model) { return tools::layer_names(model.transformer()); })
+      .def("has_vocabulary", has_vocabulary)
+      .def("tensor_names", tensor_names)
+      .def("get_tensor", get_tensor, "name"_a)
+      .def("set_tensor", set_tensor, "name"_a, "values"_a)
+      .def("save", save, "call"_a, "name"_a, "overwrite"_a);
+  nb::class_<LoadedModel, Model>(module, "LoadedModel")
+      .def(nb::init<Call&, const Keywords&>(), "call"_a, "keywords"_a);
+  module.def("describe_load", [] { return describe(LoadConfig().settings()); });
+  module.def("describe_search", [] { return describe(tools::SearchConfig().settings()); });
+  bind_trainer(module);
+}
+
+}  // namespace deepnet::python

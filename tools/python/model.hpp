@@ -1,0 +1,41 @@
+#pragma once
+
+#include "tools/python/call.hpp"
+#include "tools/store/snapshot.hpp"
+
+namespace deepnet::python {
+
+/// A Transformer with its weights in memory: one that was loaded, or one that is being trained.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  /// Whatever reads or writes the weights needs one, since calls run without the GIL.
+  class Turn {
+   public:
+    explicit Turn(Model& model) : busy_(model.busy_) {
+      require(!busy_.exchange(true), "another call is using this model");
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { busy_ = false; }
+
+   private:
+    std::atomic<bool>& busy_;
+  };
+
+  virtual const Transformer& transformer() const = 0;
+  virtual const Weights<float>& weights() const = 0;
+  virtual Weights<float>& weights_to_change() = 0;
+  /// Empty unless it comes from a run, and so has a vocabulary.
+  virtual std::optional<tools::StoredModel> stored() const = 0;
+  /// The files that saving must not replace.
+  virtual std::vector<tools::Path> inputs() const = 0;
+
+ private:
+  std::atomic<bool> busy_{false};
+};
+
+void bind_trainer(nb::module_& module);
+
+}  // namespace deepnet::python

@@ -1,0 +1,37 @@
+"""Trains very deep transformers on a CPU, and shows how the gradient flows through them.
+
+probe, verify, audit, train, sweep and report are the commands of the program `deepnet`, with its flags as keywords.
+load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the autograd.
+"""
+
+from deepnet._commands import audit, load, probe, report, sweep, train, verify
+from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
+from deepnet._core import version as __version__
+from deepnet._model import Inspection, Model
+from deepnet._report import Report
+from deepnet._results import Audit, Laws, Probe, Sweep
+from deepnet._trainer import Trainer
+
+__all__ = [
+    "Audit",
+    "Error",
+    "Inspection",
+    "Laws",
+    "Model",
+    "Probe",
+    "Report",
+    "Sublayer",
+    "Sweep",
+    "Tape",
+    "Tensor",
+    "Trainer",
+    "UsageError",
+    "__version__",
+    "audit",
+    "load",
+    "probe",
+    "report",
+    "sweep",
+    "train",
+    "verify",
+]

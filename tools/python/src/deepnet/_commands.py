@@ -1,0 +1,111 @@
+"""The program's commands as functions."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from deepnet import _core
+from deepnet._keywords import PathLike, flags_of, with_flags, words
+from deepnet._model import Model, open_model
+from deepnet._report import Report
+from deepnet._results import Audit, Laws, Probe, Sweep
+from deepnet._waiting import wait_for
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from deepnet._flags import AuditFlags, LoadFlags, ProbeFlags, ReportFlags, SweepFlags, TrainFlags, VerifyFlags
+
+
+def _run(command: str, flags: Mapping[str, object]) -> tuple[str, str]:
+    keywords = words(flags)
+    return wait_for(lambda call: _core.run_command(call, command, keywords))
+
+
+@flags_of("probe")
+def probe(run: PathLike | None = None, **flags: Unpack[ProbeFlags]) -> Probe:
+    """Runs one forward and backward pass, and measures each layer.
+
+    `run` is a trained run or a folder from transformers. Without it, the weights are fresh. `batch` may be a dict
+    with what its file would hold.
+    """
+    batch = flags.get("batch")
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(batch, Mapping):
+            flags["batch"] = file = Path(folder, "batch")
+            file.write_text(json.dumps(dict(batch), default=lambda ids: np.asarray(ids, float).tolist()))
+        return Probe(_run("probe", {"run": run, **flags}))
+
+
+@flags_of("verify")
+def verify(**flags: Unpack[VerifyFlags]) -> Laws:
+    """Measures the depth laws at initialisation, and judges each against its theory.
+
+    A law that fails is a result, and raises nothing. `expect` may be a dict, as in {"grad_last": -0.5}.
+    """
+    return Laws(_run("verify", flags))
+
+
+@flags_of("audit")
+def audit(**flags: Unpack[AuditFlags]) -> Audit:
+    """Checks initial weights against their scheme."""
+    return Audit(_run("audit", flags))
+
+
+@flags_of("train")
+def train(**flags: Unpack[TrainFlags]) -> Model:
+    """Trains a model on a toy task or on text, and logs every layer to a run folder.
+
+    A run that diverges is a result, and raises nothing: see its `summary`. An interrupt saves the run, so that
+    resume=True goes on with it, and raises KeyboardInterrupt.
+    """
+    summary, text = _run("train", flags)
+    return open_model(flags.get("save_dir") or json.loads(summary)["save_dir"], {}, text)
+
+
+@flags_of("sweep")
+def sweep(**flags: Unpack[SweepFlags]) -> Sweep:
+    """Trains a grid of schemes, depths, rates, warm-ups and seeds on the same data."""
+    return Sweep(_run("sweep", flags))
+
+
+@with_flags(_core.describe_load())
+def load(run: PathLike | None = None, **flags: Unpack[LoadFlags]) -> Model:
+    """Opens a run, a snapshot, an export, or a Llama, GPT-2 or GPT folder from transformers.
+
+    Without `run`, it gives the fresh model that probe and train would start from. A run under a Python scheme needs
+    that function as `scheme`.
+    """
+    return open_model(run, words(flags))
+
+
+def _report_input(given: PathLike | Probe | Laws | Audit | Sweep, folder: Path) -> PathLike:
+    """The report reads files, and labels a result by its file's name."""
+    if isinstance(given, Sweep | Model) and given.path is not None:
+        return given.path
+    if not isinstance(given, Probe | Laws | Audit | Sweep):
+        return os.fspath(given)
+    folder.mkdir()
+    file = folder / f"{given.json.get('model', {}).get('scheme', 'laws')}.json"
+    file.write_text(json.dumps(given.json))
+    return file
+
+
+@flags_of("report")
+def report(*inputs: PathLike | Probe | Laws | Audit | Sweep, **flags: Unpack[ReportFlags]) -> Report:
+    """Draws runs, sweeps, probes, laws and audits, or their files, as one page.
+
+    A notebook shows the page inline. It is written to a file only if `output` is given.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [_report_input(given, Path(folder, str(number))) for number, given in enumerate(inputs, 1)]
+        output = flags.pop("output", None) or Path(folder, "report.html")
+        _run("report", {"run": paths, "output": output, **flags})
+        return Report(Path(output).read_text("utf-8"))

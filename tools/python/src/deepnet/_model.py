@@ -1,0 +1,208 @@
+"""A model with its weights in memory, and the logs of its run."""
+
+from __future__ import annotations
+
+import io
+import json
+import operator
+import os
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from deepnet import _core, _tokenizer
+from deepnet._keywords import PathLike, with_flags, words
+from deepnet._results import table
+from deepnet._waiting import wait_for
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from deepnet._flags import SearchFlags
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """One forward and backward pass over one sentence. The arrays are copies, with a row for each token."""
+
+    loss: float
+    """In nats a token."""
+    activations: dict[int | str, NDArray[np.float32]]
+    """The output of each layer that was asked for."""
+    gradients: dict[int | str, NDArray[np.float32]]
+    """The gradient of the loss with respect to those outputs."""
+    tokens: dict[str, list[str]]
+    """For "encoder" and "decoder", the token that each row has read."""
+
+    def __repr__(self) -> str:
+        return f"<deepnet inspection of {len(self.activations)} layers: loss {self.loss:.4f}, tokens {self.tokens}>"
+
+
+class _Weights(MutableMapping[str, NDArray[np.float32]]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getitem__(self, name: str) -> NDArray[np.float32]:
+        return self._model._engine.get_tensor(name)
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        self._model._engine.set_tensor(name, values)
+        self._model._is_as_stored = False
+
+    def __delitem__(self, name: str) -> None:
+        raise TypeError("a model's tensors cannot be removed")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._model._engine.tensor_names())
+
+    def __len__(self) -> int:
+        return len(self._model._engine.tensor_names())
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} tensors by name, such as {next(iter(self))!r}>"
+
+
+def _whole_lines(path: Path) -> list[str]:
+    """A log may still be growing, or end where its run was killed."""
+    return path.read_text("utf-8").split("\n")[:-1]
+
+
+def _sentence(given: str | Iterable[int]) -> str | list[int]:
+    return given if isinstance(given, str) else [operator.index(token) for token in given]
+
+
+class Model:
+    """A transformer and its weights, from deepnet.train or deepnet.load. Give it to probe or report as a path."""
+
+    path: Path | None
+    """The folder or the file that it came from. A fresh model has none."""
+
+    def __init__(self, loaded: _core.Model | _core.Error, path: Path | None, text: str = "") -> None:
+        self._loaded, self.path, self._text = loaded, path, text
+        self._is_as_stored = True
+
+    @property
+    def _engine(self) -> _core.Model:
+        if isinstance(self._loaded, _core.Error):  # a run may have logs but no weights
+            raise type(self._loaded)(*self._loaded.args)
+        return self._loaded
+
+    def __repr__(self) -> str:
+        if self._text or isinstance(self._loaded, _core.Error):
+            return self._text.rstrip("\n") or f"<the logs of {self.path}>"
+        return self._loaded.text().rstrip("\n")
+
+    def __fspath__(self) -> str:
+        if self.path is None or not self._is_as_stored:
+            raise _core.UsageError("these weights are only in memory; save() them, and give that file")
+        return str(self.path)
+
+    def _log(self, name: str) -> Path:
+        if self.path is None or not (self.path / name).is_file():
+            raise _core.Error(f"{self.path or 'a fresh model'} has no {name}")
+        return self.path / name
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The run's summary.json: its status, its validation and its diagnosis."""
+        return dict(json.loads(self._log("summary.json").read_bytes()))
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The run's log of each update."""
+        return table(map(json.loads, _whole_lines(self._log("metrics.jsonl"))), "step")
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """The run's log of each layer, at each logged update."""
+        return pd.read_csv(io.StringIO("\n".join(_whole_lines(self._log("layers.csv")))))
+
+    @property
+    def sublayers(self) -> pd.DataFrame:
+        """The same for each attention and each feed-forward network."""
+        return pd.read_csv(io.StringIO("\n".join(_whole_lines(self._log("sublayers.csv")))))
+
+    @property
+    def weights(self) -> _Weights:
+        """The tensors by name, like a dict. Reading one gives a copy, and assigning one changes the model."""
+        return _Weights(self)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes the weights as they are now to a safetensors file, as `deepnet export` would."""
+        wait_for(lambda call: self._engine.save(call, os.fsencode(path), overwrite))
+
+    @overload
+    def translate(self, lines: Iterable[str], *, nbest: None = None, **flags: Unpack[SearchFlags]) -> list[str]: ...
+    @overload
+    def translate(self, lines: Iterable[str], *, nbest: int, **flags: Unpack[SearchFlags]) -> pd.DataFrame: ...
+    @with_flags(_core.describe_search())
+    def translate(
+        self, lines: Iterable[str], *, nbest: int | None = None, **flags: Unpack[SearchFlags]
+    ) -> list[str] | pd.DataFrame:
+        """Returns a translation of each line. A language model continues each line.
+
+        With nbest, it returns a table of `line` (from 0), `score` and `text`.
+        """
+        texts = [] if isinstance(lines, str) else list(lines)
+        if isinstance(lines, str) or not all(isinstance(text, str) for text in texts):
+            raise TypeError('translate takes a list of strings, as in translate(["3 0 17"])')
+        keywords = words({"nbest": nbest, **flags})
+        found = wait_for(lambda call: self._engine.translate(call, texts, keywords))
+        if nbest is None:
+            return [outputs[0][0] for outputs in found]
+        rows = [(line, score, text) for line, outputs in enumerate(found) for text, score in outputs]
+        return pd.DataFrame(rows, columns=["line", "score", "text"])
+
+    def inspect(
+        self,
+        source: str | Sequence[int],
+        target: str | Sequence[int] | None = None,
+        *,
+        layers: Iterable[int | str] | int | str | None = None,
+        to: str = "",
+    ) -> Inspection:
+        """Runs one sentence forward and backward, and returns the layers' activations and their gradients.
+
+        source, target
+            Text, or token ids as in a batch file of probe. A language model takes no target, and a translation
+            model's is by default its own translation.
+        layers
+            Numbers, which count the encoder's layers first and may be negative; or names such as
+            "decoder.layers.3" and "decoder.layers.3.self_attn". They are the result's keys. By default, all names.
+        to
+            The target language of a multilingual model.
+        """
+        spellings: dict[int, str] = {}
+        if isinstance(source, str) and self.path and self.path.is_dir() and not self._engine.has_vocabulary():
+            source, spellings = _tokenizer.encode(self.path, source)
+        if layers is None:
+            layers = self._engine.layer_names()
+        elif isinstance(layers, str) or not isinstance(layers, Iterable):
+            layers = [layers]
+        chosen = [layer if isinstance(layer, str) else operator.index(layer) for layer in layers]
+        sides = _sentence(source), None if target is None else _sentence(target)
+        loss, activations, gradients, tokens = wait_for(lambda call: self._engine.inspect(call, *sides, chosen, to))
+        return Inspection(
+            loss,
+            dict(zip(chosen, activations, strict=True)),
+            dict(zip(chosen, gradients, strict=True)),
+            {stack: [piece or spellings.get(n, str(n)) for n, piece in row] for stack, row in tokens.items()},
+        )
+
+
+def open_model(run: PathLike | None, keywords: dict[str, list[bytes]], text: str = "") -> Model:
+    """A run that has just ended comes with its `text`. It, and one that kept no weights, still give their logs."""
+    path = None if run is None else Path(run).absolute()
+    keywords = keywords | words({"run": run})
+    try:
+        return Model(wait_for(lambda call: _core.LoadedModel(call, keywords)), path, text)
+    except _core.Error as error:
+        only_logs = path is not None and (path / "metrics.jsonl").is_file() and not any(path.glob("*.safetensors"))
+        if text or (only_logs and len(keywords) == 1):
+            return Model(error, path, text)
+        raise
