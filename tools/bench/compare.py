@@ -54,7 +54,7 @@ def compare(name: str, peers: list[str], precisions: list[str], rounds: int, aga
                     rivals[f"{peer} {precision}"] = Peer(peer, precision, name)
                     rivals[f"{peer} {precision}"].take_turn(1)  # a second warm-up step, which is not counted
                 if against and precision == "f32":
-                    rivals["other deepnet"] = Deepnet(flags, against)
+                    rivals["other deepnet"] = Deepnet(flags, [str(against)])
                 seconds = race(name, ours | rivals, rounds)
             finally:
                 for rival in rivals.values():

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -68,10 +69,10 @@ class Peer(Contender):
 class Deepnet(Contender):
     """A real `deepnet train`, stopped between its turns. Its steps are timed from its own metrics.jsonl."""
 
-    def __init__(self, flags: list[str], program: Path = BUILD / "deepnet") -> None:
+    def __init__(self, flags: list[str], program: Sequence[str] = (str(BUILD / "deepnet"),)) -> None:
         self.folder = tempfile.TemporaryDirectory()
         self.announcement = ""
-        command = [str(program), "train", *flags, "--max-update", "100000", "--save-dir", self.folder.name]
+        command = [*program, "train", *flags, "--max-update", "100000", "--save-dir", self.folder.name]
         super().__init__(command, {}, subprocess.PIPE)
 
     def first_step(self) -> None:

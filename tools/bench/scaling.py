@@ -10,12 +10,12 @@ from contenders import BUILD, Deepnet
 from workloads import WORKLOADS, Workload
 
 
-def race(title: str, variants: dict[str, tuple[Workload, str]], rounds: int, steps: int = 1) -> None:
-    """Runs the variants in turns, and prints each one's step time as a ratio to the first's."""
+def race_programs(title: str, variants: dict[str, tuple[list[str], list[str]]], rounds: int, steps: int) -> None:
+    """Runs each variant's flags and program in turns, and prints its step time as a ratio to the first's."""
     runs: dict[str, Deepnet] = {}
     try:
-        for label, (work, flags) in variants.items():
-            runs[label] = Deepnet(work.flags() + flags.split())
+        for label, (flags, program) in variants.items():
+            runs[label] = Deepnet(flags, program)
         for _ in range(rounds):
             for run in runs.values():
                 run.take_turn(steps)
@@ -30,6 +30,13 @@ def race(title: str, variants: dict[str, tuple[Workload, str]], rounds: int, ste
     finally:
         for run in runs.values():
             run.close()
+
+
+def race(title: str, variants: dict[str, tuple[Workload, str]], rounds: int, steps: int = 1) -> None:
+    starts = {
+        label: (work.flags() + flags.split(), [str(BUILD / "deepnet")]) for label, (work, flags) in variants.items()
+    }
+    race_programs(title, starts, rounds, steps)
 
 
 def probe_the_papers_model() -> None:
