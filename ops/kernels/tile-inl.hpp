@@ -8,6 +8,16 @@ constexpr int kAccumulators = 6 * kTileVectors;
 /// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
 constexpr int kUnroll = 2;
 
+/// sum += a·b, in sum's own register. GCC 16 would put the result in a's, run out of AVX2's registers and
+/// spill a sum, which halves the speed.
+template <typename V>
+HWY_INLINE void multiply_add(V a, V b, V& sum) {
+  sum = hn::MulAdd(a, b, sum);
+#if HWY_TARGET == HWY_AVX2 && !HWY_COMPILER_CLANG
+  asm("" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#endif
+}
+
 template <int Rows, int Vectors, typename T>
 HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& ahead) {
   const Whole<T> io;
@@ -34,7 +44,7 @@ HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& 
     DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = io.load(b + v * kLanes<T>);
     DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
       const Vector<T> element = splat(r < kHalf ? upper[r * a_row] : lower[(r - kHalf) * a_row]);
-      DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b_row[v], sums[r][v]);
+      DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) multiply_add(element, b_row[v], sums[r][v]);
     }
     upper += a_step, lower += a_step, b += b_step;
     asm(""
