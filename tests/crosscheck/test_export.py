@@ -135,4 +135,4 @@ def test_the_manual_reverses_a_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     deepnet("train", "--lr", "2e-3", "--save-dir", "runs/deep")
     deepnet("export", "runs/deep", "deep", "--format", "transformers")
-    assert run_python_in("interop.md", "AutoModel")["translations"] == ["12 1 9 5 17 0 3"]
+    assert run_python_in("how-to/export.md", "AutoModel")["translations"] == ["12 1 9 5 17 0 3"]

@@ -1,4 +1,4 @@
-"""Tests the diagnosis as a classifier, and its advice as a cure. docs/diagnosis.md has the method and the results."""
+"""Tests the diagnosis as a classifier, and its advice as a cure. docs/results/diagnosis.md has the method."""
 
 import argparse
 import json

@@ -38,8 +38,8 @@ class AuditCommand final : public Command {
     return with_group(
         {{"weights", &weights_, "A safetensors file under torchscale's names; fresh weights by default"},
          {"config", &config_file_, "A training config, whose model is audited"},
-         {"vocab-size", &vocab_size_, "Token ids of a fresh model"},
-         {"seed", &config_.engine.seed, "Draws the fresh weights"},
+         {"vocab-size", &vocab_size_, "The vocabulary size of a fresh model"},
+         {"seed", &config_.engine.seed, "The random seed for fresh weights"},
          json_switch()},
         "", model_settings(config_.model));
   }

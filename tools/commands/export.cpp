@@ -21,7 +21,8 @@ class ExportCommand final : public Command {
     return {{"RUN", &run_, "A run folder or a snapshot"},
             {"FILE", &file_, "The file to write, or for transformers the folder"},
             {"format", choice(format_, kFormats),
-             "torchscale, a file under its names; or transformers, a Marian or a Llama with its tokenizer"},
+             "torchscale for one file of weights, or transformers for a folder with a Marian or a Llama and "
+             "its tokenizer"},
             snapshot_setting(snapshot_),
             {"vocabulary", &vocabulary_,
              "Also write the SentencePiece model, or a toy task's words, to this file"},

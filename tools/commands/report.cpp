@@ -15,7 +15,7 @@ class ReportCommand final : public Command {
   Settings settings() override {
     return {{"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, verify or audit"},
             {"output", &output_, "The page to write"},
-            {"title", free_text(title_), "Its heading"},
+            {"title", free_text(title_), "The page's heading"},
             overwrite_switch(overwrite_),
             json_switch()};
   }

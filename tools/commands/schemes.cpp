@@ -11,8 +11,8 @@ class SchemesCommand final : public Command {
             "deepnet schemes --encoder-layers 500 --decoder-layers 500"};
   }
   Settings settings() override {
-    return {{"encoder-layers", &model_.encoder_layers, "0 for decoder-only"},
-            {"decoder-layers", &model_.decoder_layers, "0 for encoder-only"},
+    return {{"encoder-layers", &model_.encoder_layers, "Layers in the encoder; 0 for a decoder-only model"},
+            {"decoder-layers", &model_.decoder_layers, "Layers in the decoder; 0 for an encoder-only model"},
             json_switch()};
   }
 

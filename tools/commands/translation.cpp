@@ -7,10 +7,10 @@ namespace deepnet::tools {
 Settings SearchConfig::settings() {
   const Settings own{
       {"beam", &beam, "The beam's width; 1 is greedy"},
-      {"lenpen", &length_penalty, "A hypothesis scores log p / length^this"},
-      {"nbest", &nbest, "Print this many outputs a line, as: line number, score, text, between tabs"},
+      {"lenpen", &length_penalty, "The length penalty: with this as X, a hypothesis scores log p / length^X"},
+      {"nbest", &nbest, "Give this many outputs for each line, each with the line's number and its score"},
       {"to", &language, "The target language of a multilingual model"},
-      {"temperature", &temperature, "Above 0, sample instead of searching"},
+      {"temperature", &temperature, "Sample at this temperature instead of searching; 0 searches"},
       {"max-output", &max_output, "The most tokens in an output; by default it follows from the input"}};
   return with_group(with_group(own, "", without(engine.settings(), {"recompute"})), "",
                     {precision_setting(precision)});
@@ -65,7 +65,8 @@ void TextTranslator::warn_of_unknown_tokens() const {
 }
 
 Setting snapshot_setting(std::optional<Kept>& kept) {
-  return {"snapshot", choice(kept, kKept), "last, best or average; by default the one that validated best"};
+  return {"snapshot", choice(kept, kKept),
+          "Which of a run's weights to use: last, best or average; by default those that validated best"};
 }
 
 }  // namespace deepnet::tools

@@ -14,11 +14,11 @@ class VerifyCommand final : public Command {
   Settings settings() override {
     const Settings own{
         {"scheme", &schemes_, "The schemes to measure, with commas between them, or all"},
-        {"depths", &depths_, "Layers in a stack"},
-        {"seeds", &study_.seeds, "Models at each depth"},
+        {"depths", &depths_, "The depths to try, as layers in each stack, with commas between them"},
+        {"seeds", &study_.seeds, "Fresh models to measure at each depth"},
         {"architecture", choice(study_.architecture, kArchitectures),
-         "encoder-decoder, encoder-only or decoder-only"},
-        {"expect", &expect_, "Predictions of your own to check, as in update_adam=0,grad_last=-0.5"},
+         "The stacks that the models have: encoder-decoder, encoder-only or decoder-only"},
+        {"expect", &expect_, "Predicted slopes of your own to check, as in update_adam=0,grad_last=-0.5"},
         {"output", &output_, "Also write the JSON to this file, for `deepnet report`"},
         overwrite_switch(overwrite_),
         json_switch()};

@@ -8,10 +8,11 @@ Settings ToyConfig::settings() {
   return with_group(
       {}, "Toy data",
       {
-          {"task", choice(task, kTasks), "copy, reverse (the default), sort, numbers or grammar"},
+          {"task", choice(task, kTasks),
+           "The toy task: copy, reverse (the default), sort, numbers or grammar"},
           {"symbols", &symbols, "Distinct symbols for copy, reverse and sort"},
-          {"min-length", &min_length, "Their shortest sequence, without eos; max-length by default"},
-          {"max-length", &max_length, "Their longest; 7 by default"},
+          {"min-length", &min_length, "Symbols in the shortest row of those tasks; max-length by default"},
+          {"max-length", &max_length, "Symbols in the longest row of those tasks; 7 by default"},
       });
 }
 
@@ -29,28 +30,34 @@ Settings TextConfig::settings() {
       {}, "Text data",
       {
           {"train-src", &train_src,
-           "Source sentences, one a line, plain or compressed; a file for each direction", Persistence::path},
-          {"train-tgt", &train_tgt, "Their translations, line for line", Persistence::path},
-          {"train-tsv", &train_tsv, "Or one table of pairs: source, tab, target; or a .csv file",
+           "Source sentences, one on each line, plain or compressed; one file for each language pair",
            Persistence::path},
-          {"train-text", &train_text, "Or plain text, for a decoder-only language model", Persistence::path},
-          {"valid-src", &valid_src, "Validation sources", Persistence::path},
-          {"valid-tgt", &valid_tgt, "Validation targets", Persistence::path},
-          {"valid-tsv", &valid_tsv, "Validation pairs", Persistence::path},
-          {"valid-text", &valid_text, "Validation text", Persistence::path},
+          {"train-tgt", &train_tgt, "The translations of train-src, line for line", Persistence::path},
+          {"train-tsv", &train_tsv,
+           "A TSV or CSV table of sources and targets, in place of train-src and train-tgt",
+           Persistence::path},
+          {"train-text", &train_text, "Plain text, to train a decoder-only language model",
+           Persistence::path},
+          {"valid-src", &valid_src, "Source sentences to validate on", Persistence::path},
+          {"valid-tgt", &valid_tgt, "The translations of valid-src, line for line", Persistence::path},
+          {"valid-tsv", &valid_tsv, "A table of pairs to validate on", Persistence::path},
+          {"valid-text", &valid_text, "Plain text to validate a language model on", Persistence::path},
           {"columns", &columns,
-           "A table's source and target, as in 1,2, or as in de,en by the names in its header"},
+           "A table's source and target columns, by number as in 1,2, or by the names in its header as in "
+           "de,en"},
           {"separator", choice(separator, kSeparators),
-           "Between a table's fields: tab, comma or semicolon; by default comma for .csv, else tab"},
+           "What separates a table's fields: tab, comma or semicolon; by default comma for a .csv file, and "
+           "otherwise tab"},
           {"unquote", &unquote, "Take the quotes off every quoted field of a TSV, as in a CSV"},
           {"directions", &directions,
-           "Names the files' language pairs, as in en-de,en-fr, and tags each source"},
+           "The language pair of each training file, as in en-de,en-fr, for a multilingual model"},
           {"sampling-temperature", &sampling_temperature,
-           "Directions are drawn in proportion to size^(1/this)"},
+           "With this as T, each language pair is drawn in proportion to its size^(1/T)"},
           {"vocab-size", &vocab_size, "The most pieces in the learned vocabulary"},
           {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
            Persistence::path},
-          {"text-rules", &rules, "1 reads text as runs of format 1 did"},
+          {"text-rules", &rules,
+           "The version of the rules for reading text; a run of format version 1 resumes with 1"},
       });
 }
 

@@ -30,37 +30,42 @@ Settings model_settings(ModelConfig& model) {
       {}, "Model",
       {
           {"scheme", &model.scheme, "The residual scheme: " + join(names, ", ")},
-          {"encoder-layers", &model.encoder_layers, "0 makes the model decoder-only"},
-          {"decoder-layers", &model.decoder_layers, "0 makes the model encoder-only"},
+          {"encoder-layers", &model.encoder_layers, "Layers in the encoder; 0 makes the model decoder-only"},
+          {"decoder-layers", &model.decoder_layers, "Layers in the decoder; 0 makes the model encoder-only"},
           {"dim", &model.dim, "The model's width"},
           {"ffn-dim", &model.ffn_dim, "The feed-forward network's width"},
           {"heads", &model.heads, "Attention heads"},
           {"kv-heads", &model.kv_heads,
-           "Heads of the keys and values, each shared by a group of heads; 0 for as many as heads"},
-          {"activation", &model.activation, "relu, gelu, gelu-tanh or swiglu"},
-          {"positions", &model.positions, "sinusoidal, learned or rotary"},
+           "Key and value heads, each shared by a group of query heads; 0 gives each query head its own"},
+          {"activation", &model.activation,
+           "The feed-forward network's activation: relu, gelu, gelu-tanh or swiglu"},
+          {"positions", &model.positions, "How positions are encoded: sinusoidal, learned or rotary"},
           {"no-biases", &model.no_biases, "Leave the biases out of the linear maps and the LayerNorms"},
           {"tie-embeddings", &model.tie_embeddings,
-           "One matrix for the embeddings and the output projection"},
-          {"dropout", &model.dropout, "On the embeddings, and on f(x) before each addition"},
+           "Use one matrix for the embeddings and the output projection"},
+          {"dropout", &model.dropout, "The dropout rate, on the embeddings and on each sublayer's output"},
           {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
-          {"beta", &model.beta, "Overrides DeepNorm's initial gain"},
+          {"beta", &model.beta, "Overrides DeepNorm's factor on the initial weights"},
       });
   CustomScheme& custom = model.custom;
   return with_group(
       common, kCustomGroup,
       {
-          {"norm", &custom.norm, "layer or rms"},
-          {"norm-placement", &custom.placement, "post, pre, branch, sandwich or none"},
+          {"norm", &custom.norm, "The kind of norm: layer or rms"},
+          {"norm-placement", &custom.placement, "Where the norm goes: post, pre, branch, sandwich or none"},
           {"skip-scale", &custom.skip_scale,
-           "A formula in N, M, L (this stack's layers), S (its sublayers), l (from 1), decoder and t "
+           "A formula that multiplies the skip path. Formulas may use N and M (the layers of the encoder and "
+           "the decoder), L and S (this stack's layers and sublayers), l (the layer, from 1), decoder (0 or "
+           "1) and t "
            "(updates made)"},
-          {"branch-scale", &custom.branch_scale, "A formula that multiplies f(x)"},
+          {"branch-scale", &custom.branch_scale, "A formula that multiplies each sublayer's output, f(x)"},
           {"norm-scale", &custom.norm_scale, "A formula that multiplies each norm's output"},
-          {"init-gain", &custom.init_gain, "A formula for the gain on the deviation of V, O, fc1 and fc2"},
+          {"init-gain", &custom.init_gain,
+           "A formula that multiplies the initial value, output and feed-forward matrices"},
           {"layer-lr-scale", &custom.layer_lr_scale,
-           "A formula that multiplies the rate of all of a layer's tensors"},
-          {"norm-lr-scale", &custom.norm_lr_scale, "A formula that also multiplies the rate of its norms"},
+           "A formula that multiplies the learning rate of all of a layer's tensors"},
+          {"norm-lr-scale", &custom.norm_lr_scale,
+           "A formula that further multiplies the learning rate of a layer's norms"},
           {"eps-scale", &custom.eps_scale, "A formula that multiplies Adam's epsilon in a layer"},
       });
 }
@@ -104,16 +109,20 @@ void warn_of_slow_precision(ProductPrecision precision, Products products) {
 }
 
 Settings EngineConfig::settings() {
-  return with_group({}, "Engine",
-                    {
-                        {"seed", &seed, "Decides the weights, the data's order and the dropout"},
-                        {"threads", &threads, "0 uses every core", Persistence::local},
-                        {"recompute", span_or_auto(recompute),
-                         "auto, off, or K for a checkpoint every K layers", Persistence::local},
-                        {"products", choice(products, kProducts),
-                         "What multiplies matrices: blas, tiles, or auto for the faster at each shape",
-                         Persistence::adjustable},
-                    });
+  return with_group(
+      {}, "Engine",
+      {
+          {"seed", &seed, "The random seed for the weights, the order of the data and the dropout"},
+          {"threads", &threads, "Threads to use; 0 uses every core", Persistence::local},
+          {"recompute", span_or_auto(recompute),
+           "K saves memory by keeping only every K-th layer's input for backward; off keeps all activations; "
+           "auto chooses",
+           Persistence::local},
+          {"products", choice(products, kProducts),
+           "What multiplies matrices: blas (OpenBLAS), tiles (deepnet's own kernel), or auto to choose by "
+           "their size",
+           Persistence::adjustable},
+      });
 }
 
 void EngineConfig::validate() const {

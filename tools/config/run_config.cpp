@@ -43,13 +43,16 @@ Settings RunConfig::settings() {
   all = with_group(
       all, "Batches",
       {
-          {"batch-size", &data.batch_size, "Pairs in a batch; with neither limit set, 16 for toy tasks"},
+          {"batch-size", &data.batch_size,
+           "The most pairs in a batch; if neither this nor max-tokens is set, toy tasks use 16"},
           {"max-tokens", &data.max_tokens,
-           "Tokens in a batch of pairs of similar length; with neither set, 1024 for text"},
+           "The most tokens in a batch; if neither this nor batch-size is set, text uses 1024"},
           {"update-freq", &update_freq, "Batches accumulated into one update"},
           {"max-positions", &data.max_positions,
-           "Tokens in a sentence, past which it is skipped or cropped; 0 is 256"},
-          {"shards", &shards, "Parts of an update that run in parallel; the bits depend on it; 0 chooses",
+           "The most tokens in a sentence; training skips a longer one, and translation crops it; 0 means "
+           "256"},
+          {"shards", &shards,
+           "Parts of a batch that run in parallel, which changes the rounding; 0 chooses by the cores",
            kFree},
       });
   all = with_group(
@@ -57,43 +60,50 @@ Settings RunConfig::settings() {
       {
           {"optimizer", choice(optimizer, kOptimizers),
            "adam, sgd, or muon for the layers' matrices with Adam for the rest"},
-          {"adam-betas", two_betas(adam_betas), "The decay of Adam's first and second moments", kFree},
+          {"adam-betas", two_betas(adam_betas), "The decay rates of Adam's first and second moments", kFree},
           {"adam-eps", &adam_eps, "Adam's epsilon, before a scheme's own factor", kFree},
           {"lr", &lr, "The peak learning rate", kFree},
           {"lr-scheduler", choice(lr_scheduler, kSchedulers),
-           "After the warm-up: constant, inverse_sqrt, or cosine, which falls to 0 by max-update", kFree},
-          {"warmup-updates", &warmup_updates, "Updates of linear warm-up", kFree},
+           "The learning rate after the warm-up: constant, inverse_sqrt, or cosine, which falls to 0 by "
+           "max-update",
+           kFree},
+          {"warmup-updates", &warmup_updates, "Updates over which the learning rate rises to its peak",
+           kFree},
           {"vector-lr-scale", scale_or_auto(vector_lr_scale),
-           "Multiplies the rate of the layers' norm gains and biases; or auto", kFree},
+           "A factor on the learning rate of the layers' norm gains and biases, or auto to choose by the "
+           "depth",
+           kFree},
           {"freeze-layers", &freeze_layers, "Train only the embeddings and the output projection", kFree},
-          {"label-smoothing", &label_smoothing, "As PyTorch defines it", kFree},
-          {"weight-decay", &weight_decay, "Decoupled, as in AdamW", kFree},
-          {"clip-norm", &clip_norm, "Clips the whole gradient to this norm; 0 does not", kFree},
+          {"label-smoothing", &label_smoothing, "Label smoothing, as PyTorch defines it", kFree},
+          {"weight-decay", &weight_decay, "Decoupled weight decay, as in AdamW", kFree},
+          {"clip-norm", &clip_norm, "Clip the whole gradient to this norm; 0 does not clip", kFree},
           {"weights", &weights, "Start from this safetensors file instead of at random", Persistence::path},
       });
-  all = with_group(
-      all, "Validation and stopping",
-      {
-          {"max-update", &max_update, "Stop after this many updates", kFree},
-          {"max-minutes", &max_minutes, "Or after this long; 0 sets no limit", kFree},
-          {"valid-interval", &valid_interval, "Updates between validations; 0 validates at the end only",
-           kFree},
-          {"valid-metric", choice(valid_metric, kMetrics),
-           "What picks the best snapshot: loss, bleu, chrf or exact_match"},
-          {"valid-tokenize", choice(valid_tokenize, kTokenizers), kTokenizeHelp},
-          {"patience", &patience, "Stop after this many validations without a new best; 0 never does", kFree},
-          {"average-last", &average_last, "Also average the weights of the last K validations", kFree},
-      });
+  all = with_group(all, "Validation and stopping",
+                   {
+                       {"max-update", &max_update, "Stop after this many updates", kFree},
+                       {"max-minutes", &max_minutes, "Stop after this many minutes; 0 sets no limit", kFree},
+                       {"valid-interval", &valid_interval,
+                        "Updates between validations; 0 validates at the end only", kFree},
+                       {"valid-metric", choice(valid_metric, kMetrics),
+                        "What picks the best snapshot: loss, bleu, chrf or exact_match"},
+                       {"valid-tokenize", choice(valid_tokenize, kTokenizers), kTokenizeHelp},
+                       {"patience", &patience,
+                        "Stop after this many validations without a new best; 0 never stops early", kFree},
+                       {"average-last", &average_last,
+                        "Also save the mean of the weights of this many last validations", kFree},
+                   });
   return with_group(
       all, "Output",
       {
           {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Persistence::local},
           {"log-interval", &log_interval,
-           "Updates between logs of every layer; 0 logs only log-first and the last update", kFree},
+           "Updates between logs of every layer; 0 logs only the first updates and the last", kFree},
           {"log-first", &log_first, "Log every layer at each of this many first updates", kFree},
           {"model-update-interval", &model_update_interval,
-           "Within log-first, measure the model update up to this update, and then this often", kFree},
-          {"dump", choice(dump, kDumps), "layers, or tensors for a row for each tensor too", kFree},
+           "Updates between measurements of the model update, early in the run", kFree},
+          {"dump", choice(dump, kDumps), "What to log: layers, or tensors to add a row for each tensor",
+           kFree},
           {"tensorboard", &tensorboard, "Write TensorBoard events too", kFree},
           {"save-interval-updates", &save_interval, "Updates between snapshots; 0 saves at the end only",
            kFree},
@@ -219,7 +229,8 @@ bool RunConfig::measures_model_update_at(Index step) const {
 
 OptimizerConfig RunConfig::optimizer_config() const {
   const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
-  // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps far above.
+  // Fitted to the runs in docs/results/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps
+  // far above.
   const double by_depth = std::min(1.0, 2500 / (depth * depth));
   return {.kind = optimizer,
           .beta1 = adam_betas[0],

@@ -21,7 +21,7 @@ inline const Names<Dump> kDumps{"layers", "tensors"};
 enum class Tokenizer { mteval_13a, zh, characters, none };
 inline const Names<Tokenizer> kTokenizers{"13a", "zh", "char", "none"};
 inline constexpr const char* kTokenizeHelp =
-    "For BLEU: 13a; zh for Chinese; char for other text without spaces; none if it is tokenised";
+    "How BLEU splits words: 13a; zh for Chinese; char for other text without spaces; none for tokenised text";
 
 /// Everything that `train` is told.
 struct RunConfig {

@@ -129,7 +129,7 @@ class PairTable {
   /// Advice, if the first row looks like another kind of file.
   std::string other_format() const {
     if (first_row_.starts_with('{'))
-      return "; for JSON Lines, docs/formats.md has a jq command that makes a table";
+      return "; for JSON Lines, docs/reference/formats.md has a jq command that makes a table";
     const auto opens_a_quote = [](std::string_view field) {
       return field.starts_with('"') && !is_in_quotes(field);
     };

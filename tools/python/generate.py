@@ -73,7 +73,7 @@ def group_text(command: str, group: str, settings: "list[_core.Setting]", of_tra
         return (f"\n### {group}\n\n" if group else "\n") + flag_table(settings)
     anchor = group.lower().replace(" ", "-")
     lacking = ", ".join(f"`--{setting[0]}`" for setting in whole if setting not in settings)
-    return f"\n- Also the flags under [{group}](#{anchor}){', except ' if lacking else ''}{lacking}.\n"
+    return f"- Also the flags under [{group}](#{anchor}){', except ' if lacking else ''}{lacking}.\n"
 
 
 def flags_page() -> str:
@@ -84,7 +84,8 @@ def flags_page() -> str:
         text += f"\n## {name}\n\n{summary}.\n\n    {example}\n"
         for group in sorted(dict.fromkeys(setting[5] for setting in settings), key=bool):
             own = [setting for setting in settings if setting[5] == group]
-            text += group_text(name, group, own, commands["train"][2])
+            part = group_text(name, group, own, commands["train"][2])
+            text += "\n" + part if text.endswith("|\n") and part.startswith("-") else part
     return text
 
 

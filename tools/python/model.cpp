@@ -18,8 +18,9 @@ struct LoadConfig {
   tools::EngineConfig engine;
 
   tools::Settings settings() {
-    return with_group(source.settings(), "",
-                      {tools::snapshot_setting(snapshot), {"seed", &engine.seed, "Draws the fresh weights"}});
+    return with_group(
+        source.settings(), "",
+        {tools::snapshot_setting(snapshot), {"seed", &engine.seed, "The random seed for fresh weights"}});
   }
 };
 

@@ -13,8 +13,8 @@ inline constexpr const char* kLawsFile = "verify.json";
 /// The set-up of the run in a folder, for the headings. The report itself knows no config.
 using SetupReader = std::function<Json(const Path& folder)>;
 
-/// What the page draws: `runs`, `sweeps`, `studies`, `probes` and `audits`. docs/report.md lists what an
-/// input may be.
+/// What the page draws: `runs`, `sweeps`, `studies`, `probes` and `audits`. docs/reference/report.md lists
+/// what an input may be.
 Json gather_report(const std::vector<Path>& inputs, const SetupReader& read_setup);
 
 }  // namespace deepnet::tools

@@ -81,12 +81,13 @@ Settings Sweep::settings() {
        fmt::format(
            "Schemes or variants, with commas between them, or all; by default the config's variants, or {}",
            kUsualSchemes)},
-      {"depths", &depths, "Layers in a stack"},
-      {"lrs", &lrs, "Peak learning rates"},
-      {"warmups", &warmups, "Updates of warm-up"},
+      {"depths", &depths, "The depths to try, as layers in each stack, with commas between them"},
+      {"lrs", &lrs, "The peak learning rates to try, with commas between them"},
+      {"warmups", &warmups, "The lengths of warm-up to try, in updates, with commas between them"},
       {"seeds", &seeds, "Runs of each combination, with seeds counted up from --seed"},
-      {"architecture", choice(architecture, kArchitectures), "encoder-decoder, encoder-only or decoder-only"},
-      {"keep-snapshots", &keep_snapshots, "Keep each cell's weights too"}};
+      {"architecture", choice(architecture, kArchitectures),
+       "The stacks that the models have: encoder-decoder, encoder-only or decoder-only"},
+      {"keep-snapshots", &keep_snapshots, "Keep each run's weights too, and not only its logs"}};
   return with_group(with_group({}, "Grid", grid), "",
                     without(base.settings(), {"scheme", "encoder-layers", "decoder-layers", "lr",
                                               "warmup-updates", "no-snapshots", "profile"}));

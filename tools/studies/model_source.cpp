@@ -30,7 +30,7 @@ Settings ModelSource::settings() {
   return with_group(
       {{"RUN", &run_, "A trained run, or a Llama, GPT-2 or GPT folder from transformers"},
        {"weights", &weights_, "A safetensors file under torchscale's names; fresh weights by default"},
-       {"vocab-size", &vocab_size_, "Token ids of a fresh model; 64 by default"}},
+       {"vocab-size", &vocab_size_, "The vocabulary size of a fresh model; 64 by default"}},
       "", model_settings(config));
 }
 

@@ -4,8 +4,8 @@
 
 namespace deepnet::tools {
 
-/// The verdict and, for a failure, its causes and a command to try. docs/diagnosis.md has the rules, and how
-/// they are tested: run `tools/dev diagnosis` after changing a threshold.
+/// The verdict and, for a failure, its causes and a command to try. docs/reference/diagnosis.md has the
+/// rules, and how they are tested: run `tools/dev diagnosis` after changing a threshold.
 Diagnosis diagnose(const Evidence& run);
 
 /// Adds to a failure's diagnosis each cause that the logs show, and the evidence for it.
