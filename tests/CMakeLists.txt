@@ -37,6 +37,19 @@ if(DEEPNET_BUILD_PROGRAM)
   endif()
 endif()
 
+# The tests that hand the module its memory in the oddest ways. `tools/dev python` runs all of them, on the wheel.
+if(DEEPNET_BUILD_PYTHON AND DEEPNET_SANITIZE)
+  foreach(runtime libasan.so libstdc++.so)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${runtime} OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    string(APPEND preloaded "${path} ")
+  endforeach()
+  add_test(NAME python COMMAND ${DEEPNET_PYTHON} -m pytest -q --capture=sys -p no:cacheprovider test_autograd.py test_schemes.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  # Python frees little when it exits, so leaks are not looked for.
+  set_tests_properties(python PROPERTIES ENVIRONMENT
+    "LD_PRELOAD=${preloaded};ASAN_OPTIONS=detect_leaks=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PATH=${PROJECT_BINARY_DIR}:$ENV{PATH}")
+endif()
+
 # The lint's rule on includes must be able to fail.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/upside_down/models/layers/a.hpp "#include \"models/scheme.hpp\"\n")
 add_test(NAME include_order COMMAND ${PROJECT_SOURCE_DIR}/tools/check-includes ${CMAKE_CURRENT_BINARY_DIR}/upside_down)

@@ -7,6 +7,10 @@ deepnet_need_module(sentencepiece sentencepiece 0.1.96)
 deepnet_need_module(utf8proc libutf8proc 2.5)
 find_package(Iconv REQUIRED)
 
+if(DEEPNET_SANITIZE)
+  add_compile_options(-O0) # it halves the time to compile, and the hot loops are in the library
+endif()
+
 # These two know nothing of the model.
 deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json
                PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
