@@ -67,8 +67,10 @@ void Layout::add_alias(std::string name, Parameter parameter) {
 
 Index Layout::find(std::string_view name) const {
   const auto found = positions_.find(std::string(name));
-  require(found != positions_.end(), "the model has no tensor called {}", name);
-  return found->second;
+  if (found != positions_.end()) return found->second;
+  const auto alias = std::ranges::find(aliases_, name, &Alias::name);
+  require(alias != aliases_.end(), "the model has no tensor called {}", name);
+  return alias->tensor;
 }
 
 Index Layout::part_start(Index part, Index parts) const {

@@ -84,7 +84,7 @@ class Layout {
   const std::vector<TensorInfo>& tensors() const { return tensors_; }
   const std::vector<Block>& blocks() const { return blocks_; }
   const std::vector<Alias>& aliases() const { return aliases_; }
-  /// The position in tensors() of the one called `name`.
+  /// The position in tensors() of the one that has this name or alias.
   Index find(std::string_view name) const;
   /// Where in a flat buffer part `part` of `parts` starts. Parts are of about equal size, and split no block.
   Index part_start(Index part, Index parts) const;

@@ -19,6 +19,10 @@ Positions positions_of(const ModelConfig& model) {
   return Positions::rotary;
 }
 
+Index kv_heads_of(const ModelConfig& model) { return model.kv_heads > 0 ? model.kv_heads : model.heads; }
+
+std::string layer_name(Place place) { return fmt::format("{}.layers.{}", name_of(place.stack), place.layer); }
+
 LayerBuilder builder_for(Layout& layout, const ModelConfig& model, std::string name) {
   return {.layout = layout,
           .name = std::move(name),

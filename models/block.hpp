@@ -13,6 +13,10 @@ namespace deepnet::detail {
 Activation activation_of(const ModelConfig& model);
 Positions positions_of(const ModelConfig& model);
 
+Index kv_heads_of(const ModelConfig& model);
+
+/// Such as "decoder.layers.3", which starts the names of that layer's tensors.
+std::string layer_name(Place place);
 LayerBuilder builder_for(Layout& layout, const ModelConfig& model, std::string name);
 EmbeddingConfig embedding_of(const ModelConfig& model);
 /// With what the scheme has set in the Site.

@@ -16,8 +16,7 @@ bool reads_formulas(const Scheme& scheme) { return scheme.name == "custom" || !i
 }  // namespace
 
 LayerBuilder Site::builder() const {
-  LayerBuilder layer = detail::builder_for(layout_, depth.model,
-                                           fmt::format("{}.layers.{}", name_of(place.stack), place.layer));
+  LayerBuilder layer = detail::builder_for(layout_, depth.model, detail::layer_name(place));
   layer.sublayer = sublayer_;
   layer.rate_factor = plan.rate_factor;
   layer.epsilon_factor = plan.epsilon_factor;

@@ -22,7 +22,9 @@ def links(file):
 
 
 def main():
-    names = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard", ":!tests/fixtures"], cwd=ROOT, text=True)
+    names = subprocess.check_output(
+        ["git", "ls-files", "-co", "--exclude-standard", ":!tests/fixtures"], cwd=ROOT, text=True
+    )
     broken = 0
     for file in (ROOT / name for name in names.splitlines()):
         for link, folder in links(file) if file.exists() else []:

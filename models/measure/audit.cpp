@@ -31,8 +31,8 @@ bool is_near(double measured, double expected, double count) {
 std::string pooled_name(const Transformer& model, const TensorInfo& tensor) {
   if (tensor.sublayer < 0) return tensor.name;
   const Place& place = model.places()[tensor.sublayer];
-  const std::string layers = fmt::format("{}.layers.", name_of(place.stack));
-  return layers + "*" + tensor.name.substr(layers.size() + std::to_string(place.layer).size());
+  return fmt::format("{}.layers.*{}", name_of(place.stack),
+                     tensor.name.substr(detail::layer_name(place).size()));
 }
 
 std::vector<Kind> pool_kinds(const Transformer& model, const Weights<float>& weights) {

@@ -22,6 +22,8 @@ ENDLESS = 10**8
 def interrupt_when(condition):
     """The watcher is Python, so it could not run if a call kept the GIL."""
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+
     def watch():
         while not condition():
             time.sleep(0.01)
@@ -37,19 +39,19 @@ def has_logged(pattern):
 def test_an_interrupted_run_is_saved_and_resumes_exactly(capsys):
     interrupt_when(has_logged("a/metrics.jsonl"))
     with pytest.raises(KeyboardInterrupt):
-        deepnet.train(save_dir="a", max_update=ENDLESS, **SMALL)
+        deepnet.train(save_dir="a", max_update=ENDLESS, max_minutes=1, **SMALL)
     shown = capsys.readouterr().err
     assert f"update 1/{ENDLESS}" in shown
     assert "interrupted after" in shown
     updates = json.loads(Path("a/summary.json").read_text())["updates"] + 3
-    resumed = deepnet.train(save_dir="a", resume=True, max_update=updates)
+    resumed = deepnet.train(save_dir="a", resume=True, max_update=updates, max_minutes=0)
     assert same_weights(resumed, deepnet.train(max_update=updates, **SMALL))
 
 
 def test_a_sweep_and_a_measurement_stop():
     interrupt_when(has_logged("a/cells/*/metrics.jsonl"))
     with pytest.raises(KeyboardInterrupt):
-        deepnet.sweep(save_dir="a", depths=1, max_update=ENDLESS)
+        deepnet.sweep(save_dir="a", depths=1, max_update=ENDLESS, max_minutes=0.2)
     assert json.loads(Path("a/sweep.json").read_text())["cells"] == []
 
     calls = []

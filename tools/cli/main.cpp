@@ -65,7 +65,7 @@ void declare(CLI::App& app, const Setting& setting, Flags& flags) {
 }
 
 bool is_switch_value(const std::string& word) {
-  const std::string lower = CLI::detail::to_lower(word);
+  const std::string lower = lower_case(word);
   constexpr std::array kWords{"true", "false", "on", "off", "yes", "no", "enable", "disable",
                               "t",    "f",     "y",  "n",   "+",   "-",  ""};
   return std::ranges::count(kWords, lower) > 0 || parse_integer(word).has_value();

@@ -1,8 +1,8 @@
 #include "tools/studies/audit.hpp"
 
 #include "tools/commands/command.hpp"
+#include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
-#include "tools/report/table.hpp"
 #include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {

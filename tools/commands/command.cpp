@@ -2,18 +2,27 @@
 
 namespace deepnet::tools {
 
-#define DEEPNET_COMMANDS(X) \
-  X(demo)                   \
-  X(train)                  \
-  X(translate) X(score) X(probe) X(verify) X(audit) X(sweep) X(report) X(figures) X(schemes) X(export)
-
-#define DEEPNET_DECLARE(name) std::unique_ptr<Command> name##_command();
-DEEPNET_COMMANDS(DEEPNET_DECLARE)
+// Each is in the file of its name.
+std::unique_ptr<Command> demo_command();
+std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> translate_command();
+std::unique_ptr<Command> score_command();
+std::unique_ptr<Command> probe_command();
+std::unique_ptr<Command> verify_command();
+std::unique_ptr<Command> audit_command();
+std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> figures_command();
+std::unique_ptr<Command> schemes_command();
+std::unique_ptr<Command> export_command();
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-#define DEEPNET_ADD(name) commands.push_back(name##_command());
-  DEEPNET_COMMANDS(DEEPNET_ADD)
+  for (const auto make :
+       {demo_command, train_command, translate_command, score_command, probe_command, verify_command,
+        audit_command, sweep_command, report_command, figures_command, schemes_command, export_command}) {
+    commands.push_back(make());
+  }
   return commands;
 }
 

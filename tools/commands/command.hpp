@@ -12,7 +12,7 @@
 
 namespace deepnet::tools {
 
-struct Outcome {
+struct Outcome {  // NOLINT(bugprone-exception-escape): making a null Json cannot throw
   enum class Kind {
     done,
     faulted,      ///< the run diverged, a law does not hold, or the audit found a fault

@@ -1,7 +1,7 @@
 #include "tools/commands/exhibit.hpp"
+#include "tools/commands/table.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/text.hpp"
-#include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -1,6 +1,6 @@
+#include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
-#include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -94,7 +94,7 @@ std::string similarity_text(std::span<const Law> laws) {
 }
 
 std::string slopes_text(std::span<const Law> laws) {
-  Table table("lrrlll", {"scheme", "expected", "measured", "verdict", "shallow → deep", "it"});
+  Table table("lrrlll", {"scheme", "expected", "measured", "verdict", "shallow → deep", "the quantity"});
   for (const Law& law : laws) {
     table.add({law.scheme, expected_text(law), measured_text(law.fit), verdict_text(law),
                fmt::format("{:.3g} → {:.3g}", law.points.front().mean, law.points.back().mean),
@@ -132,7 +132,7 @@ std::string tally_text(const std::vector<Law>& laws) {
 }  // namespace
 
 std::string predictions_text(const DepthLaws& result) {
-  Table table("llrrll", {"quantity", "scheme", "expected", "measured", "verdict", "it"});
+  Table table("llrrll", {"quantity", "scheme", "expected", "measured", "verdict", "the quantity"});
   for (const Law& law : result.laws) {
     if (!law.expected) continue;
     table.add({name_of(law.quantity), law.scheme, expected_text(law), measured_text(law.fit),

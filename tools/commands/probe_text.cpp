@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
-#include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -35,10 +35,6 @@ class LogBars {
  private:
   double low_ = HUGE_VAL, high_ = -HUGE_VAL;
 };
-
-std::string fixed(std::optional<double> value, int digits) {
-  return value ? fmt::format("{:.{}f}", *value, digits) : "-";
-}
 
 std::string contents_text(const ProbeReport& report, bool all) {
   const LayerStatistics& statistics = report.result.statistics;

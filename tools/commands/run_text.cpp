@@ -1,7 +1,7 @@
+#include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
-#include "tools/report/table.hpp"
 #include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <set>
 
+#include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
-#include "tools/report/table.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -12,8 +12,9 @@ using Pooled = SweepTable::Pooled;
 
 bool all_trained(const Pooled& setting) { return setting.trained == setting.seeds(); }
 
-std::string fixed(double value, int digits) {
-  return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, digits);
+/// A figure that was not measured is NaN.
+std::optional<double> if_measured(double value) {
+  return std::isnan(value) ? std::nullopt : std::optional(value);
 }
 
 /// How deep, at what rate, and with what warm-up every seed of a scheme trained.
@@ -65,8 +66,9 @@ std::string sweep_text(const SweepTable& sweep) {
     const auto mark = static_cast<std::size_t>(edge);
     best.add({point.rival(), std::to_string(point.depth),
               fmt::format("{:g} {}", point.lr, kEdgeMarks.at(mark)), std::to_string(point.warmup),
-              fmt::format("{}/{}", row.trained, row.seeds()), fixed(row.valid_loss, 3), range_of(row),
-              fixed(row.exact_match, 3), fixed(row.bleu, 2), fixed(row.seconds, 1)});
+              fmt::format("{}/{}", row.trained, row.seeds()), fixed(if_measured(row.valid_loss), 3),
+              range_of(row), fixed(if_measured(row.exact_match), 3), fixed(if_measured(row.bleu), 2),
+              fixed(row.seconds, 1)});
     edge_notes.insert(kEdgeNotes.at(mark));
     if (seen.insert(point.rival()).second) limits.add(limits_of(point.rival(), sweep.settings));
   }

@@ -1,4 +1,4 @@
-#include "tools/report/table.hpp"
+#include "tools/commands/table.hpp"
 
 #include <cmath>
 
@@ -41,6 +41,10 @@ std::string wrapped(const std::string& paragraph, const std::string& indent) {
     line.append(line.empty() ? "" : " ").append(word);
   }
   return text + indent + line + "\n";
+}
+
+std::string fixed(std::optional<double> value, int digits) {
+  return value ? fmt::format("{:.{}f}", *value, digits) : "-";
 }
 
 std::string norm_text(double norm) {

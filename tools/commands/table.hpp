@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,5 +27,7 @@ std::string wrapped(const std::string& paragraph, const std::string& indent = ""
 
 /// A norm in three digits. A zero, which most often is an underflow, and a NaN are named.
 std::string norm_text(double norm);
+/// With so many decimals; a dash for none.
+std::string fixed(std::optional<double> value, int digits);
 
 }  // namespace deepnet::tools

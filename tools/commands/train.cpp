@@ -95,7 +95,7 @@ RunConfig gather_config(const Flags& flags) {
   given.apply(config.settings());
   const Path folder = config.save_dir;
   if (const std::optional<Path> record = config.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
-    config.follow_format(apply_toml_file(config.settings(), *record));
+    config.read_record(*record);
   } else if (config.resume && RunFolder::can_resume(folder)) {
     apply_toml(config.settings(), Snapshot(folder / RunFolder::kLast).config.toml(), "the snapshot's config");
   } else if (!config.weights.empty()) {

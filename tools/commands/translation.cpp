@@ -28,10 +28,11 @@ void SearchConfig::resolve(const Flags& flags) {
   require_within("max-output", max_output.value_or(1), 1, kMaxPositions);
 }
 
-TextTranslator::TextTranslator(const StoredModel& stored, const SearchConfig& config)
-    : translator_(stored, config.language),
-      options_(translator_.default_options()),
-      key_(config.engine.seed) {
+TextTranslator::TextTranslator(const StoredModel& stored, const SearchConfig& config,
+                               std::function<void(double)> on_progress)
+    : translator_(stored, config.language), options_(translator_.default_options()) {
+  options_.key = Key(config.engine.seed);
+  options_.on_progress = std::move(on_progress);
   options_.beam = config.beam;
   options_.outputs = config.nbest;
   options_.length_penalty = config.length_penalty;
@@ -48,9 +49,8 @@ TextTranslator::TextTranslator(const StoredModel& stored, const SearchConfig& co
 }
 
 std::vector<std::vector<Translation>> TextTranslator::translate(std::span<const std::string> lines) {
-  options_.key = key_.fold(done_);
   std::vector<std::vector<Translation>> outputs;
-  for (Translator::Result& result : translator_.translate(lines, options_)) {
+  for (Translator::Result& result : translator_.translate(lines, options_, done_)) {
     ++done_;
     if (result.cropped)
       warn(fmt::format("line {} is over the model's limit of tokens, and was cropped", done_));

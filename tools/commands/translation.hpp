@@ -26,7 +26,8 @@ struct SearchConfig {
 class TextTranslator {
  public:
   /// What `stored` refers to must outlast this, unchanged.
-  TextTranslator(const StoredModel& stored, const SearchConfig& config);
+  TextTranslator(const StoredModel& stored, const SearchConfig& config,
+                 std::function<void(double)> on_progress = {});
 
   /// The outputs for each of the text's next lines, best first.
   std::vector<std::vector<Translation>> translate(std::span<const std::string> lines);
@@ -35,7 +36,6 @@ class TextTranslator {
  private:
   Translator translator_;
   SearchOptions options_;
-  Key key_;
   Index done_ = 0;
   Index unknown_tokens_ = 0;
 };

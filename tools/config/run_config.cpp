@@ -207,6 +207,14 @@ void RunConfig::follow_format(Index version) {
   if (version == 1 && data.text.used()) data.text.rules = 1;
 }
 
+Index RunConfig::read_record(const std::string& toml, const std::string& origin) {
+  const Index version = apply_toml(settings(), toml, origin);
+  follow_format(version);
+  return version;
+}
+
+Index RunConfig::read_record(const Path& file) { return read_record(read_config(file), file.string()); }
+
 std::string RunConfig::toml() const {
   RunConfig copy = *this;
   Settings recorded = copy.settings();

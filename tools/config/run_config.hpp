@@ -77,6 +77,9 @@ struct RunConfig {
   std::vector<Path> inputs() const;
   /// After a stored config of this version was applied: sets what that version had no key for.
   void follow_format(Index version);
+  /// Applies a config that a run recorded, under the rules of its format. Returns that format's version.
+  Index read_record(const std::string& toml, const std::string& origin);
+  Index read_record(const Path& file);
   std::string toml() const;
 
   /// What is due at an update, unless it is the run's last, when all of it is.

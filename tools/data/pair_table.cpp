@@ -10,11 +10,7 @@ namespace {
 using Fields = std::vector<std::string>;
 
 bool is_named_csv(Path path) {
-  const auto extension = [&] {
-    std::string text = path.extension().string();
-    for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return text;
-  };
+  const auto extension = [&] { return lower_case(path.extension().string()); };
   for (const char* compressed : {".gz", ".xz", ".bz2", ".zst"}) {
     if (extension() == compressed) path = path.stem();
   }

@@ -173,10 +173,9 @@ void Vocabulary::encode(std::string_view text, std::vector<Token>& tokens) const
 }
 
 std::string Vocabulary::piece(Token token) const {
-  constexpr std::array kSpecial{"<pad>", "<s>", "</s>", "<unk>"};
-  if (token < kFirstWord) return kSpecial.at(token);
+  if (token < kFirstWord) return kSpecialTokens.at(token);
   const Index word = token - kFirstWord;
-  return word < length(words_) ? words_[word] : fmt::format("<2{}>", languages_.at(word - length(words_)));
+  return word < length(words_) ? words_[word] : fmt::format(">>{}<<", languages_.at(word - length(words_)));
 }
 
 std::string Vocabulary::decode(std::span<const Token> tokens) const {

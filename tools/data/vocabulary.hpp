@@ -16,6 +16,9 @@ namespace deepnet::tools {
 
 using WordCounts = std::vector<std::pair<std::string_view, Index>>;
 
+/// The names of pad, bos, eos and unk.
+inline constexpr std::array<const char*, kFirstWord> kSpecialTokens{"<pad>", "<s>", "</s>", "<unk>"};
+
 /// Text longer than this many bytes a token cannot fit the limit, so it need not be encoded to find that out.
 inline constexpr Index kMostBytesInToken = 64;
 
@@ -53,7 +56,7 @@ class Vocabulary {
   void encode(std::string_view text, std::vector<Token>& tokens) const;
   /// One line of text. Special tokens other than unk leave no trace.
   std::string decode(std::span<const Token> tokens) const;
-  /// One token as the vocabulary spells it, such as "▁the" or "</s>".
+  /// One token as the vocabulary spells it, such as "▁the", "</s>" or the tag ">>de<<".
   std::string piece(Token token) const;
 
  private:

@@ -9,23 +9,15 @@
 namespace deepnet::tools {
 namespace {
 
-/// In the chunks that `translate` takes, so that the bits are the same.
 std::vector<std::string> translate_sources(const StoredModel& stored, const ValidationSet& set,
                                            const StageCallback& on_stage) {
   const Translator translator(stored, target_language(set.direction));
+  SearchOptions options = translator.default_options();
+  options.on_progress = [&](double done) { on_stage("translating the validation set", done); };
+  options.on_progress(0);
   std::vector<std::string> outputs;
-  for (std::span<const std::string> rest = set.sources; !rest.empty();) {
-    const auto chunk = rest.first(std::min(length(rest), Translator::kChunkLines));
-    SearchOptions options = translator.default_options();
-    options.on_progress = [&](double share) {
-      const double lines = static_cast<double>(outputs.size()) + share * static_cast<double>(chunk.size());
-      on_stage("translating the validation set", lines / static_cast<double>(set.sources.size()));
-    };
-    options.on_progress(0);
-    for (const Translator::Result& line : translator.translate(chunk, options))
-      outputs.push_back(line.outputs.front().text);
-    rest = rest.subspan(chunk.size());
-  }
+  for (const Translator::Result& line : translator.translate(set.sources, options))
+    outputs.push_back(line.outputs.front().text);
   return outputs;
 }
 

@@ -26,7 +26,24 @@ Translator::Translator(const StoredModel& stored, const std::string& language)
 }
 
 std::vector<Translator::Result> Translator::translate(std::span<const std::string> lines,
-                                                      const SearchOptions& options) const {
+                                                      const SearchOptions& options,
+                                                      Index lines_before) const {
+  std::vector<Result> results;
+  for (Index first = 0; first < length(lines); first += kChunkLines) {
+    const auto chunk = lines.subspan(first, std::min(kChunkLines, length(lines) - first));
+    SearchOptions of_chunk = options;
+    of_chunk.key = options.key.fold(lines_before + first);
+    of_chunk.on_progress = [&](double share) {
+      const double done = static_cast<double>(first) + share * static_cast<double>(chunk.size());
+      if (options.on_progress) options.on_progress(done / static_cast<double>(lines.size()));
+    };
+    std::ranges::move(translate_chunk(chunk, of_chunk), std::back_inserter(results));
+  }
+  return results;
+}
+
+std::vector<Translator::Result> Translator::translate_chunk(std::span<const std::string> lines,
+                                                            const SearchOptions& options) const {
   const Vocabulary& vocabulary = stored_.vocabulary;
   const Index limit = stored_.config.data.max_positions;
   std::vector<Result> results(lines.size());

@@ -30,14 +30,18 @@ class Translator {
     bool cropped = false;
     Index unknown_tokens = 0;
   };
-  /// One result for each line. A language model continues each line, a blank one too.
-  std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options) const;
+  /// One result for each line. A language model continues each line, a blank one too. A sample depends on its
+  /// line's place in the whole text, of which `lines_before` came earlier.
+  std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options,
+                                Index lines_before = 0) const;
 
   bool is_language_model() const { return stored_.config.data.text.is_language_model(); }
   /// What starts each source: the token that asks for the language, or none.
   const std::vector<Token>& tag() const { return tag_; }
 
  private:
+  std::vector<Result> translate_chunk(std::span<const std::string> lines, const SearchOptions& options) const;
+
   StoredModel stored_;
   std::vector<Token> tag_;
   mutable detail::Searcher<float> search_;  // keeps the packed weights from one call to the next

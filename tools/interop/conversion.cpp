@@ -38,9 +38,7 @@ detail::PlainForm Conversion::form_at(Place place, detail::PlainForm::Placement 
 
 Tensor Conversion::take(const std::string& name) {
   const Layout& layout = *model_.layout();
-  const auto alias = std::ranges::find(layout.aliases(), name, &Layout::Alias::name);
-  const TensorInfo& tensor =
-      layout.tensors()[alias != layout.aliases().end() ? alias->tensor : layout.find(name)];
+  const TensorInfo& tensor = layout.tensors()[layout.find(name)];
   taken_.insert(tensor.name);
   return {tensor.shape, {weights_[tensor].begin(), weights_[tensor].end()}};
 }

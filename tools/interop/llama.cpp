@@ -2,6 +2,7 @@
 // weights that write it. LayerNorm is RMSNorm on a stream whose mean is 0, so under LayerNorm all that is
 // written to the stream has its mean taken out.
 
+#include "models/block.hpp"
 #include "tools/interop/conversion.hpp"
 #include "tools/interop/families.hpp"
 
@@ -29,7 +30,7 @@ Json llama_config(const ModelConfig& config, bool tied) {
           {"intermediate_size", config.ffn_dim},
           {"num_hidden_layers", config.decoder_layers},
           {"num_attention_heads", config.heads},
-          {"num_key_value_heads", config.kv_heads > 0 ? config.kv_heads : config.heads},
+          {"num_key_value_heads", detail::kv_heads_of(config)},
           {"hidden_act", "silu"},
           {"rms_norm_eps", config.norm_epsilon},
           {"rope_theta", config.rotary_base},

@@ -48,7 +48,8 @@ std::vector<Piece> all_tokens(const std::vector<Piece>& words, const Vocabulary&
   std::ranges::copy_if(words, std::back_inserter(tokens), [](const Piece& piece) {
     return piece.type != PieceModel::Type::control && piece.type != PieceModel::Type::unknown;
   });
-  for (const std::string& language : vocabulary.languages()) add_marker(">>" + language + "<<");
+  for (const std::string& language : vocabulary.languages())
+    add_marker(vocabulary.piece(vocabulary.tag(language)));
   std::set<std::string_view> seen;
   for (const Piece& token : tokens) {
     expressible(seen.insert(token.text).second,

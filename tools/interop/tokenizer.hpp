@@ -5,9 +5,6 @@
 
 namespace deepnet::tools {
 
-/// The names of pad, bos, eos and unk.
-inline constexpr std::array<const char*, kFirstWord> kSpecialTokens{"<pad>", "<s>", "</s>", "<unk>"};
-
 /// The tokens that go around a text when a model reads it.
 struct Framing {
   std::vector<Token> before, after;

@@ -37,6 +37,8 @@ std::string squeeze_spaces(std::string_view line);
 /// The parts between separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// With A to Z as a to z.
+std::string lower_case(std::string text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 template <typename Words>

@@ -20,7 +20,10 @@ using namespace nb::literals;
 
 void bind_calls(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_loaded_model(nb::module_& module);
+void bind_trainer(nb::module_& module);
 void bind_tensors(nb::module_& module);
+void bind_sublayer(nb::module_& module);
 void bind_schemes(nb::module_& module);
 
 /// A copy, as a NumPy array.

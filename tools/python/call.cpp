@@ -39,9 +39,7 @@ Mailbox mailbox;
 
 /// "max_update" for --max-update, and "run" for RUN.
 std::string keyword_of(const tools::Setting& setting) {
-  std::string keyword = tools::replace_all(setting.name, "-", "_");
-  for (char& letter : keyword) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return keyword;
+  return tools::lower_case(tools::replace_all(setting.name, "-", "_"));
 }
 
 Reply run_command(Call& call, const std::string& name, const Keywords& keywords) {

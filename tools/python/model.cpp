@@ -4,67 +4,11 @@
 #include "tools/commands/progress.hpp"
 #include "tools/commands/terminal.hpp"
 #include "tools/commands/translation.hpp"
-#include "tools/store/run_folder.hpp"
+#include "tools/io/outputs.hpp"
 #include "tools/studies/inspect.hpp"
-#include "tools/studies/model_source.hpp"
 
 namespace deepnet::python {
 namespace {
-
-/// The flags of `load`.
-struct LoadConfig {
-  tools::ModelSource source;
-  std::optional<tools::Kept> snapshot;
-  tools::EngineConfig engine;
-
-  tools::Settings settings() {
-    return with_group(
-        source.settings(), "",
-        {tools::snapshot_setting(snapshot), {"seed", &engine.seed, "The random seed for fresh weights"}});
-  }
-};
-
-class LoadedModel final : public Model {
- public:
-  LoadedModel(Call& call, const Keywords& keywords) {
-    LoadConfig wanted;
-    const tools::Flags flags = flags_from(keywords, wanted.settings());
-    const nb::gil_scoped_release released;
-    flags.apply(wanted.settings());
-    wanted.engine.validate();
-    tools::Progress progress(call);
-    progress.stage("loading the model");
-    wanted.source.open(flags, wanted.snapshot);
-    detail::require_room_for_weights(transformer_.emplace(wanted.source.config));
-    with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });
-    inputs_ = wanted.source.inputs();
-    if (wanted.source.snapshot) keep_run(*wanted.source.snapshot, wanted.source.config);
-  }
-
-  const Transformer& transformer() const override { return transformer_.value(); }
-  const Weights<float>& weights() const override { return weights_.value(); }
-  Weights<float>& weights_to_change() override { return weights_.value(); }
-  std::optional<tools::StoredModel> stored() const override {
-    if (!config_) return std::nullopt;
-    return tools::StoredModel{*config_, vocabulary_, transformer(), weights()};
-  }
-  std::vector<tools::Path> inputs() const override { return inputs_; }
-
- private:
-  void keep_run(const tools::Snapshot& snapshot, ModelConfig model) {
-    if (tools::Path(snapshot.file.name()).filename() == tools::RunFolder::kDiverged)
-      tools::warn(fmt::format("the weights are those of {}, which are unhealthy", snapshot.file.name()));
-    model.dropout = snapshot.config.model.dropout;
-    config_.emplace(snapshot.config).model = std::move(model);
-    vocabulary_ = snapshot.vocabulary;
-  }
-
-  std::optional<Transformer> transformer_;
-  std::optional<Weights<float>> weights_;
-  std::optional<tools::RunConfig> config_;
-  tools::Vocabulary vocabulary_;
-  std::vector<tools::Path> inputs_;
-};
 
 /// For each line, the text and the score of its outputs.
 using Translations = std::vector<std::vector<std::pair<std::string, double>>>;
@@ -83,14 +27,12 @@ Translations translate(Model& model, Call& call, const std::vector<std::string>&
   Translations all;
   with_threads(static_cast<int>(search.engine.threads), [&] {
     tools::Progress progress(call);
-    tools::TextTranslator translator(*stored, search);
-    while (all.size() < lines.size()) {
-      progress.stage("translating", static_cast<double>(all.size()) / static_cast<double>(lines.size()));
-      const Index count = std::min(tools::Translator::kChunkLines, length(lines) - length(all));
-      for (const auto& outputs : translator.translate(std::span(lines).subspan(all.size(), count))) {
-        all.emplace_back();
-        for (const tools::Translation& output : outputs) all.back().emplace_back(output.text, output.score);
-      }
+    progress.stage("translating");
+    tools::TextTranslator translator(*stored, search,
+                                     [&](double done) { progress.stage("translating", done); });
+    for (const std::vector<tools::Translation>& outputs : translator.translate(lines)) {
+      all.emplace_back();
+      for (const tools::Translation& output : outputs) all.back().emplace_back(output.text, output.score);
     }
     translator.warn_of_unknown_tokens();
   });
@@ -135,8 +77,6 @@ bool has_vocabulary(Model& model) {
 
 const TensorInfo& tensor_called(const Model& model, const std::string& name) {
   const Layout& layout = *model.transformer().layout();
-  const auto alias = std::ranges::find(layout.aliases(), name, &Layout::Alias::name);
-  if (alias != layout.aliases().end()) return layout.tensors()[alias->tensor];
   try {
     return layout.tensors()[layout.find(name)];
   } catch (const Error& error) {
@@ -195,11 +135,7 @@ void bind_models(nb::module_& module) {
       .def("get_tensor", get_tensor, "name"_a)
       .def("set_tensor", set_tensor, "name"_a, "values"_a)
       .def("save", save, "call"_a, "name"_a, "overwrite"_a);
-  nb::class_<LoadedModel, Model>(module, "LoadedModel")
-      .def(nb::init<Call&, const Keywords&>(), "call"_a, "keywords"_a);
-  module.def("describe_load", [] { return describe(LoadConfig().settings()); });
   module.def("describe_search", [] { return describe(tools::SearchConfig().settings()); });
-  bind_trainer(module);
 }
 
 }  // namespace deepnet::python

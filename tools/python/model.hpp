@@ -36,6 +36,4 @@ class Model {
   std::atomic<bool> busy_{false};
 };
 
-void bind_trainer(nb::module_& module);
-
 }  // namespace deepnet::python

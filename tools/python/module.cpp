@@ -44,6 +44,9 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   bind_calls(module);
   bind_models(module);
+  bind_loaded_model(module);
+  bind_trainer(module);
   bind_tensors(module);
+  bind_sublayer(module);
   bind_schemes(module);
 }

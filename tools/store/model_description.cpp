@@ -1,5 +1,6 @@
 #include "tools/store/model_description.hpp"
 
+#include "models/block.hpp"
 #include "tools/config/model_settings.hpp"
 
 namespace deepnet::tools {
@@ -27,7 +28,7 @@ Json to_json(const ModelDescription& model) {
             {"dim", config.dim},
             {"ffn_dim", config.ffn_dim},
             {"heads", config.heads},
-            {"kv_heads", config.kv_heads > 0 ? config.kv_heads : config.heads},
+            {"kv_heads", detail::kv_heads_of(config)},
             {"activation", config.activation},
             {"positions", config.positions},
             {"biases", !config.no_biases},

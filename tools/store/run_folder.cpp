@@ -2,6 +2,7 @@
 
 #include "tools/io/tensorboard.hpp"
 #include "tools/io/text.hpp"
+#include "tools/store/record.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -15,25 +16,7 @@ constexpr const char* kSetAside = ".best-before-last";
 /// There until a run saves last.safetensors. It is empty unless an earlier run's snapshots wait.
 constexpr const char* kAwaitingName = ".no-snapshot-yet";
 
-Path beside_the_users(Path usual) { return usual.replace_extension(".recorded.toml"); }
-
 }  // namespace
-
-std::optional<Path> find_record(const Path& usual, FileKind kind) {
-  for (const Path& path : {beside_the_users(usual), usual}) {
-    if (kind_of(path) == kind) return path;
-  }
-  return std::nullopt;
-}
-
-void check_place_for_record(const Path& usual, FileKind kind) {
-  Outputs(Outputs::Overwrite::never).writes(beside_the_users(usual), kind);
-}
-
-Path place_for_record(const Path& usual, FileKind kind, const std::string& toml, const Outputs& outputs) {
-  const Path other = beside_the_users(usual);
-  return fs::exists(other) || !outputs.objection(usual, kind, toml).empty() ? other : usual;
-}
 
 RunFolder::RunFolder(const RunConfig& config) : path_(config.save_dir), lock_(path_) {
   for (const Path& input : config.inputs()) outputs_.reads(input);
@@ -54,6 +37,12 @@ Path RunFolder::unused(const std::string& name) {
 
 std::optional<Path> RunFolder::recorded_config(const Path& folder) {
   return find_record(folder / kConfigName, FileKind::run_config);
+}
+
+RunConfig RunFolder::read_config(const Path& folder) {
+  RunConfig config;
+  config.read_record(recorded_config(folder).value_or(folder / kConfigName));
+  return config;
 }
 
 bool RunFolder::awaits_snapshot(const Path& folder) { return fs::exists(folder / kAwaitingName); }

@@ -29,6 +29,8 @@ class RunFolder {
   static Path unused(const std::string& name);
   /// The config that a run recorded in this folder, if one did.
   static std::optional<Path> recorded_config(const Path& folder);
+  /// That config. A run must have recorded one.
+  static RunConfig read_config(const Path& folder);
   /// Whether the run there has yet to save last.safetensors. If so, any snapshots may be an earlier run's.
   static bool awaits_snapshot(const Path& folder);
   static bool can_resume(const Path& folder) {
@@ -85,11 +87,5 @@ class RunFolder {
   FolderLock lock_;
   Outputs outputs_{Outputs::Overwrite::never};
 };
-
-/// Runs and sweeps record their settings as NAME.toml or, where the user has a file of that name, as
-/// NAME.recorded.toml. These find the record that is there, check that a new one has a place, and give it.
-std::optional<Path> find_record(const Path& usual, FileKind kind);
-void check_place_for_record(const Path& usual, FileKind kind);
-Path place_for_record(const Path& usual, FileKind kind, const std::string& toml, const Outputs& outputs);
 
 }  // namespace deepnet::tools

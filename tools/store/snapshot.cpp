@@ -127,7 +127,7 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
   const std::vector<std::string_view> languages = split_words(field(file, "languages"));
   vocabulary.set_languages({languages.begin(), languages.end()});
   try {
-    config.follow_format(apply_toml(config.settings(), field(file, "config"), "its config"));
+    config.read_record(field(file, "config"), "its config");
     config.model.vocab_size = vocabulary.size();
     config.resolve();
   } catch (const detail::SchemeNotAdded&) {

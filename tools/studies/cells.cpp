@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "engine/system_memory.hpp"
-#include "tools/config/toml.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/train/run.hpp"
 
@@ -63,7 +62,7 @@ bool has_same_batches(const RunConfig& config, const Dataset& loaded) {
 
 void check_finished(const Cell& cell, const Summary& summary, const Dataset& data) {
   const std::string where = "the sweep at " + cell.config.save_dir;
-  const RunConfig before = finished_config(cell.config.save_dir);
+  const RunConfig before = RunFolder::read_config(cell.config.save_dir);
   const std::string changes = describe_changes(before, cell.config, Persistence::adjustable);
   require(changes.empty(), "cannot resume {}: {}", where, changes);
   require_same_start(before, cell.config, where);
@@ -156,13 +155,6 @@ void in_variant(const std::string& variant, const std::function<void()>& action)
     if (variant.empty()) throw;
     fail<UsageError>("in the variant {}: {}", variant, error.what());
   }
-}
-
-RunConfig finished_config(const Path& folder) {
-  RunConfig config;
-  config.follow_format(apply_toml_file(config.settings(),
-                                       RunFolder::recorded_config(folder).value_or(folder / "config.toml")));
-  return config;
 }
 
 void check_cells(const std::vector<Cell>& cells, const Dataset& data, const Cluster& cluster) {

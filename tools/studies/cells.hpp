@@ -28,9 +28,6 @@ using CellCallback = std::function<void(const Cell&, const Summary&, double done
 /// For each cell.
 using Summaries = std::vector<std::optional<Summary>>;
 
-/// The config that a finished cell recorded.
-RunConfig finished_config(const Path& folder);
-
 /// Refuses whatever training the cells would refuse, and a finished cell of other settings or data than its
 /// config's. Changes nothing on disk.
 void check_cells(const std::vector<Cell>& cells, const Dataset& data, const Cluster& cluster);

@@ -1,7 +1,6 @@
 #include "tools/studies/headings.hpp"
 
 #include "tools/store/run_folder.hpp"
-#include "tools/studies/cells.hpp"
 
 namespace deepnet::tools {
 
@@ -22,7 +21,7 @@ Json setup_of(const RunConfig& config) {
 
 Json recorded_setup(const Path& folder) {
   if (!RunFolder::recorded_config(folder)) return nullptr;
-  const RunConfig config = finished_config(folder);
+  const RunConfig config = RunFolder::read_config(folder);
   Json setup = setup_of(config);
   // A Python function of this name need not be the one that ran.
   const auto scheme = std::ranges::find(schemes(), config.model.scheme, &Scheme::name);

@@ -24,17 +24,13 @@ std::vector<Index> ids_of(const Sentence& sentence, const StoredModel* stored, s
   return {tokens.begin(), tokens.end()};
 }
 
-std::string layer_name(const Place& place) {
-  return fmt::format("{}.layers.{}", name_of(place.stack), place.layer);
-}
-
 /// The position in places() of the sublayer whose output is that of each choice.
 std::vector<Index> sublayers_of(const Transformer& model, const std::vector<LayerChoice>& choices) {
   const std::vector<std::string> layers = layer_names(model);
   std::map<std::string, Index> by_name;
   for (Index i = 0; i < length(model.places()); ++i) {
     const Place& place = model.places()[i];
-    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] = i;
+    by_name[detail::layer_name(place)] = by_name[detail::layer_name(place) + "." + name_of(place.block)] = i;
   }
   std::vector<Index> sublayers;
   for (const LayerChoice& choice : choices) {
@@ -103,7 +99,7 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
 std::vector<std::string> layer_names(const Transformer& model) {
   std::vector<std::string> names;
   for (const Place& place : model.places()) {
-    if (place.block == Block::feed_forward) names.push_back(layer_name(place));
+    if (place.block == Block::feed_forward) names.push_back(detail::layer_name(place));
   }
   return names;
 }

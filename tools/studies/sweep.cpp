@@ -4,6 +4,7 @@
 
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
+#include "tools/store/record.hpp"
 #include "tools/train/setup.hpp"
 
 namespace deepnet::tools {
@@ -100,7 +101,7 @@ void SweepSetup::add_finished_cells() {
   }
   for (const Path& folder : cell_folders()) {
     if (in_grid.contains(folder.filename()) || !finished_summary(folder)) continue;
-    const RunConfig before = finished_config(folder);
+    const RunConfig before = RunFolder::read_config(folder);
     const Index seed = before.engine.seed;
     const std::optional<GridPoint> point = recorded.point_of(folder.filename(), before);
     if (!point ||

@@ -160,8 +160,7 @@ RunConfig Setup::config_of_unsaved_run() const {
   const std::optional<Path> record = RunFolder::recorded_config(folder->path());
   require(record || folder->holds_run(), "there is no run to resume in {}", config.save_dir);
   RunConfig before;
-  const Index version = record ? apply_toml_file(before.settings(), *record) : 0;
-  before.follow_format(version);
+  const Index version = record ? before.read_record(*record) : 0;
   bool unsaved = record && (RunFolder::awaits_snapshot(folder->path()) || !folder->holds_results());
   if (version == 1 && !folder->holds_snapshot() && !std::filesystem::exists(*folder / kSummaryFile)) {
     // Format 1 left no mark, so go by whether a save was ever due.

@@ -200,9 +200,11 @@ def open_model(run: PathLike | None, keywords: dict[str, list[bytes]], text: str
     path = None if run is None else Path(run).absolute()
     keywords = keywords | words({"run": run})
     try:
-        return Model(wait_for(lambda call: _core.LoadedModel(call, keywords)), path, text)
+        model = Model(wait_for(lambda call: _core.LoadedModel(call, keywords)), path, text)
     except _core.Error as error:
         only_logs = path is not None and (path / "metrics.jsonl").is_file() and not any(path.glob("*.safetensors"))
         if text or (only_logs and len(keywords) == 1):
             return Model(error, path, text)
         raise
+    model._is_as_stored = set(keywords) <= {"run", "scheme"}  # with any other, its path stands for another model
+    return model
