@@ -113,11 +113,12 @@ TEST_CASE("report takes what each command saves, and names what it cannot draw")
 
 TEST_CASE("every recipe is a valid config") {
   const Terminal deepnet;
+  const char* small_grid = kSanitized ? "--depths 1 --seeds 1 --lrs 1e-3" : "--depths 1 --seeds 1";
   for (const auto& entry : std::filesystem::directory_iterator(DEEPNET_RECIPES)) {
     const bool is_sweep = entry.path().stem().string().starts_with("sweep");
-    const Outcome outcome = deepnet(fmt::format(
-        "{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}", is_sweep ? "sweep" : "train",
-        entry.path().string(), is_sweep ? "--depths 1 --seeds 1" : "--encoder-layers 1 --decoder-layers 1"));
+    const Outcome outcome = deepnet(
+        fmt::format("{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}", is_sweep ? "sweep" : "train",
+                    entry.path().string(), is_sweep ? small_grid : "--encoder-layers 1 --decoder-layers 1"));
     CAPTURE(entry.path().string());
     CHECK((outcome.status == 0 || outcome.refused(1, "cannot read multi30k/")));
   }
