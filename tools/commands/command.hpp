@@ -70,4 +70,18 @@ std::vector<std::unique_ptr<Command>> all_commands();
 /// The line that tells a user of an exception.
 std::string message_of(const std::exception& error);
 
+// Each command is in the file of its name.
+std::unique_ptr<Command> demo_command();
+std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> translate_command();
+std::unique_ptr<Command> score_command();
+std::unique_ptr<Command> probe_command();
+std::unique_ptr<Command> verify_command();
+std::unique_ptr<Command> audit_command();
+std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> figures_command();
+std::unique_ptr<Command> schemes_command();
+std::unique_ptr<Command> export_command();
+
 }  // namespace deepnet::tools
