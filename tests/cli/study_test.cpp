@@ -106,6 +106,12 @@ TEST_CASE("report takes what each command saves, and names what it cannot draw")
 
   deepnet.write("d.json", R"({"layers": [3]})");
   CHECK(deepnet("report d.json").refused(1, "d.json is not the output of a command"));
+  std::filesystem::create_directory(deepnet / "loop");
+  for (const std::string file : {"loop/verify.json", "loop/sweep.json"}) {
+    deepnet.write(file, R"({"save_dir": "loop"})");
+    CHECK(deepnet("report loop").refused(1, file + " is not the output of a command"));
+    CHECK(deepnet("report " + file).refused(1, file + " is not the output of a command"));
+  }
   std::filesystem::remove_all(deepnet / "all/one");
   CHECK(deepnet("report c.json").refused(1, "which is not there"));
   CHECK(deepnet("report all").refused(1, "holds neither"));

@@ -53,6 +53,8 @@ def test_a_sweep_and_a_measurement_stop():
     with pytest.raises(KeyboardInterrupt):
         deepnet.sweep(save_dir="a", depths=1, max_update=ENDLESS, max_minutes=0.2)
     assert json.loads(Path("a/sweep.json").read_text())["cells"] == []
+    with pytest.raises(deepnet.Error, match="no finished cell"):
+        deepnet.report("a")
 
     calls = []
 

@@ -1,5 +1,6 @@
 #include "tools/report/inputs.hpp"
 
+#include <optional>
 #include <set>
 
 #include "tools/io/file_kind.hpp"
@@ -41,6 +42,15 @@ Json read_probe_table(const Path& path) {
   return {{"layers", layers}};
 }
 
+/// What train, demo and figures print only says where their logs are.
+std::optional<Path> folder_named_in(const Json& json) {
+  const auto names = [&](const char* key) { return json.contains(key) && json[key].is_string(); };
+  if (json.contains("settings")) return std::nullopt;  // a sweep holds its own results
+  if (names("report")) return Path(json["report"].get<std::string>()).parent_path();
+  if (names("save_dir")) return Path(json["save_dir"].get<std::string>());
+  return std::nullopt;
+}
+
 class Gatherer {
  public:
   void add(const Path& input) {
@@ -54,7 +64,12 @@ class Gatherer {
             "{} has nothing to draw. report takes folders of runs and sweeps, and what probe, verify and "
             "audit give",
             input.string());
-    add_result(input.extension() == ".csv" ? read_probe_table(input) : read_json(input), input);
+    Json json = input.extension() == ".csv" ? read_probe_table(input) : read_json(input);
+    if (const auto logs = folder_named_in(json)) {
+      require(fs::is_directory(*logs), "{} is about {}, which is not there", input.string(), logs->string());
+      return add_folder(*logs);
+    }
+    add_result(std::move(json), input);
   }
 
   Json finish(const SetupReader& read_setup) && {
@@ -78,38 +93,40 @@ class Gatherer {
     return {{"name", path.filename().string()}, {"parent", path.parent_path().filename().string()}};
   }
 
+  /// The files in a folder never lead on to another folder, so no input can lead back to itself.
   void add_folder(const Path& folder) {
     if (is_run(folder)) {
       if (seen_.insert(with_own_name(folder)).second) runs_.push_back(folder);
       return;
     }
-    if (is_sweep(folder)) return add(folder / kSweepResultsFile);
+    if (is_sweep(folder))
+      return add_result(read_json(folder / kSweepResultsFile), folder / kSweepResultsFile);
     std::set<Path> members;
     for (const Path& path : fs::directory_iterator(folder)) {
       if (is_run(path) || is_sweep(path) || path.filename() == kLawsFile) members.insert(path);
     }
     require(!members.empty(), "{} holds neither a run nor the results of a sweep", folder.string());
-    for (const Path& member : members) add(member);
+    for (const Path& member : members) {
+      if (is_run(member) || is_sweep(member)) {
+        add_folder(member);
+      } else {
+        add_result(read_json(member), member);
+      }
+    }
   }
 
   void add_result(Json json, const Path& file) {
     const auto lists = [&](const char* key) {
       return json.contains(key) && json[key].is_array() && !json[key].empty();
     };
-    const auto names = [&](const char* key) { return json.contains(key) && json[key].is_string(); };
     if (lists("settings") && json["kind"] == "sweep") return keep("sweeps", std::move(json), file);
     if (lists("laws") && json["kind"] == "verify") return keep("studies", std::move(json), file);
     if (lists("layers") && json["layers"].front().contains("grad_norm"))
       return keep("probes", std::move(json), file);
     if (lists("kinds") && json.contains("findings")) return keep("audits", std::move(json), file);
-
-    // What train, demo and figures print says where their logs are.
-    require(names("save_dir") || names("report"), "{} is not the output of a command that report can draw",
-            file.string());
-    const Path folder = names("report") ? Path(json["report"].get<std::string>()).parent_path()
-                                        : Path(json["save_dir"].get<std::string>());
-    require(fs::is_directory(folder), "{} is about {}, which is not there", file.string(), folder.string());
-    add_folder(folder);
+    require(!json.contains("settings") || json["kind"] != "sweep",
+            "the sweep in {} has no finished cell to draw; sweep --resume goes on with it", file.string());
+    fail("{} is not the output of a command that report can draw", file.string());
   }
 
   void keep(const char* section, Json json, const Path& file) {
