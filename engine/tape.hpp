@@ -131,7 +131,7 @@ class Tape {
     if (!recording_) return;
     const Var<T> marker = make(op, {0});
     marker.grad_slot();  // backward visits the nodes that have a gradient
-    record(marker, [visit](View<const T> /*dy*/) { visit(); });
+    record(marker, [visit = std::move(visit)](View<const T> /*dy*/) { visit(); });
   }
 
   /// Uninitialised working memory that lasts as long as the Vars made now.

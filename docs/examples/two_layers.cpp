@@ -27,7 +27,7 @@ void show(const char* title, double alpha, bool reads_stream) {
   fmt::print("  so the first layer passes on {:.3f} of its gradient\n", lengths[0] / lengths[1]);
 }
 
-int main() {  // NOLINT(bugprone-exception-escape): an Error ends the program with its message
+int main() {
   show("The branch reads the stream:", 1, true);
   show("The branch comes from elsewhere:", 1, false);
   show("The same, with a skip path of weight 4:", 4, false);

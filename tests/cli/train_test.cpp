@@ -165,7 +165,7 @@ TEST_CASE("a model learns a corpus, and translates it line for line") {
   REQUIRE(mkfifo((deepnet / "pipe").c_str(), 0600) == 0);
   const pid_t child = deepnet.start("translate run --interactive <pipe");
   std::ofstream pipe(deepnet / "pipe");
-  pipe << "a red cat" << std::endl;
+  pipe << "a red cat\n" << std::flush;
   CHECK(Terminal::await([&] { return deepnet.read("stdout") == "eine rote Katze\n"; }));
   pipe.close();
   CHECK(deepnet.finish(child).status == 0);

@@ -20,7 +20,7 @@ std::string compressed(const std::string& program, const std::string& text) {
   const Scratch scratch;
   const std::string command =
       fmt::format("{} <'{}' >'{}'", program, scratch.write("text", text), scratch / "packed");
-  REQUIRE(std::system(command.c_str()) == 0);
+  REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor): our own text
   return scratch.read("packed");
 }
 

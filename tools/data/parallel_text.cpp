@@ -11,6 +11,7 @@ using Names = std::vector<std::string>;
 std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const Names& tsvs,
                                const Names& texts) {
   std::vector<PairFiles> files;
+  files.reserve(sources.size() + tsvs.size() + texts.size());
   for (std::size_t i = 0; i < sources.size(); ++i) files.push_back({sources[i], targets[i], "", ""});
   for (const std::string& tsv : tsvs) files.push_back({"", "", tsv, ""});
   for (const std::string& text : texts) files.push_back({"", "", "", text});
