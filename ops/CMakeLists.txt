@@ -4,6 +4,13 @@ set_source_files_properties(kernels/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCL
 if(DEEPNET_SANITIZE)
   # These keep a tile's sums in registers, which makes `verify` nearly four times as fast. Bounds are still checked.
   set_source_files_properties(kernels/targets.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize-address-use-after-scope")
+  # Each instruction set takes most of a minute to compile here. So skip SSE4, and AVX-512 where it could not run.
+  file(READ /proc/cpuinfo cpu)
+  set(skipped HWY_SSE4)
+  if(NOT cpu MATCHES avx512f)
+    string(APPEND skipped "|HWY_AVX3")
+  endif()
+  set_source_files_properties(kernels/targets.cpp PROPERTIES COMPILE_DEFINITIONS DEEPNET_SKIPPED_TARGETS=${skipped})
 endif()
 deepnet_folder(ops/elementary OBJECT PUBLIC deepnet_ops_kernels)
 deepnet_folder(ops/fused OBJECT PUBLIC deepnet_ops_kernels)

@@ -16,6 +16,9 @@ function(add_suite name library)
     cmake_path(GET source STEM stem)
     add_test(NAME ${name}/${stem} COMMAND test_${name} --filenames-as-tags "[#${stem}]")
     set_tests_properties(${name}/${stem} PROPERTIES FAIL_REGULAR_EXPRESSION "No tests ran")
+    if(DEEPNET_SANITIZE) # OpenBLAS's unused threads would spin for a tenth of a second in each of a thousand starts
+      set_tests_properties(${name}/${stem} PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+    endif()
   endforeach()
 endfunction()
 

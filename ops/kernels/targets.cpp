@@ -17,8 +17,8 @@
 // The bits below HWY_AVX3 are later editions of AVX-512, which add nothing that these kernels use.
 #define DEEPNET_UNUSED_TARGETS \
   ((HWY_AVX3 - 1) | HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
-#ifdef DEEPNET_SANITIZED  // where each target takes most of a minute to compile
-#define HWY_DISABLED_TARGETS (DEEPNET_UNUSED_TARGETS | HWY_SSE4)
+#ifdef DEEPNET_SKIPPED_TARGETS
+#define HWY_DISABLED_TARGETS (DEEPNET_UNUSED_TARGETS | DEEPNET_SKIPPED_TARGETS)
 #else
 #define HWY_DISABLED_TARGETS DEEPNET_UNUSED_TARGETS
 #endif

@@ -76,7 +76,7 @@ TEST_CASE("whatever is done to a run in whatever order, its last healthy weights
   REQUIRE(deepnet("train --max-update 3" + settings).status == 0);
   Draws draws{Key(1)};
   std::map<int, Index> statuses;
-  for (int turn = 0; turn < 60; ++turn) {
+  for (int turn = 0; turn < (kSanitized ? 20 : 60); ++turn) {
     const std::string before = deepnet.read("run/last.safetensors");
     const std::array<std::string, 4> starts{"", " --resume", " --overwrite",
                                             " --overwrite --weights run/last.safetensors"};
