@@ -63,6 +63,7 @@ function(add_example name output)
   add_executable(example_${name} ${PROJECT_SOURCE_DIR}/docs/examples/${name}.cpp)
   target_link_libraries(example_${name} PRIVATE deepnet::deepnet)
   target_compile_options(example_${name} PRIVATE -O0)
+  set_target_properties(example_${name} PROPERTIES UNITY_BUILD OFF) # so that the .clang-tidy beside it applies
   add_test(NAME example_${name} COMMAND example_${name})
   set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}" FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
 endfunction()
