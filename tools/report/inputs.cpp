@@ -42,7 +42,7 @@ Json read_probe_table(const Path& path) {
   return {{"layers", layers}};
 }
 
-/// What train, demo and figures print only says where their logs are.
+/// The JSON of train, demo and figures holds no logs. It names the folder that has them.
 std::optional<Path> folder_named_in(const Json& json) {
   const auto names = [&](const char* key) { return json.contains(key) && json[key].is_string(); };
   if (json.contains("settings")) return std::nullopt;  // a sweep holds its own results
