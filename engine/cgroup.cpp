@@ -31,6 +31,20 @@ std::vector<Folder> cgroup_folders(const Folder& root, const std::string& contro
   return folders;
 }
 
+/// Without the cache of files, which the system gives up when memory is short.
+double memory_in_use(const Folder& group) {
+  double used = 0;
+  const bool version_2 = static_cast<bool>(std::ifstream(group / "memory.current") >> used);
+  if (!version_2) std::ifstream(group / "memory.usage_in_bytes") >> used;
+  const std::string prefix = version_2 ? "" : "total_";
+  std::ifstream statistics(group / "memory.stat");
+  std::string name;
+  for (double bytes = 0; statistics >> name >> bytes;) {
+    if (name == prefix + "active_file" || name == prefix + "inactive_file") used -= bytes;
+  }
+  return std::max(0.0, used);
+}
+
 }  // namespace
 
 std::optional<int> cgroup_cores(const Folder& root) {
@@ -52,9 +66,11 @@ std::optional<int> cgroup_cores(const Folder& root) {
 std::optional<double> cgroup_memory(const Folder& root) {
   std::optional<double> least;
   for (const Folder& folder : cgroup_folders(root, "memory")) {
-    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-      double bytes = 0;
-      if (std::ifstream(folder / name) >> bytes) least = std::min(bytes, least.value_or(bytes));
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      double limit = 0;
+      if (!(std::ifstream(folder / name) >> limit)) continue;
+      const double left = std::max(0.0, limit - memory_in_use(folder));
+      least = std::min(left, least.value_or(left));
     }
   }
   return least;

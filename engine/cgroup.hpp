@@ -9,6 +9,7 @@ namespace deepnet::detail {
 
 /// `root` holds proc/ and sys/.
 std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
+/// The limit, less what the group has in use.
 std::optional<double> cgroup_memory(const std::filesystem::path& root = "/");
 
 }  // namespace deepnet::detail

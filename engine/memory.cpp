@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <bit>
 
 #include "engine/division.hpp"
@@ -21,14 +22,19 @@ constexpr Index kCacheLine = 64;
 constexpr Index kFirstChunk = Index{1} << 20;
 constexpr Index kMostDoublings = 6;
 
+std::atomic<Index> page_requests{0};
+
 int size_class(Index bytes) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max(bytes, kCacheLine) - 1)));
 }
 
 }  // namespace
 
+Index Pages::requests() { return page_requests; }
+
 Pages::Pages(Index bytes) {
   if (bytes == 0) return;
+  ++page_requests;
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(start != MAP_FAILED, "out of memory: the system refused {} MiB", bytes >> 20);
 #ifdef MADV_HUGEPAGE

@@ -20,6 +20,8 @@ class Pages {
     return static_cast<T*>(start_.get());
   }
   Index bytes() const { return start_.get_deleter().bytes; }
+  /// How many times this process has asked the system for pages.
+  static Index requests();
 
  private:
   struct Unmap {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -47,6 +48,8 @@ struct TensorInfo {
   /// Whether it is a gain, a bias or a scheme's own, and not one of f's matrices. With no role, that goes by
   /// its rank.
   bool is_vector() const;
+  /// Whether it is an embedding or the output projection.
+  bool is_table() const { return role == Role::embedding || role == Role::output_projection; }
   /// Whether it is one of V, O, fc1 and fc2, which DeepNet draws β times smaller.
   bool is_on_value_path() const;
 };
@@ -88,6 +91,9 @@ class Layout {
   Index find(std::string_view name) const;
   /// Where in a flat buffer part `part` of `parts` starts. Parts are of about equal size, and split no block.
   Index part_start(Index part, Index parts) const;
+  /// What a file of these weights says of their model, beside the tensors. A Transformer fills it in.
+  std::map<std::string, std::string> description;
+
   /// The number of trainable numbers.
   Index parameter_count() const { return parameter_count_; }
   /// The length of a flat buffer, with the padding that aligns each block.

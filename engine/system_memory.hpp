@@ -4,7 +4,7 @@
 
 namespace deepnet::detail {
 
-/// What the system, and the container if there is one, can still give.
+/// What the system, any container and this process's own limits can still give.
 double available_memory();
 /// The memory that this process holds now.
 double resident_memory();

@@ -8,7 +8,8 @@ deepnet_folder(models/decoding OBJECT PUBLIC deepnet_ops)
 deepnet_folder(models/training OBJECT PUBLIC deepnet_ops)
 deepnet_folder(models/measure OBJECT PUBLIC deepnet_ops)
 
-deepnet_folder(models STATIC PUBLIC deepnet_ops deepnet_models_files PRIVATE PkgConfig::deepnet_muparser)
+deepnet_folder(models STATIC PUBLIC deepnet_ops deepnet_models_files
+               PRIVATE PkgConfig::deepnet_muparser $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 foreach(folder layers schemes decoding training measure)
   target_sources(deepnet_models PRIVATE $<TARGET_OBJECTS:deepnet_models_${folder}>)
 endforeach()

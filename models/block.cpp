@@ -2,23 +2,6 @@
 
 namespace deepnet::detail {
 
-Activation activation_of(const ModelConfig& model) {
-  if (model.activation == "relu") return Activation::relu;
-  if (model.activation == "gelu") return Activation::gelu;
-  if (model.activation == "gelu-tanh") return Activation::gelu_tanh;
-  require<UsageError>(model.activation == "swiglu",
-                      "activation must be relu, gelu, gelu-tanh or swiglu, not '{:.40}'", model.activation);
-  return Activation::swiglu;
-}
-
-Positions positions_of(const ModelConfig& model) {
-  if (model.positions == "sinusoidal") return Positions::sinusoidal;
-  if (model.positions == "learned") return Positions::learned;
-  require<UsageError>(model.positions == "rotary",
-                      "positions must be sinusoidal, learned or rotary, not '{:.40}'", model.positions);
-  return Positions::rotary;
-}
-
 Index kv_heads_of(const ModelConfig& model) { return model.kv_heads > 0 ? model.kv_heads : model.heads; }
 
 std::string layer_name(Place place) { return fmt::format("{}.layers.{}", name_of(place.stack), place.layer); }
@@ -33,9 +16,10 @@ LayerBuilder builder_for(Layout& layout, const ModelConfig& model, std::string n
 EmbeddingConfig embedding_of(const ModelConfig& model) {
   return {.vocab_size = model.vocab_size,
           .dim = model.dim,
-          .positions = positions_of(model),
+          .positions = model.positions,
           .learned_positions = model.learned_positions,
-          .scaled = model.scale_embeddings};
+          .scaled = model.scale_embeddings,
+          .padding = model.padding_token};
 }
 
 AttentionConfig attention_at(const Site& site) {
@@ -47,7 +31,7 @@ AttentionConfig attention_at(const Site& site) {
           .query_key_norm = site.query_key_norm,
           .inner_norm = site.inner_norm,
           .kv_heads = model.kv_heads,
-          .rotary = positions_of(model) == Positions::rotary};
+          .rotary = model.positions == Positions::rotary};
 }
 
 FeedForwardConfig feed_forward_at(const Site& site) {
@@ -55,7 +39,7 @@ FeedForwardConfig feed_forward_at(const Site& site) {
   // The gate chooses what passes, as Q and K do. With β on it too, the branch would shrink as β³ and not β².
   return {.dim = model.dim,
           .ffn_dim = model.ffn_dim,
-          .activation = activation_of(model),
+          .activation = model.activation,
           .gain = site.value_gain,
           .inner_norm = site.inner_norm,
           .gate_gain = site.query_gain};

@@ -9,10 +9,6 @@
 
 namespace deepnet::detail {
 
-/// These throw a UsageError for an unknown word.
-Activation activation_of(const ModelConfig& model);
-Positions positions_of(const ModelConfig& model);
-
 Index kv_heads_of(const ModelConfig& model);
 
 /// Such as "decoder.layers.3", which starts the names of that layer's tensors.

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include "models/block.hpp"
-#include "models/scheme.hpp"
+#include "models/config_fields.hpp"
 
 namespace deepnet {
 
@@ -21,8 +20,8 @@ void ModelConfig::validate() const {
   require_within("kv-heads", kv_heads, 0, heads);
   require<UsageError>(kv_heads == 0 || heads % kv_heads == 0, "{} heads do not divide among {} kv-heads",
                       heads, kv_heads);
-  detail::activation_of(*this);
-  require<UsageError>(detail::positions_of(*this) != Positions::rotary || dim / heads % 2 == 0,
+
+  require<UsageError>(positions != Positions::rotary || dim / heads % 2 == 0,
                       "rotary positions turn pairs of features, but dim {} over {} heads is odd", dim, heads);
   require_within("the number of learned positions", learned_positions, 1, kMaxWidth);
   require<UsageError>(std::isfinite(rotary_base) && rotary_base > 0,
@@ -35,12 +34,22 @@ void ModelConfig::validate() const {
                       "alpha must be positive, not {}", alpha.value_or(1));
   require<UsageError>(std::isfinite(beta.value_or(1)) && beta.value_or(1) >= 0,
                       "beta must be at least 0, not {}", beta.value_or(1));
-  find_scheme(scheme);
-  require<UsageError>(!(alpha || beta) || scheme == "deepnorm",
-                      "alpha and beta are DeepNorm's constants, and the scheme is not deepnorm");
-  require<UsageError>(custom == CustomScheme() || scheme == "custom",
-                      "the norm's settings and the formulas are for --scheme custom");
+  require_within("the padding token", padding_token.value_or(0), 0, vocab_size - 1);
 }
+
+std::map<std::string, std::string> ModelConfig::scheme_options() const {
+  std::map<std::string, std::string> options;
+  const ModelConfig usual;
+  const auto add_if_set = [&](const char* name, const auto& value, const auto& unset) {
+    if (value != unset) options[name] = detail::option_text(value);
+  };
+  detail::for_each_option(add_if_set, *this, usual);
+  return options;
+}
+
+const char* name_of(Activation activation) { return detail::word_for(activation); }
+
+const char* name_of(Positions positions) { return detail::word_for(positions); }
 
 const char* name_of(Stack stack) { return stack == Stack::encoder ? "encoder" : "decoder"; }
 

@@ -1,11 +1,25 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 
-#include "engine/tensor.hpp"
+#include "models/layers/kinds.hpp"
+#include "ops/fused.hpp"
 
 namespace deepnet {
+
+/// Where a sublayer's norms go: on the sum, on f's input, on f's output, on both of those, or nowhere.
+enum class NormPlacement { post, pre, branch, sandwich, none };
+
+namespace detail {
+/// What flags and files call each enum's values, in its order.
+inline constexpr std::array kActivationWords{"relu", "gelu", "gelu-tanh", "swiglu"};
+inline constexpr std::array kPositionWords{"sinusoidal", "learned", "rotary"};
+inline constexpr std::array kNormWords{"layer", "rms"};
+inline constexpr std::array kPlacementWords{"post", "pre", "branch", "sandwich", "none"};
+}  // namespace detail
 
 /// A scheme given by formulas, for `scheme = "custom"`. Each sublayer computes
 /// norm(skip·x + branch·f(x)) or, with another placement, the same sum with the norm elsewhere.
@@ -13,8 +27,8 @@ namespace deepnet {
 /// l (the layer, from 1) and decoder (1 in the decoder, else 0). The three scales may also use t, the
 /// number of updates made.
 struct CustomScheme {
-  std::string norm = "layer";      ///< layer or rms
-  std::string placement = "post";  ///< post, pre, branch (on f's output), sandwich (pre and branch) or none
+  NormKind norm = NormKind::layer;
+  NormPlacement placement = NormPlacement::post;
   std::string skip_scale = "1";
   std::string branch_scale = "1";
   std::string norm_scale = "1";  ///< multiplies each norm's output
@@ -27,7 +41,7 @@ struct CustomScheme {
   bool operator==(const CustomScheme&) const = default;
 };
 
-/// Everything that decides a model's parameters and its function.
+/// Everything that decides a model's parameters and its function. Every file of weights stores it.
 struct ModelConfig {
   std::string scheme = "deepnorm";
   Index encoder_layers = 6;  ///< 0: decoder-only
@@ -36,26 +50,30 @@ struct ModelConfig {
   Index ffn_dim = 128;
   Index heads = 2;
   Index vocab_size = 64;
-  std::string activation = "relu";  ///< relu, gelu, gelu-tanh or swiglu
-  bool tie_embeddings = false;      ///< one matrix for both embeddings and the output projection
+  Activation activation = Activation::relu;
+  bool tie_embeddings = false;  ///< one matrix for both embeddings and the output projection
   double dropout = 0;
   std::optional<double> alpha{};  ///< overrides DeepNorm's α
   std::optional<double> beta{};   ///< and its β
   CustomScheme custom{};
-  std::string positions = "sinusoidal";  ///< sinusoidal, learned or rotary
-  Index kv_heads = 0;                    ///< heads of the keys and values; 0 for as many as `heads`
-  bool no_biases = false;                ///< in the linear maps and the LayerNorms
-  Index learned_positions = 256;         ///< the most tokens that a stack reads, if its positions are learned
-  /// Other programs' models differ in these three.
+  Positions positions = Positions::sinusoidal;
+  Index kv_heads = 0;             ///< heads of the keys and values; 0 for as many as `heads`
+  bool no_biases = false;         ///< in the linear maps and the LayerNorms
+  Index learned_positions = 256;  ///< the most tokens that a stack reads, if its positions are learned
+  /// Other programs' models differ in these four.
   double rotary_base = 10'000;
   double norm_epsilon = 1e-5;
-  bool scale_embeddings = true;  ///< by √dim
+  bool scale_embeddings = true;          ///< by √dim
+  std::optional<Index> padding_token{};  ///< reading it gives its embedding no gradient
 
   static constexpr Index kMaxLayers = 25'000;  ///< in a stack
   static constexpr Index kMaxWidth = 1 << 20;
 
-  /// Throws a UsageError that names the first setting out of range, or that the scheme would ignore.
+  /// Throws a UsageError that names the first setting out of range.
   void validate() const;
+  /// The options that are set, of those that only some schemes take, as in {"alpha", "2"}.
+  std::map<std::string, std::string> scheme_options() const;
+  bool operator==(const ModelConfig&) const = default;
   /// The width of the keys, and of the values.
   Index kv_dim() const { return kv_heads == 0 ? dim : dim / heads * kv_heads; }
 };
@@ -70,6 +88,9 @@ enum class Block { self_attention, cross_attention, feed_forward };
 const char* name_of(Stack stack);
 /// "self_attn", "encoder_attn" or "ffn", as in the tensors' names.
 const char* name_of(Block block);
+/// As its flag spells it.
+const char* name_of(Activation activation);
+const char* name_of(Positions positions);
 
 /// Where a sublayer is.
 struct Place {

@@ -1,5 +1,7 @@
 #include "models/network.hpp"
 
+#include "models/description.hpp"
+
 namespace deepnet::detail {
 namespace {
 
@@ -34,7 +36,7 @@ Var<T> Tower::operator()(const StackInput& input, Context<T> context, Var<T> tie
   context.sentences = input.sentences;
   context.row_keys = input.row_keys;
   context.dropout_rate = config.dropout;
-  if (positions_of(config) == Positions::rotary)
+  if (config.positions == Positions::rotary)
     context.rotation = {context.pass.tape, input.positions, config.dim / config.heads, config.rotary_base};
   // Recomputation reads the context during backward, so it must live on the tape.
   const Context<T>& kept = context.pass.tape.keep(std::span<const Context<T>>(&context, 1))[0];
@@ -52,11 +54,15 @@ Network::Network(ModelConfig model, Scheme wiring) : config(std::move(model)), s
   const auto build = [&](std::optional<Tower>& tower, Stack stack) {
     tower.emplace(*building, places, scheme, Depth{config, stack}, tied);
     if (config.tie_embeddings) tied = tower->embedding.table();
+    reads_updates = reads_updates || tower->layers.reads_updates();
+    if (const std::optional<double> part = tower->layers.fingerprint())
+      fingerprint = fingerprint.value_or(0) + *part;
   };
   if (config.encoder_layers > 0) build(encoder, Stack::encoder);
   if (config.decoder_layers > 0) build(decoder, Stack::decoder);
   const LayerBuilder last{*building, name_of(decoder ? Stack::decoder : Stack::encoder)};
   output.emplace(last.child("output_projection"), config.vocab_size, config.dim, tied);
+  building->description = to_metadata({config, fingerprint});
   layout = std::move(building);
 }
 

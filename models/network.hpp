@@ -61,6 +61,8 @@ struct Network {
   std::optional<Tower> encoder, decoder;
   std::optional<Output> output;  ///< always there, but built after the others
   Parameter tied;
+  bool reads_updates = false;
+  std::optional<double> fingerprint;
 };
 
 }  // namespace deepnet::detail

@@ -1,19 +1,9 @@
 #include "models/scheme.hpp"
 
 #include "models/block.hpp"
+#include "models/config_fields.hpp"
 
 namespace deepnet {
-namespace {
-
-bool is_built_in(const Scheme& scheme) {
-  return std::ranges::any_of(
-      schemes(), [&](const Scheme& other) { return other.name == scheme.name && other.plan == scheme.plan; });
-}
-
-bool reads_constants(const Scheme& scheme) { return scheme.name == "deepnorm" || !is_built_in(scheme); }
-bool reads_formulas(const Scheme& scheme) { return scheme.name == "custom" || !is_built_in(scheme); }
-
-}  // namespace
 
 LayerBuilder Site::builder() const {
   LayerBuilder layer = detail::builder_for(layout_, depth.model, detail::layer_name(place));
@@ -48,18 +38,23 @@ void Site::share_scalar(std::string_view name, double value) {
 
 ModelConfig detail::under_scheme(ModelConfig model, const Scheme& scheme) {
   model.scheme = scheme.name;
-  if (!reads_constants(scheme)) model.alpha = model.beta = std::nullopt;
-  if (!reads_formulas(scheme)) model.custom = {};
+  const ModelConfig usual;
+  const auto unset_unless_taken = [&](const char* option, auto& value, const auto& unset) {
+    if (!scheme.takes(option)) value = unset;
+  };
+  for_each_option(unset_unless_taken, model, usual);
   return model;
 }
 
 void detail::validate_for(const ModelConfig& model, std::span<const Scheme> schemes) {
-  // validate() knows only the built-in schemes. Under deepnorm it accepts α and β, and under any but custom
-  // it refuses formulas.
-  ModelConfig checked = model;
-  checked.scheme = std::ranges::any_of(schemes, reads_constants) ? "deepnorm" : "postnorm";
-  if (std::ranges::any_of(schemes, reads_formulas)) checked.custom = {};
-  checked.validate();
+  model.validate();
+  for (const auto& option : model.scheme_options()) {
+    const auto takes_it = [&](const Scheme& scheme) { return scheme.takes(option.first); };
+    require<UsageError>(
+        std::ranges::any_of(schemes, takes_it), "{} option {}, which is for the scheme {}",
+        schemes.size() == 1 ? schemes.front().name + " has no" : "none of these schemes has the",
+        option.first, std::ranges::find_if(deepnet::schemes(), takes_it)->name);
+  }
 }
 
 }  // namespace deepnet

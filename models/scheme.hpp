@@ -11,8 +11,11 @@
 //
 //   Var<T> leave(Var<T> x, const Norm& final_norm, const Pass<T>&)
 //
+// A class that reads some of the config's scheme_options() names them, as deepnorm.cpp does in kOptions.
+//
 // Nothing else asks which scheme is running.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -70,6 +73,10 @@ class Site {
   double query_gain = 1;                     ///< and of Q, K and SwiGLU's gate
   std::optional<NormKind> inner_norm{};      ///< a norm before out_proj, or before fc2
   std::optional<NormKind> query_key_norm{};  ///< norms on the whole Q and K projections
+
+  /// What a scheme may tell of itself.
+  bool reads_updates = false;           ///< whether it calls Sublayer::updates()
+  std::optional<double> fingerprint{};  ///< a number that differs if its arithmetic does
 
   /// Adds a norm called self_attn_layer_norm, encoder_attn_layer_norm or final_layer_norm, plus `suffix`.
   Norm add_norm(NormKind kind = NormKind::layer, std::string_view suffix = "");
@@ -135,7 +142,8 @@ class Wiring {
 template <typename Class>
 class WiringOf final : public Wiring {
  public:
-  explicit WiringOf(Site& site) : scheme_(site) {}
+  template <typename... Extras>
+  explicit WiringOf(Site& site, const Extras&... extras) : scheme_(site, extras...) {}
   Var<float> connect(Var<float> x, Sublayer<float>& f) const override { return scheme_.connect(x, f); }
   Var<double> connect(Var<double> x, Sublayer<double>& f) const override { return scheme_.connect(x, f); }
   Var<float> leave(Var<float> x, const Norm& final_norm, const Pass<float>& pass) const override {
@@ -166,17 +174,23 @@ struct Scheme {
   std::string equation;
   std::string constants;  ///< in words
   std::string source;
-  StackPlan (*plan)(const Depth&);
-  std::unique_ptr<detail::Wiring> (*wire)(Site&);
+  std::function<StackPlan(const Depth&)> plan;
+  std::function<std::unique_ptr<detail::Wiring>(Site&)> wire;
   /// What theory predicts for the slope of log(quantity) against log(depth); `deepnet verify` checks it.
   /// The keys are the names in measure/quantities.hpp.
   std::map<std::string, double> predicted_slopes;
+  /// Those of ModelConfig::scheme_options() that it reads. Setting another is an error.
+  std::vector<std::string> options{};
+
+  bool takes(const std::string& option) const { return std::ranges::count(options, option) > 0; }
 };
 
 /// The row for a scheme's class.
 template <typename Class>
 Scheme make_scheme(std::string name, std::string equation, std::string constants, std::string source,
                    std::map<std::string, double> predicted_slopes = {}) {
+  std::vector<std::string> options;
+  if constexpr (requires { Class::kOptions; }) options.assign(Class::kOptions.begin(), Class::kOptions.end());
   return {std::move(name),
           std::move(equation),
           std::move(constants),
@@ -185,7 +199,8 @@ Scheme make_scheme(std::string name, std::string equation, std::string constants
           [](Site& site) -> std::unique_ptr<detail::Wiring> {
             return std::make_unique<detail::WiringOf<Class>>(site);
           },
-          std::move(predicted_slopes)};
+          std::move(predicted_slopes),
+          std::move(options)};
 }
 
 /// The built-in schemes.
@@ -194,8 +209,6 @@ const std::vector<Scheme>& schemes();
 const Scheme& find_scheme(std::string_view name);
 
 namespace detail {
-
-// α and β are for deepnorm alone, and the formulas for custom. A scheme of the user's own may read either.
 
 /// The model under one scheme of several, without the options that are for the others.
 ModelConfig under_scheme(ModelConfig model, const Scheme& scheme);

@@ -27,7 +27,7 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
 }
 
 LayerStack::Layer LayerStack::build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme,
-                                          const Depth& depth, Index number) const {
+                                          const Depth& depth, Index number) {
   Parameter shared;
   // The scheme goes first, because it sets f's gains and factors in the Site.
   const auto wire = [&](Block block, auto build_f) {
@@ -35,6 +35,8 @@ LayerStack::Layer LayerStack::build_layer(Layout& layout, std::vector<Place>& pl
     places.push_back({depth.stack, number, block});
     Site site(layout, depth, plan_, places.back(), sublayer, shared);
     std::unique_ptr<Wiring> wiring = scheme.wire(site);
+    reads_updates_ = reads_updates_ || site.reads_updates;
+    if (site.fingerprint) fingerprint_ = fingerprint_.value_or(0) + *site.fingerprint;
     const auto f = build_f(site.builder().child(name_of(block)), site);
     return Wired<std::remove_const_t<decltype(f)>>{sublayer, std::move(wiring), f};
   };

@@ -36,6 +36,9 @@ class LayerStack {
   Var<T> operator()(Var<T> x, const Context<T>& context) const;
 
   const StackPlan& plan() const { return plan_; }
+  /// What the scheme told its Sites: whether any reads the updates, and the sum of their fingerprints.
+  bool reads_updates() const { return reads_updates_; }
+  std::optional<double> fingerprint() const { return fingerprint_; }
   /// Of one of this stack's sublayers.
   const Wiring& wiring_at(Place place) const;
   /// What the stack gives if `x` is the output of its last layer: one stream, under any final norm.
@@ -60,7 +63,7 @@ class LayerStack {
   };
 
   Layer build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth,
-                    Index number) const;
+                    Index number);
   template <Real T>
   Var<T> run_layer(Index number, Var<T> x, const Context<T>& context) const;
   template <Real T>
@@ -74,6 +77,8 @@ class LayerStack {
   Index layers_before_;  // the encoder's, for the decoder
   std::vector<Layer> layers_;
   Norm final_norm_;
+  bool reads_updates_ = false;
+  std::optional<double> fingerprint_;
 };
 
 }  // namespace deepnet::detail

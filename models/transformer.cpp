@@ -12,6 +12,8 @@ const ModelConfig& Transformer::config() const { return network_->config; }
 const Scheme& Transformer::scheme() const { return network_->scheme; }
 const std::shared_ptr<const Layout>& Transformer::layout() const { return network_->layout; }
 const std::vector<Place>& Transformer::places() const { return network_->places; }
+bool Transformer::reads_updates() const { return network_->reads_updates; }
+std::optional<double> Transformer::fingerprint() const { return network_->fingerprint; }
 
 std::vector<Stack> Transformer::stacks() const {
   std::vector<Stack> stacks;

@@ -37,6 +37,10 @@ class Transformer {
   std::vector<Stack> stacks() const;
   /// The scheme's constants for a stack that the model has.
   const StackPlan& plan(Stack stack) const;
+  /// Whether the scheme changes as the weights are updated, as a formula with t does.
+  bool reads_updates() const;
+  /// Of what the scheme computes, if it gives one. A function in Python does, since its code is not stored.
+  std::optional<double> fingerprint() const;
 
   /// Fresh weights.
   template <Real T>

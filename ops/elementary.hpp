@@ -77,6 +77,10 @@ Var<T> tanh(Var<T> x);
 template <Real T>
 Var<T> pow(Var<T> x, std::type_identity_t<T> exponent);
 template <Real T>
+Var<T> pow(Var<T> x, Var<T> exponent);
+template <Real T>
+Var<T> abs(Var<T> x);
+template <Real T>
 Var<T> relu(Var<T> x);
 template <Real T>
 Var<T> gelu(Var<T> x);
@@ -91,6 +95,9 @@ template <Real T>
 Var<T> sum(Var<T> x, int axis);
 template <Real T>
 Var<T> mean(Var<T> x, int axis);
+/// Equal maxima share the gradient.
+template <Real T>
+Var<T> max(Var<T> x, int axis);
 
 /// Along the last axis.
 template <Real T>
@@ -114,5 +121,11 @@ Var<T> slice(Var<T> x, int axis, Index start, Index count);
 /// a followed by b along `axis`.
 template <Real T>
 Var<T> concatenate(Var<T> a, Var<T> b, int axis);
+/// Element i of the result is element positions[i] of x, counted row by row.
+template <Real T>
+Var<T> gather(Var<T> x, std::span<const Index> positions, const Shape& shape);
+/// The same values, through which no gradient passes.
+template <Real T>
+Var<T> detach(Var<T> x);
 
 }  // namespace deepnet

@@ -2,13 +2,16 @@
 
 // What learned and rotary positions are made of. The sinusoidal ones are part of embedding(), in fused.hpp.
 
+#include <optional>
+
 #include "ops/fused.hpp"
 
 namespace deepnet {
 
 /// factor·table[id], for each id → [ids, d]        table: [rows, d]
+/// The row `padding` gets no gradient, as under PyTorch's padding_idx.
 template <Real T>
-Var<T> lookup(Var<T> table, std::span<const Token> ids, double factor = 1);
+Var<T> lookup(Var<T> table, std::span<const Token> ids, double factor = 1, std::optional<Index> padding = {});
 
 /// The angles of rotary positions, which all the layers of a stack share. A default-constructed one is
 /// absent.

@@ -55,8 +55,11 @@ endif()
 
 # The lint's rule on includes must be able to fail.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/upside_down/models/layers/a.hpp "#include \"models/scheme.hpp\"\n")
-add_test(NAME include_order COMMAND ${PROJECT_SOURCE_DIR}/tools/check-includes ${CMAKE_CURRENT_BINARY_DIR}/upside_down)
-set_tests_properties(include_order PROPERTIES PASS_REGULAR_EXPRESSION "models/layers may not include models/scheme.hpp")
+set(expect ${CMAKE_CURRENT_SOURCE_DIR}/expect)
+add_test(NAME include_order COMMAND ${expect} 1 "models/layers may not include models/scheme.hpp"
+                                    ${PROJECT_SOURCE_DIR}/tools/check-includes ${CMAKE_CURRENT_BINARY_DIR}/upside_down)
+add_test(NAME expect_sees_the_status COMMAND ${expect} 0 right sh -c "echo right && false")
+set_tests_properties(expect_sees_the_status PROPERTIES WILL_FAIL ON)
 
 # The tutorial's programs, built as a user's would be, with what each must print.
 function(add_example name output)
@@ -64,8 +67,7 @@ function(add_example name output)
   target_link_libraries(example_${name} PRIVATE deepnet::deepnet)
   target_compile_options(example_${name} PRIVATE -O0)
   set_target_properties(example_${name} PROPERTIES UNITY_BUILD OFF) # so that the .clang-tidy beside it applies
-  add_test(NAME example_${name} COMMAND example_${name})
-  set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}" FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
+  add_test(NAME example_${name} COMMAND ${expect} 0 "${output}" $<TARGET_FILE:example_${name}>)
 endfunction()
 add_example(first_gradient "loss 7, dx 1 2 3, dw 14.*n2 -> n3")
 add_example(two_layers "passes on 1.000.*passes on 0.640.*passes on 0.966")

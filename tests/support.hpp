@@ -30,8 +30,8 @@ auto copy_of(const Values& values) {
   return std::vector<std::remove_cvref_t<decltype(*values.begin())>>(values.begin(), values.end());
 }
 
-/// The largest |a − b| over the largest |b|, so it is relative at any scale. A NaN on one side only, or
-/// unequal lengths, count as infinite.
+/// The largest |a − b| over the largest |b|, so it is relative at any scale. Unequal lengths, and a
+/// number that is not finite and differs from its partner, count as infinite.
 template <typename A, typename B>
 double distance(const A& a, const B& b) {
   if (a.end() - a.begin() != b.end() - b.begin()) return HUGE_VAL;
@@ -40,8 +40,10 @@ double distance(const A& a, const B& b) {
   auto other = b.begin();
   for (const double x : a) {
     const double y = *other++;
-    if (std::isnan(x) != std::isnan(y)) return HUGE_VAL;
-    if (std::isnan(x)) continue;
+    if (!std::isfinite(x) || !std::isfinite(y)) {
+      if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+      return HUGE_VAL;
+    }
     worst = std::max(worst, std::abs(x - y));
     scale = std::max(scale, std::abs(y));
   }

@@ -12,7 +12,7 @@ if(DEEPNET_SANITIZE)
 endif()
 
 # These two know nothing of the model.
-deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json
+deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
                PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
 deepnet_folder(tools/report STATIC PUBLIC deepnet_tools_io)
 
@@ -31,7 +31,7 @@ constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
 ]])
 target_include_directories(deepnet_tools_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-deepnet_folder(tools/config STATIC PUBLIC deepnet_models deepnet_tools_io PRIVATE tomlplusplus::tomlplusplus)
+deepnet_folder(tools/config STATIC PUBLIC deepnet_models deepnet_tools_io)
 deepnet_folder(tools/data STATIC PUBLIC deepnet_tools_config PRIVATE PkgConfig::sentencepiece)
 deepnet_folder(tools/store STATIC PUBLIC deepnet_tools_data)
 deepnet_folder(tools/evaluate STATIC PUBLIC deepnet_tools_store)

@@ -16,10 +16,9 @@ namespace {
 using detail::Beam;
 
 /// With learned positions, an output also ends where they do.
-Index longest_output(const detail::Network& network, const SearchOptions& options, Index source) {
+Index longest_output(const detail::Network& network, Index wanted, Index source) {
   if (!network.decoder) return source;
-  const Index wanted = detail::output_limit(options, source);
-  if (detail::positions_of(network.config) != Positions::learned) return wanted;
+  if (network.config.positions != Positions::learned) return wanted;
   return std::clamp<Index>(network.config.learned_positions - (network.encoder ? 0 : source), 1, wanted);
 }
 
@@ -96,7 +95,8 @@ detail::Searcher<T>::Searcher(const Transformer& model, const Weights<T>& weight
 
 template <Real T>
 std::vector<std::vector<Hypothesis>> detail::Searcher<T>::operator()(const Sentences& sources,
-                                                                     const SearchOptions& options) {
+                                                                     const SearchOptions& options,
+                                                                     std::span<const Request> requests) {
   require<UsageError>(options.beam >= 1, "the beam must be at least 1, not {}", options.beam);
   require<UsageError>(options.temperature == 0 || (options.temperature > 0 && options.beam == 1),
                       "sampling needs a positive temperature and a beam of 1");
@@ -117,9 +117,12 @@ std::vector<std::vector<Hypothesis>> detail::Searcher<T>::operator()(const Sente
     for (Index i = batch.first; i < batch.last; ++i) {
       const std::span<const Token> source = sources[order[i]];
       const std::span<const Token> prompt = network.encoder ? std::span<const Token>() : source;
-      const Index limit = longest_output(network, options, length(source));
+      const Request request = requests.empty() ? Request{options.key.fold(order[i]),
+                                                         detail::output_limit(options, length(source))}
+                                               : requests[order[i]];
       members.add(source);
-      beams.emplace_back(options, prompt, limit, options.key.fold(order[i]));
+      beams.emplace_back(options, prompt, longest_output(network, request.longest_output, length(source)),
+                         request.key);
     }
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);

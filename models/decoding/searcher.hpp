@@ -12,7 +12,14 @@ class Searcher {
   /// The model and the weights must outlast this, unchanged.
   Searcher(const Transformer& model, const Weights<T>& weights);
 
-  std::vector<std::vector<Hypothesis>> operator()(const Sentences& sources, const SearchOptions& options);
+  /// What one source has in place of the options' key and limit on length.
+  struct Request {
+    Key key;
+    Index longest_output = 0;
+  };
+  /// `requests` has one for each source, or none.
+  std::vector<std::vector<Hypothesis>> operator()(const Sentences& sources, const SearchOptions& options,
+                                                  std::span<const Request> requests = {});
 
  private:
   const Transformer& model_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,19 +17,6 @@ int open_flags(File::Mode mode) {
   return O_WRONLY | O_CREAT | (mode == File::Mode::append ? O_APPEND : O_TRUNC);
 }
 
-bool is_special(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored);
-}
-
-/// Through a link, so that the link stays one.
-Path real_target(const Path& path) {
-  std::error_code unreadable;
-  const bool link =
-      std::filesystem::is_symlink(path, unreadable) && std::filesystem::is_regular_file(path, unreadable);
-  return link ? std::filesystem::canonical(path) : path;
-}
-
 }  // namespace
 
 File::File(Path path, Mode mode)
@@ -37,6 +25,27 @@ File::File(Path path, Mode mode)
 }
 
 File File::standard_input() { return {"standard input", dup(STDIN_FILENO)}; }
+
+File File::in_memory(Path name) {
+  File file(std::move(name), memfd_create("deepnet", MFD_CLOEXEC));
+  if (file.descriptor_ < 0) file.failed("hold");
+  return file;
+}
+
+std::optional<File> File::create_new(const Path& path, Path name, std::filesystem::perms permissions) {
+  File file(std::move(name), -1);
+  file.descriptor_ =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(permissions));
+  if (file.descriptor_ >= 0) return file;
+  if (errno != EEXIST) file.failed("write");
+  return std::nullopt;
+}
+
+File File::duplicate() const {
+  File file(path_, fcntl(descriptor_, F_DUPFD_CLOEXEC, 0));
+  if (file.descriptor_ < 0) failed("read");
+  return file;
+}
 
 File::File(File&& other) noexcept
     : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
@@ -101,40 +110,6 @@ File::Lock File::try_lock() {
   if (errno == EWOULDBLOCK) return Lock::held_by_another;
   if (errno != ENOSYS && errno != EOPNOTSUPP && errno != ENOLCK) failed("lock");
   return Lock::unsupported;
-}
-
-AtomicFile::AtomicFile(const Path& path)
-    : path_(real_target(path)),
-      in_place_(is_special(path_)),
-      file_(in_place_ ? path_ : Path(path_.string() + ".partial"), File::Mode::create) {}
-
-AtomicFile::~AtomicFile() {
-  std::error_code gone_after_commit;
-  if (!in_place_) std::filesystem::remove(file_.path(), gone_after_commit);
-}
-
-void AtomicFile::write(std::string_view bytes) {
-  constexpr std::size_t kBuffer = 1 << 20;
-  if (pending_.size() + bytes.size() > kBuffer) {
-    file_.write(pending_);
-    pending_.clear();
-  }
-  if (bytes.size() > kBuffer) {
-    file_.write(bytes);
-  } else {
-    pending_ += bytes;
-  }
-}
-
-void AtomicFile::commit() {
-  file_.write(pending_);
-  pending_.clear();
-  if (in_place_) return;
-  file_.sync();
-  std::error_code error;
-  std::filesystem::rename(file_.path(), path_, error);
-  require(!error, "cannot write {}: {}", path_.string(), error.message());
-  File(std::filesystem::absolute(path_).parent_path(), File::Mode::read).sync();  // makes the rename last
 }
 
 }  // namespace deepnet::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,11 +17,18 @@ class File {
   enum class Mode { read, create, append };
   File(Path path, Mode mode);
   static File standard_input();
+  /// A file with no place on disk, to write and to read. Messages call it `name`.
+  static File in_memory(Path name);
+  /// A new file at `path`, which messages call `name`. Nothing if something is there already.
+  static std::optional<File> create_new(const Path& path, Path name, std::filesystem::perms permissions);
+  /// Another handle to the same file.
+  File duplicate() const;
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
   ~File();
 
   const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
   Index size() const;
   /// Reads what is there now, up to `most` bytes; 0 at the end.
   Index read_some(char* to, Index most);
@@ -41,24 +49,6 @@ class File {
 
   Path path_;
   int descriptor_;
-};
-
-/// Replaces a file all at once: whatever happens before commit() returns, the old content stays whole.
-class AtomicFile {
- public:
-  explicit AtomicFile(const Path& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
-
-  void write(std::string_view bytes);
-  void commit();
-
- private:
-  Path path_;
-  bool in_place_;  // a device or a pipe, which cannot be renamed over
-  File file_;
-  std::string pending_;
 };
 
 }  // namespace deepnet::detail

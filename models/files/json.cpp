@@ -29,18 +29,20 @@ Json parse_json(std::string_view text, const std::string& origin) {
 
 std::string to_text(const Json& json, int indent) {
   std::string text = json.dump(indent, ' ', false, Json::error_handler_t::replace);
-  if (text.find_first_of("\x7f\xc2") == std::string::npos) return text;
-  // JSON allows DEL and the C1 controls as they are, but a terminal obeys them and TOML refuses one. In
-  // UTF-8 a C1 control is the byte C2, then its own number.
+  if (text.find_first_of("\x7f\xc2\xe2") == std::string::npos) return text;
+  // JSON allows these as they are, but a terminal obeys them, and TOML refuses DEL.
   std::string escaped;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool is_c1 = text[i] == '\xc2' && static_cast<unsigned char>(text[i + 1]) <= 0x9f;
-    if (is_c1) ++i;
-    if (is_c1 || text[i] == '\x7f') {
-      escaped += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[i]));
-    } else {
+    const auto bits = [&](std::size_t ahead) -> char32_t { return text[i + ahead] & 0x3f; };
+    char32_t letter = text[i] == '\x7f' ? 0x7f : ' ';
+    if (text[i] == '\xc2') letter = 0x80 | bits(1);
+    if (text[i] == '\xe2') letter = 0x2000 | bits(1) << 6 | bits(2);
+    if (!is_control(letter)) {
       escaped += text[i];
+      continue;
     }
+    escaped += fmt::format("\\u{:04x}", static_cast<unsigned>(letter));
+    i += int{letter >= 0x80} + int{letter >= 0x800};
   }
   return escaped;
 }

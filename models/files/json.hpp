@@ -24,6 +24,12 @@ auto reading_fields(const std::string& origin, Read read) {
   }
 }
 
+/// Whether a terminal would obey the letter and not show it: a control, a separator of lines, or one that
+/// reorders the text after it.
+constexpr bool is_control(char32_t c) {
+  return c < ' ' || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
 /// NaN and infinity become null, and bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& json, int indent = -1);
 

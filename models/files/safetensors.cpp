@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <cstring>
 
@@ -43,18 +44,64 @@ std::string entry_text(const std::string& name, const char* dtype, const Shape& 
                      begin, end);
 }
 
+constexpr const char* kStackedKey = "deepnet_stacked";
+
+/// A name such as "decoder.layers.3.ffn.fc1.weight", or with "0:6" for a stack of layers.
+struct LayerName {
+  std::string_view before, after;
+  Range layers;
+  bool is_stack = false;
+
+  static std::optional<LayerName> of(std::string_view name) {
+    constexpr std::string_view kMark = ".layers.";
+    const std::size_t mark = name.find(kMark);
+    if (mark == std::string_view::npos) return std::nullopt;
+    LayerName parsed{.before = name.substr(0, mark + kMark.size()),
+                     .after = name.substr(mark + kMark.size()),
+                     .layers = {}};
+    const auto take_number = [&] {
+      std::int32_t number = -1;
+      std::string_view& rest = parsed.after;
+      rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr - rest.data());
+      return Index{number};
+    };
+    parsed.layers.first = take_number();
+    parsed.is_stack = parsed.after.starts_with(':');
+    if (parsed.is_stack) parsed.after.remove_prefix(1);
+    parsed.layers.last = parsed.is_stack ? take_number() : parsed.layers.first + 1;
+    if (parsed.layers.first < 0 || parsed.layers.size() < 1 || !parsed.after.starts_with('.'))
+      return std::nullopt;
+    return parsed;
+  }
+  std::string of_layer(Index layer) const { return fmt::format("{}{}{}", before, layer, after); }
+  std::string of_stack() const { return fmt::format("{}{}:{}{}", before, layers.first, layers.last, after); }
+};
+
+File open_tensors(const Path& path) {
+  require(!std::filesystem::is_directory(path),
+          "{} is a folder, and weights are one safetensors file: give such a file, as best.safetensors of a "
+          "run is",
+          path.string());
+  return {path, File::Mode::read};
+}
+
 }  // namespace
 
-TensorReader::TensorReader(const Path& path) : file_(path, File::Mode::read) {
+TensorReader::TensorReader(const Path& path) : TensorReader(open_tensors(path)) {}
+
+TensorReader::TensorReader(File file) : file_(std::move(file)) {
   std::uint64_t header_bytes = 0;
   file_.read_at(0, &header_bytes, sizeof header_bytes);
+  refuse_other_formats({reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes});
   require(header_bytes <= kMaxHeaderBytes,
           "{} is not a safetensors file, or is damaged: its header would be larger than the limit of {}",
           name(), in_bytes(kMaxHeaderBytes));
   const Index data_start = 8 + static_cast<Index>(header_bytes);
+
   require(data_start <= file_.size(), "{} is cut short, or damaged: it ends within its header", name());
   try {
     reading_fields("its header", [&] { read_header(header_text(data_start - 8), data_start); });
+    if (metadata_.erase(kStackedKey) > 0) unstack_layers();
   } catch (const Error& error) {
     fail("{} is damaged: {}", name(), error.what());
   }
@@ -63,6 +110,40 @@ TensorReader::TensorReader(const Path& path) : file_(path, File::Mode::read) {
   for (const auto& [dropped, kept] : metadata_) {
     if (has(kept)) entries_.emplace(dropped, entry(kept));
   }
+}
+
+void TensorReader::refuse_other_formats(std::string_view start) const {
+  char brace = 0;
+  if (file_.size() > 8) file_.read_at(8, &brace, 1);
+  if (brace == '{') return;
+  require(!start.starts_with("PK\x03\x04") && !start.starts_with("\x80\x02\x8a"),
+          "{} is a zip archive or a file of torch.save, and deepnet reads safetensors; "
+          "safetensors.torch.save_file writes a state dict as that",
+          name());
+  require(!start.starts_with("GGUF"), "{} is a GGUF file, and deepnet reads safetensors", name());
+  require(start != "version ", "{} is a pointer of Git LFS, and not the safetensors file; run git lfs pull",
+          name());
+}
+
+void TensorReader::unstack_layers() {
+  constexpr Index kMostTensors = 1 << 23;
+  std::map<std::string, Entry> single;
+  for (const auto& [tensor, entry] : entries_) {
+    const std::optional<LayerName> stack = LayerName::of(tensor);
+    if (!stack || !stack->is_stack) {
+      single.emplace(tensor, entry);
+      continue;
+    }
+    const Index count = stack->layers.size();
+    require(entry.shape.rank() > 0 && entry.shape[0] == count && entry.bytes > 0 &&
+                length(single) + count <= kMostTensors,
+            "the name and the shape of {} disagree", tensor);
+    Entry layer{entry.dtype, {}, entry.offset, entry.bytes / count};
+    for (int axis = 1; axis < entry.shape.rank(); ++axis) layer.shape.append(entry.shape[axis]);
+    for (Index i = 0; i < count; ++i, layer.offset += layer.bytes)
+      single.emplace(stack->of_layer(stack->layers.first + i), layer);
+  }
+  entries_ = std::move(single);
 }
 
 /// A chunk at a time, so that a damaged length, which takes in the tensors, is found before it is all read.
@@ -175,13 +256,6 @@ bool TensorReader::has_copy(const std::string& tensor, const TensorReader& other
   return true;
 }
 
-void TensorWriter::add(const std::string& name, const char* dtype, const Shape& shape,
-                       const std::vector<std::string_view>& pieces) {
-  const Index begin = bytes_;
-  for (const std::string_view piece : pieces) bytes_ += length(pieces_.emplace_back(piece));
-  entries_ += entry_text(name, dtype, shape, begin, bytes_);
-}
-
 void TensorWriter::add_joined(const std::string& name, const std::vector<View<const float>>& pieces) {
   std::vector<std::string_view> parts;
   Index size = 0;
@@ -189,27 +263,80 @@ void TensorWriter::add_joined(const std::string& name, const std::vector<View<co
     parts.push_back(bytes_of(piece));
     size += piece.size();
   }
-  add(name, "F32", {size}, parts);
+  add(name, "F32", {size}, std::move(parts));
+}
+
+std::vector<TensorWriter::Tensor> TensorWriter::stacked() const {
+  std::vector<Tensor> result;
+  struct Growing {
+    Index position;  // in `result`
+    LayerName name;
+    Shape one_layer;
+  };
+  std::map<std::pair<std::string_view, std::string_view>, Growing> stacks;
+  for (const Tensor& tensor : tensors_) {
+    const std::optional<LayerName> name = LayerName::of(tensor.name);
+    if (!name || name->of_layer(name->layers.first) != tensor.name ||
+        tensor.shape.rank() == Shape::kMaxRank) {
+      result.push_back(tensor);
+      continue;
+    }
+    const auto [found, is_new] = stacks.try_emplace({name->before, name->after});
+    Growing& stack = found->second;
+    if (is_new || stack.name.layers.last != name->layers.first || stack.one_layer != tensor.shape) {
+      stack = {length(result), *name, tensor.shape};
+      result.push_back(tensor);
+      continue;
+    }
+    Tensor& whole = result[stack.position];
+    ++stack.name.layers.last;
+    whole.name = stack.name.of_stack();
+    whole.shape = {stack.name.layers.size()};
+    for (int axis = 0; axis < tensor.shape.rank(); ++axis) whole.shape.append(tensor.shape[axis]);
+    whole.pieces.insert(whole.pieces.end(), tensor.pieces.begin(), tensor.pieces.end());
+  }
+  return result;
+}
+
+std::string TensorWriter::header_of(const std::vector<Tensor>& tensors, const Metadata& metadata,
+                                    Checksum checksum) {
+  std::string header = R"({"__metadata__":)" + to_text(metadata);
+  Index end = 0;
+  for (const Tensor& tensor : tensors) {
+    const Index begin = end;
+    for (const std::string_view piece : tensor.pieces) end += length(piece);
+    header += entry_text(tensor.name, tensor.dtype, tensor.shape, begin, end);
+  }
+  if (checksum == Checksum::append) header += entry_text(kChecksum, "U8", {4}, end, end + 4);
+  header += '}';
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+  return header;
+}
+
+std::uint32_t TensorWriter::write_to(Callback<std::string_view> put, Metadata metadata,
+                                     Checksum checksum) const {
+  std::string header = header_of(tensors_, metadata, checksum);
+  std::optional<std::vector<Tensor>> stacks;
+  if (length(header) > most_header_bytes) {
+    metadata[kStackedKey] = "layers";
+    header = header_of(stacks.emplace(stacked()), metadata, checksum);
+  }
+  std::uint32_t crc = 0;
+  const auto put_summed = [&](std::string_view bytes) {
+    if (checksum == Checksum::append) crc = extend_crc(crc, bytes);
+    put(bytes);
+  };
+  const std::uint64_t header_bytes = header.size();
+  put_summed({reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes});
+  put_summed(header);
+  for (const Tensor& tensor : stacks ? *stacks : tensors_) std::ranges::for_each(tensor.pieces, put_summed);
+  if (checksum == Checksum::append) put({reinterpret_cast<const char*>(&crc), sizeof crc});
+  return crc;
 }
 
 void TensorWriter::write(const Path& path, const Metadata& metadata, Checksum checksum) const {
-  const bool checksummed = checksum == Checksum::append;
-  std::string header = R"({"__metadata__":)" + to_text(metadata) + entries_;
-  if (checksummed) header += entry_text(kChecksum, "U8", {4}, bytes_, bytes_ + 4);
-  header += '}';
-  header.resize((header.size() + 7) / 8 * 8, ' ');
-
   AtomicFile file(path);
-  std::uint32_t crc = 0;
-  const auto put = [&](std::string_view bytes) {
-    if (checksummed) crc = extend_crc(crc, bytes);
-    file.write(bytes);
-  };
-  const std::uint64_t header_bytes = header.size();
-  put({reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes});
-  put(header);
-  for (const std::string_view piece : pieces_) put(piece);
-  if (checksummed) file.write({reinterpret_cast<const char*>(&crc), sizeof crc});
+  write_to([&](std::string_view bytes) { file.write(bytes); }, metadata, checksum);
   file.commit();
 }
 

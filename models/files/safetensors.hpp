@@ -1,12 +1,17 @@
 #pragma once
 
 // safetensors: a u64 header length, a JSON header padded with spaces, then row-major data with no gaps.
+//
+// Its own reader refuses a header over 100 MB, which is about 800,000 tensors. Past that, the layers' tensors
+// of one kind are written as one, `decoder.layers.0:25000.ffn.fc1.weight`, with the layer as its first axis.
+// The TensorReader gives them under their own names again.
 
 #include <functional>
 #include <map>
 #include <vector>
 
-#include "models/files/file.hpp"
+#include "engine/threads.hpp"
+#include "models/files/atomic_file.hpp"
 #include "models/files/weight_files.hpp"
 
 namespace deepnet::detail {
@@ -26,6 +31,7 @@ class TensorReader {
 
   /// Reads and checks the header, and the checksum if the file has one.
   explicit TensorReader(const Path& path);
+  explicit TensorReader(File file);
 
   std::string name() const { return file_.path().string(); }
   const Metadata& metadata() const { return metadata_; }
@@ -43,6 +49,8 @@ class TensorReader {
  private:
   std::string header_text(Index bytes) const;
   void read_header(const std::string& header, Index data_start);
+  void refuse_other_formats(std::string_view start) const;
+  void unstack_layers();
   void verify_checksum() const;
 
   File file_;
@@ -65,6 +73,12 @@ class TensorWriter {
 
   enum class Checksum { none, append };
   void write(const Path& path, const Metadata& metadata, Checksum checksum = Checksum::none) const;
+  /// Hands the file's bytes to `put`, and returns the checksum, if it has one.
+  std::uint32_t write_to(Callback<std::string_view> put, Metadata metadata,
+                         Checksum checksum = Checksum::none) const;
+
+  /// The longest header that may be written without stacking. Tests lower it.
+  Index most_header_bytes = 100'000'000;
 
  private:
   template <Real T>
@@ -72,12 +86,21 @@ class TensorWriter {
     return {reinterpret_cast<const char*>(tensor.data()),
             static_cast<std::size_t>(tensor.size()) * sizeof(T)};
   }
+  struct Tensor {
+    std::string name;
+    const char* dtype;
+    Shape shape;
+    std::vector<std::string_view> pieces;
+  };
   void add(const std::string& name, const char* dtype, const Shape& shape,
-           const std::vector<std::string_view>& pieces);
+           std::vector<std::string_view> pieces) {
+    tensors_.push_back({name, dtype, shape, std::move(pieces)});
+  }
+  std::vector<Tensor> stacked() const;
+  static std::string header_of(const std::vector<Tensor>& tensors, const Metadata& metadata,
+                               Checksum checksum);
 
-  std::string entries_;  // the header's JSON, without its braces
-  std::vector<std::string_view> pieces_;
-  Index bytes_ = 0;
+  std::vector<Tensor> tensors_;
 };
 
 }  // namespace deepnet::detail

@@ -12,7 +12,8 @@ namespace deepnet {
 /// The strings that a safetensors file holds beside its tensors.
 using Metadata = std::map<std::string, std::string>;
 
-/// Replaces the file all at once, so that a failure leaves the old one whole.
+/// Replaces the file all at once, so that a failure leaves the old one whole. A Transformer's weights are
+/// saved with its config, which load_config() reads.
 template <Real T>
 void save_weights(const std::filesystem::path& path, const Weights<T>& weights, Metadata metadata = {});
 

@@ -23,6 +23,7 @@ Index updates_in(const TensorReader& file) {
 
 template <Real T>
 void add_weights(TensorWriter& file, Metadata& metadata, const Weights<T>& weights) {
+  for (const auto& [key, text] : weights.layout()->description) metadata[key] = text;
   metadata.erase(kUpdatesKey);
   if (weights.updates() > 0) metadata[kUpdatesKey] = std::to_string(weights.updates());
   const std::vector<TensorInfo>& tensors = weights.layout()->tensors();

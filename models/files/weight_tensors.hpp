@@ -7,8 +7,8 @@
 
 namespace deepnet::detail {
 
-/// Adds every tensor, and to `metadata` any count of updates. A tied matrix is written under each of its
-/// names.
+/// Adds every tensor, and to `metadata` the model's description and any count of updates. A tied matrix is
+/// written under each of its names.
 template <Real T>
 void add_weights(TensorWriter& file, Metadata& metadata, const Weights<T>& weights);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/layers/builder.hpp"
+#include "models/layers/kinds.hpp"
 #include "ops/positions.hpp"
 
 namespace deepnet {
@@ -22,15 +23,13 @@ inline Parameter add_table(const LayerBuilder& builder, Role role, Index vocab_s
 
 }  // namespace detail
 
-/// How a model knows where a token is. Rotary positions act in the self-attention, and not on the input.
-enum class Positions { sinusoidal, learned, rotary };
-
 struct EmbeddingConfig {
   Index vocab_size = 0;
   Index dim = 0;
   Positions positions = Positions::sinusoidal;
-  Index learned_positions = 0;  ///< the rows of their table
-  bool scaled = true;           ///< by √dim. Sinusoids need that, or they would drown the tokens
+  Index learned_positions = 0;     ///< the rows of their table
+  bool scaled = true;              ///< by √dim. Sinusoids need that, or they would drown the tokens
+  std::optional<Index> padding{};  ///< as in lookup()
 };
 
 /// √dim·table[token], plus the sinusoids of the token's position, or √dim times its learned row.
@@ -44,6 +43,8 @@ class Embedding {
                                  config.dim, tied)) {
     require<UsageError>(config.scaled || config.positions != Positions::sinusoidal,
                         "sinusoidal positions need a scaled embedding");
+    require<UsageError>(!config.padding || config.positions != Positions::sinusoidal,
+                        "a padding token needs learned or rotary positions");
     if (config.positions != Positions::learned) return;
     position_table_ = detail::add_table(builder.child("embed_positions"), Role::embedding,
                                         config.learned_positions, config.dim, {});
@@ -62,7 +63,7 @@ class Embedding {
     const Var<T> table = tied ? tied : pass[table_];
     if (config_.positions == Positions::sinusoidal) return embedding(table, tokens, positions);
     const double factor = config_.scaled ? std::sqrt(static_cast<double>(config_.dim)) : 1;
-    const Var<T> words = lookup(table, tokens, factor);
+    const Var<T> words = lookup(table, tokens, factor, config_.padding);
     if (!position_table_) return words;
     const Index longest = positions.empty() ? 0 : std::ranges::max(positions) + 1;
     require(longest <= config_.learned_positions,

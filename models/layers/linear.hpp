@@ -1,13 +1,12 @@
 #pragma once
 
 #include "models/layers/builder.hpp"
+#include "models/layers/kinds.hpp"
 #include "ops/activations.hpp"
 #include "ops/elementary.hpp"
 #include "ops/fused.hpp"
 
 namespace deepnet {
-
-enum class Activation { relu, gelu, gelu_tanh, swiglu };
 
 /// y = x Wᵀ + b. W starts at `gain` times Xavier's deviation, √(2 / (in + out)), and b at zero.
 class Linear {

@@ -13,19 +13,11 @@ struct Placement {
   bool on_sum = false;
 };
 
-Placement parse_placement(const std::string& word) {
-  if (word == "post") return {.on_sum = true};
-  if (word == "pre") return {.on_input = true};
-  if (word == "branch") return {.on_branch = true};
-  if (word == "sandwich") return {.on_input = true, .on_branch = true};
-  require<UsageError>(word == "none", "norm-placement must be post, pre, branch, sandwich or none, not '{}'",
-                      word);
-  return {};
-}
-
-NormKind parse_norm(const std::string& word) {
-  require<UsageError>(word == "layer" || word == "rms", "norm must be layer or rms, not '{}'", word);
-  return word == "rms" ? NormKind::rms : NormKind::layer;
+Placement places_of(NormPlacement placement) {
+  using enum NormPlacement;
+  return {.on_input = placement == pre || placement == sandwich,
+          .on_branch = placement == branch || placement == sandwich,
+          .on_sum = placement == post};
 }
 
 /// Sets the plan's factors on the optimizer to those of one layer.
@@ -44,11 +36,15 @@ void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
 
 /// The scheme that ModelConfig::custom spells out.
 struct Custom {
+  static constexpr std::array kOptions{"norm",           "norm-placement", "skip-scale",
+                                       "branch-scale",   "norm-scale",     "init-gain",
+                                       "layer-lr-scale", "norm-lr-scale",  "eps-scale"};
+
   /// The constants of the last layer, before the first update.
   static StackPlan plan(const Depth& depth) {
     const CustomScheme& given = depth.model.custom;
-    const NormKind kind = parse_norm(given.norm);
-    const Placement where = parse_placement(given.placement);
+    const NormKind kind = given.norm;
+    const Placement where = places_of(given.placement);
     const auto last = static_cast<Index>(depth.layers()) - 1;
     StackPlan plan{Formula("skip-scale", given.skip_scale, depth, last).after(0),
                    Formula("init-gain", given.init_gain, depth, last).constant()};
@@ -64,9 +60,11 @@ struct Custom {
     const CustomScheme& given = site.depth.model.custom;
     site.value_gain = Formula("init-gain", given.init_gain, site.depth, site.place.layer).constant();
     set_factors(site.plan, site.depth, site.place.layer);
+    site.reads_updates =
+        skip_scale.follows_step() || branch_scale.follows_step() || norm_scale.follows_step();
 
-    const NormKind kind = parse_norm(given.norm);
-    const Placement where = parse_placement(given.placement);
+    const NormKind kind = given.norm;
+    const Placement where = places_of(given.placement);
     if (where.on_sum) on_sum = site.add_norm(kind);
     if (where.on_input) on_input = site.add_norm(kind);
     if (where.on_branch) on_branch = site.add_norm(kind, on_input ? "_branch" : "");

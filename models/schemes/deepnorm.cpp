@@ -7,6 +7,8 @@ namespace {
 
 /// x ← LayerNorm(αx + f(x)), with f's value path drawn β times smaller.
 struct DeepNorm {
+  static constexpr std::array kOptions{"alpha", "beta"};
+
   static StackPlan published(const Depth& depth) {
     const double n = depth.encoder_layers();
     const double m = depth.decoder_layers();

@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "models/schemes/added.hpp"
-
 namespace deepnet::detail {
 namespace {
 
@@ -86,12 +84,6 @@ double Formula::evaluate(Index updates) const {
                     depth_.stack == Stack::decoder ? 1.0 : 0.0,
                     static_cast<double>(updates)};
   return formula.parser.Eval();
-}
-
-bool follows_step(const ModelConfig& model) {
-  if (const AddedScheme* added = find_added_scheme(model.scheme)) return added->follows_step;
-  const auto has_t = [](const std::string& text) { return compiled(text).reads_step; };
-  return has_t(model.custom.skip_scale) || has_t(model.custom.branch_scale) || has_t(model.custom.norm_scale);
 }
 
 }  // namespace deepnet::detail

@@ -13,6 +13,7 @@ class Formula {
 
   /// Its value after so many updates. Only the first is sure to be finite.
   double after(Index updates) const { return follows_step_ ? evaluate(updates) : first_; }
+  bool follows_step() const { return follows_step_; }
   /// Its value, for a setting that cannot follow the step.
   double constant() const;
 
@@ -26,8 +27,5 @@ class Formula {
   bool follows_step_ = false;
   double first_ = 1;
 };
-
-/// Whether one of the scales of a model, which has been built, has t in it.
-bool follows_step(const ModelConfig& model);
 
 }  // namespace deepnet::detail

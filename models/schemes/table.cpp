@@ -1,4 +1,4 @@
-#include "models/schemes/added.hpp"
+#include "models/scheme.hpp"
 
 namespace deepnet {
 
@@ -20,12 +20,6 @@ const Scheme& find_scheme(std::string_view name) {
   for (const Scheme& scheme : schemes()) {
     if (scheme.name == name) return scheme;
     names += (names.empty() ? "" : ", ") + scheme.name;
-  }
-  if (const detail::AddedScheme* added = detail::find_added_scheme(name)) return added->row;
-  if (name.starts_with(detail::kAddedPrefix)) {
-    fail<detail::SchemeNotAdded>(
-        "the scheme {} is a Python function, and files store only its name; in Python, pass it as scheme={}",
-        name, name.substr(detail::kAddedPrefix.size()));
   }
   fail<UsageError>("there is no scheme called '{}'; the schemes are {}", name, names);
 }

@@ -7,7 +7,6 @@
 #include "models/block.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
-#include "models/schemes/added.hpp"
 #include "ops/gradients.hpp"
 
 namespace deepnet::detail {
@@ -19,7 +18,7 @@ constexpr double kBytesAThread = 2 * kMiB;
 
 /// Of the feed-forward network's first product.
 Index hidden_columns(const ModelConfig& model) {
-  return activation_of(model) == Activation::swiglu ? 2 * model.ffn_dim : model.ffn_dim;
+  return model.activation == Activation::swiglu ? 2 * model.ffn_dim : model.ffn_dim;
 }
 
 /// What one more layer of a stack adds to a tape.
@@ -39,6 +38,7 @@ LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack sta
   small.learned_positions = kSentence;
   small.ffn_dim = std::clamp<Index>(full.ffn_dim * small.dim / full.dim, 1, 64 * small.dim);
   small.vocab_size = kFirstWord;
+  small.padding_token.reset();
   small.custom = {full.custom.norm, full.custom.placement};
   small.encoder_layers = std::min<Index>(full.encoder_layers, 1);
   small.decoder_layers = std::min<Index>(full.decoder_layers, 1);
@@ -75,9 +75,9 @@ LayerCost layer_cost(const Transformer& model, Stack stack) {
   try {
     return measure_layer(model.config(), model.scheme(), stack);
   } catch (const std::exception&) {
-    // A Python function may have been written for one width or depth alone.
-    if (find_added_scheme(model.scheme().name) == nullptr) throw;
-    return measure_layer(model.config(), find_scheme("prenorm"), stack);
+    // A user's scheme may have been written for one width or depth alone.
+    const Scheme& usual = find_scheme("prenorm");
+    return measure_layer(under_scheme(model.config(), usual), usual, stack);
   }
 }
 
@@ -152,7 +152,9 @@ class Estimate {
 
 MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute) {
   const Estimate estimate(model, workload);
-  const double available = available_memory() / static_cast<double>(workload.neighbours);
+  // The estimate counts what the process holds already, which the system no longer offers.
+  const double available = workload.budget.value_or(
+      available_memory() / static_cast<double>(workload.neighbours) + workload.resident_bytes);
   Index leanest = 1;
   for (Index span = 2; span <= 256; ++span) {
     if (estimate.total(span) < estimate.total(leanest)) leanest = span;

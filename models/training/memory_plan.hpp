@@ -28,6 +28,7 @@ struct Workload {
   double resident_bytes = 0;
   double decoding_bytes = 0;            ///< of a validation, from decoding_memory()
   bool decodes_while_training = false;  ///< and not only after the gradients and moments are freed
+  std::optional<double> budget{};       ///< the bytes that it may take, in place of what is available now
 };
 
 struct MemoryPlan {

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <functional>
 
 #include "ops/elementary.hpp"
@@ -55,6 +56,18 @@ Var<T> operator/(Var<T> a, Var<T> b) {
   return binary("divide", a, b, std::divides(), [](T x, T y) { return std::pair(1 / y, -x / y / y); });
 }
 
+template <Real T>
+Var<T> pow(Var<T> x, Var<T> exponent) {
+  return binary(
+      "pow", x, exponent, [](T v, T p) { return std::pow(v, p); },
+      [](T v, T p) {
+        return std::pair<T, T>(p == 0 ? 0 : p * std::pow(v, p - 1),
+                               v == 0 && p >= 0 ? 0 : std::pow(v, p) * std::log(v));
+      });
+}
+
+template Var<float> pow(Var<float>, Var<float>);
+template Var<double> pow(Var<double>, Var<double>);
 template Var<float> operator+(Var<float>, Var<float>);
 template Var<double> operator+(Var<double>, Var<double>);
 template Var<float> operator-(Var<float>, Var<float>);

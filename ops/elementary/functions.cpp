@@ -62,6 +62,12 @@ Var<T> pow(Var<T> x, std::type_identity_t<T> exponent) {
 }
 
 template <Real T>
+Var<T> abs(Var<T> x) {
+  return unary(
+      "abs", x, [](T v) { return std::abs(v); }, [](T v, T) { return v == 0 ? 0 : std::copysign(T{1}, v); });
+}
+
+template <Real T>
 Var<T> relu(Var<T> x) {
   return unary(
       "relu", x, [](T v) { return v < 0 ? 0 : v; }, [](T v, T) { return v > 0 ? T{1} : T{0}; });
@@ -93,6 +99,8 @@ template Var<float> sigmoid(Var<float>);
 template Var<double> sigmoid(Var<double>);
 template Var<float> pow(Var<float>, float);
 template Var<double> pow(Var<double>, double);
+template Var<float> abs(Var<float>);
+template Var<double> abs(Var<double>);
 template Var<float> relu(Var<float>);
 template Var<double> relu(Var<double>);
 template Var<float> gelu(Var<float>);

@@ -1,5 +1,6 @@
 #include "ops/elementary.hpp"
 #include "ops/elementary/axes.hpp"
+#include "ops/elementary/broadcast_gradient.hpp"
 #include "ops/gradient_terms.hpp"
 
 namespace deepnet {
@@ -89,6 +90,35 @@ Var<T> concatenate(Var<T> a, Var<T> b, int axis) {
   return y;
 }
 
+template <Real T>
+Var<T> gather(Var<T> x, std::span<const Index> positions, const Shape& shape) {
+  require(length(positions) == shape.size(), "gather: {} positions do not fill {}", positions.size(), shape);
+  const Var<T> y = x.tape().make("gather", shape, {x});
+  const View<T> xs = x.value();
+  std::ranges::transform(positions, y.value().begin(), [&](Index at) {
+    require(at >= 0 && at < xs.size(), "gather: {} has no element {}", xs.shape(), at);
+    return xs[at];
+  });
+  x.tape().record(y, [=, kept = x.tape().keep(positions)](View<const T> dy) {
+    const Scope<T> temporary(x.tape());
+    const detail::BroadcastGradient<T> dx(x);
+    for (Index i = 0; i < dy.size(); ++i) dx[kept[i]] += dy[i];
+    dx.send();
+  });
+  return y;
+}
+
+template <Real T>
+Var<T> detach(Var<T> x) {
+  const Var<T> y = x.tape().make("detach", x.shape(), {x});
+  std::ranges::copy(x.value(), y.value().begin());
+  return y;
+}
+
+template Var<float> gather(Var<float>, std::span<const Index>, const Shape&);
+template Var<double> gather(Var<double>, std::span<const Index>, const Shape&);
+template Var<float> detach(Var<float>);
+template Var<double> detach(Var<double>);
 template Var<float> reshape(Var<float>, const Shape&);
 template Var<double> reshape(Var<double>, const Shape&);
 template Var<float> transpose(Var<float>, int, int);

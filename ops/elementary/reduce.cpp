@@ -1,3 +1,6 @@
+#include <cmath>
+#include <limits>
+
 #include "ops/elementary.hpp"
 #include "ops/elementary/axes.hpp"
 
@@ -48,6 +51,36 @@ Var<T> mean(Var<T> x, int axis) {
   return sum(x, axis) / count;
 }
 
+template <Real T>
+Var<T> max(Var<T> x, int axis) {
+  const detail::Axis along("max", x.shape(), axis);
+  require(along.extent > 0, "max: axis {} of {} is empty", axis, x.shape());
+  const Shape shape = along.resized(1);
+  const Var<T> y = x.tape().make("max", shape, {x});
+  const View<T> xs = x.value();
+  const View<T> ys = y.value();
+  std::ranges::fill(ys, -std::numeric_limits<T>::infinity());
+  detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
+    if (xs[i] > ys[to] || std::isnan(xs[i])) ys[to] = xs[i];
+  });
+  x.tape().record(y, [=](View<const T> dy) {
+    const Scope<T> temporary(x.tape());
+    const std::span<Index> ties = x.tape().template scratch<Index>(shape.size());
+    std::ranges::fill(ties, 0);
+    const auto for_each_maximum = [&](auto visit) {
+      detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
+        if (xs[i] == ys[to] || std::isnan(xs[i])) visit(i, to);
+      });
+    };
+    for_each_maximum([&](Index, Index to) { ++ties[to]; });
+    const View<T> dx = x.grad();
+    for_each_maximum([&](Index i, Index to) { dx[i] += dy[to] / static_cast<T>(ties[to]); });
+  });
+  return y;
+}
+
+template Var<float> max(Var<float>, int);
+template Var<double> max(Var<double>, int);
 template Var<float> sum(Var<float>);
 template Var<double> sum(Var<double>);
 template Var<float> sum(Var<float>, int);

@@ -22,7 +22,8 @@ void fill_sinusoids(View<T> rows, Index first) {
 
 /// Row t is factor·table[ids[t]].
 template <Real T>
-Var<T> scaled_rows(const char* op, Var<T> table, std::span<const Token> ids, T factor) {
+Var<T> scaled_rows(const char* op, Var<T> table, std::span<const Token> ids, T factor,
+                   std::optional<Index> padding = {}) {
   require(table.shape().rank() == 2, "{}: the table is {}, not a matrix", op, table.shape());
   const Index d = table.cols();
   Tape<T>& tape = table.tape();
@@ -38,8 +39,9 @@ Var<T> scaled_rows(const char* op, Var<T> table, std::span<const Token> ids, T f
   tape.record(y, [=, kept = tape.keep(ids)](View<const T> dy) {
     const View<T> dtable = table.grad();
     kernels::sum_in_blocks<T>(length(kept), {kernels::matrix(dtable)}, [&](Index first, Index count) {
-      for (Index t = first; t < first + count; ++t)
-        kernels::add_scaled(d, dy.row(t), factor, dtable.row(kept[t]), true);
+      for (Index t = first; t < first + count; ++t) {
+        if (kept[t] != padding) kernels::add_scaled(d, dy.row(t), factor, dtable.row(kept[t]), true);
+      }
     });
   });
   return y;
@@ -48,8 +50,8 @@ Var<T> scaled_rows(const char* op, Var<T> table, std::span<const Token> ids, T f
 }  // namespace
 
 template <Real T>
-Var<T> lookup(Var<T> table, std::span<const Token> ids, double factor) {
-  return scaled_rows("lookup", table, ids, static_cast<T>(factor));
+Var<T> lookup(Var<T> table, std::span<const Token> ids, double factor, std::optional<Index> padding) {
+  return scaled_rows("lookup", table, ids, static_cast<T>(factor), padding);
 }
 
 template <Real T>
@@ -70,8 +72,8 @@ Var<T> embedding(Var<T> table, std::span<const Token> tokens, std::span<const st
   return y;
 }
 
-template Var<float> lookup(Var<float>, std::span<const Token>, double);
-template Var<double> lookup(Var<double>, std::span<const Token>, double);
+template Var<float> lookup(Var<float>, std::span<const Token>, double, std::optional<Index>);
+template Var<double> lookup(Var<double>, std::span<const Token>, double, std::optional<Index>);
 template Var<float> embedding(Var<float>, std::span<const Token>, std::span<const std::int32_t>);
 template Var<double> embedding(Var<double>, std::span<const Token>, std::span<const std::int32_t>);
 

@@ -7,9 +7,9 @@
 
 namespace deepnet::detail {
 
-/// Whether Muon moves the tensor, and not Adam: it takes the matrices in the layers.
+/// Whether Muon moves the tensor, and not Adam: it takes the matrices, other than the tables of words.
 inline bool is_for_muon(const TensorInfo& tensor) {
-  return tensor.sublayer >= 0 && tensor.shape.rank() == 2 && !tensor.is_vector();
+  return tensor.shape.rank() == 2 && !tensor.is_vector() && !tensor.is_table();
 }
 
 /// Adds clip·gradient to a matrix's momentum, and returns the direction to move against, which lies in

@@ -10,12 +10,14 @@ namespace deepnet {
 namespace {
 
 bool is_frozen(const TensorInfo& tensor, const OptimizerConfig& config) {
-  return config.freeze_layers && tensor.role != Role::embedding && tensor.role != Role::output_projection;
+  return config.freeze_layers && !tensor.is_table();
 }
 
-double rate_scale_of(const TensorInfo& tensor, const OptimizerConfig& config) {
+/// In a model that numbers no sublayers, the roles alone say what is outside the layers.
+double rate_scale_of(const TensorInfo& tensor, const OptimizerConfig& config, bool has_sublayers) {
   if (is_frozen(tensor, config)) return 0;
-  if (tensor.sublayer < 0) return config.embedding_lr_scale * tensor.rate_factor;
+  if (has_sublayers ? tensor.sublayer < 0 : tensor.is_table())
+    return config.embedding_lr_scale * tensor.rate_factor;
   return (tensor.is_vector() ? config.vector_lr_scale : 1) * tensor.rate_factor;
 }
 
@@ -51,6 +53,8 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
   const double least_epsilon = std::sqrt(double{std::numeric_limits<T>::min()});
   const Index first = layout->part_start(part, parts);
   const Index end = layout->part_start(part + 1, parts);
+  const bool has_sublayers =
+      std::ranges::any_of(layout->tensors(), [](const TensorInfo& tensor) { return tensor.sublayer >= 0; });
   const auto by_muon = [&](Index tensor) {
     return config.kind == OptimizerConfig::Kind::muon && detail::is_for_muon(layout->tensors()[tensor]);
   };
@@ -62,7 +66,7 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
       pieces_.push_back({.tensor = i,
                          .offset = tensor.offset + start,
                          .count = std::min(size, tensor.shape.size() - start),
-                         .rate_scale = rate_scale_of(tensor, config),
+                         .rate_scale = rate_scale_of(tensor, config, has_sublayers),
                          .epsilon = std::max(config.epsilon * tensor.epsilon_factor, least_epsilon),
                          .weight_decay = config.weight_decay * tensor.decay_factor});
     }

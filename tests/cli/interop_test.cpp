@@ -199,14 +199,16 @@ TEST_CASE("an exported DeepNet is a plain Post-Norm model with the same logits")
 TEST_CASE("an exported tokenizer has the vocabulary's ids, and merges that make its pieces") {
   const Terminal deepnet;
   deepnet.write("pairs.tsv", "low lower\tlowest\nnew newer\tnewest\n");
-  REQUIRE(deepnet("train --max-update 0 --save-dir run --train-tsv pairs.tsv --directions en-de" + kSmall)
-              .status == 0);
+  REQUIRE(
+      deepnet("train --max-update 0 --save-dir run --train-tsv pairs.tsv pairs.tsv --directions en-fr,en-de" +
+              kSmall)
+          .status == 0);
   REQUIRE(deepnet("export run out --format transformers").status == 0);
   const Json tokenizer = Json::parse(deepnet.read("out/tokenizer.json"));
   const Json& ids = tokenizer["model"]["vocab"];
   CHECK(ids.size() == Json::parse(deepnet.read("out/config.json"))["vocab_size"]);
   CHECK((ids["</s>"] == 2 && ids[">>de<<"] == ids.size() - 1));
-  CHECK(tokenizer["post_processor"]["single"][0]["SpecialToken"]["id"] == ">>de<<");
+  CHECK(tokenizer["post_processor"]["single"][0]["Sequence"]["id"] == "A");
   std::vector<Index> made;  // a learned model numbers its pieces in the order of their merges
   for (const Json& merge : tokenizer["model"]["merges"])
     made.push_back(ids.at(merge[0].get<std::string>() + merge[1].get<std::string>()));
@@ -231,6 +233,39 @@ TEST_CASE("a model that transformers cannot express is refused, with the reason"
     REQUIRE(deepnet("train --max-update 0 --save-dir run --overwrite" + flags).status == 0);
     CHECK(deepnet.refuses("export run out --format transformers", 2, reason));
   }
+}
+
+TEST_CASE("a model of one target language has no tag, which would get into the labels of its export") {
+  const Terminal deepnet;
+  deepnet.write("pairs.tsv", "low lower\tlowest\n");
+  REQUIRE(deepnet("train --max-update 0 --save-dir run --train-tsv pairs.tsv --directions en-de" + kSmall)
+              .status == 0);
+  REQUIRE(deepnet("export run out --format transformers").status == 0);
+  CHECK_FALSE(has(deepnet.read("out/tokenizer.json"), ">>de<<"));
+  CHECK(deepnet("translate run --to de", "low\n").status == 0);
+  CHECK(deepnet("translate run --to fr", "low\n").refused(2, "it knows de"));
+}
+
+TEST_CASE("a folder's config is followed or refused, and random tokens give no conclusions") {
+  const Terminal deepnet;
+  std::filesystem::copy(fixture("transformers/llama"), deepnet / "llama");
+  const Json random = deepnet("probe llama --json").json();
+  CHECK_FALSE(random.contains("skipped"));
+  CHECK(random["layers"][0]["lens_loss"].is_null());
+  CHECK(deepnet("probe llama --skip-blocks 2").refused(2, "random tokens"));
+
+  deepnet.write("batch", R"({"tokens": [[5, 6, 7]]})");
+  const auto probe_with = [&](const Json& settings) {
+    Json config = Json::parse(deepnet.read("llama/config.json"));
+    config.update(settings);
+    deepnet.write("llama/config.json", config.dump());
+    return deepnet("probe llama --batch batch --json");
+  };
+  const Json plain = probe_with({{"pad_token_id", nullptr}}).json();
+  const Json padded = probe_with({{"pad_token_id", 5}}).json();
+  CHECK(padded["loss"] == plain["loss"]);
+  CHECK(padded["grad_norm"] != plain["grad_norm"]);
+  CHECK(probe_with({{"transformers_weights", "other.safetensors"}}).refused(1, "transformers_weights"));
 }
 
 }  // namespace deepnet::test

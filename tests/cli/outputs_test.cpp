@@ -1,5 +1,7 @@
 // No command destroys a file that it should not.
 
+#include <set>
+
 #include "tests/cli/program.hpp"
 
 namespace deepnet::test {
@@ -26,9 +28,12 @@ TEST_CASE(
     CHECK(deepnet.refuses(command + "out", 2, "add --overwrite"));
     CHECK(deepnet(command + "out --overwrite").status == 0);
     CHECK(deepnet(command + "out").status == 0);
+    CHECK(deepnet.refuses(command + "out --overwrite=false", 2, "overwrite is false"));
     deepnet.write("out", "");
     CHECK((deepnet(command + "out").status == 0 && !deepnet.read("out").empty()));
   }
+  CHECK(deepnet.refuses("report a --output f.pdf", 2, "end it in .html"));
+  CHECK(deepnet.refuses("export a f.onnx", 2, "end it in .safetensors"));
   CHECK(deepnet.refuses("export a x --vocabulary ./x", 2, "another output"));
   CHECK(deepnet.refuses("export weights weights --overwrite", 2, "an input"));
   CHECK(deepnet.refuses("report a --output a/layers.csv --overwrite", 2, "an input"));
@@ -60,13 +65,15 @@ TEST_CASE("an overwritten run's weights stay until the new run has healthy ones"
   CHECK(deepnet(again + "--optimizer sgd --lr 1e30 --valid-interval 1").status == 3);
   CHECK(deepnet(again + "--no-snapshots --max-update 1").status == 0);
   CHECK((deepnet.read("r/last.safetensors") == before));
-  CHECK(has(deepnet("translate r", "1\n").err, "was overwritten"));
+  CHECK(deepnet("translate r", "1\n").refused(1, "was overwritten"));
 
   CHECK(deepnet(again + "--max-update 1").status == 0);
-  CHECK((deepnet.read("r/last.safetensors") != before && !deepnet.exists("r/best.safetensors")));
+  CHECK((deepnet.read("r/last.safetensors") != before));
+  CHECK((deepnet.weights_in("r/best.safetensors") == deepnet.weights_in("r/last.safetensors")));
 }
 
-TEST_CASE("whatever is done to a run in whatever order, its last healthy weights still load") {
+TEST_CASE(
+    "whatever is done to a run in whatever order, its last healthy weights load, and users' files stay") {
   const Terminal deepnet;
   const std::string settings =
       " --save-dir run --optimizer sgd --valid-interval 2 --average-last 2 --save-interval-updates 3" +
@@ -76,8 +83,14 @@ TEST_CASE("whatever is done to a run in whatever order, its last healthy weights
   REQUIRE(deepnet("train --max-update 3" + settings).status == 0);
   Draws draws{Key(1)};
   std::map<int, Index> statuses;
+  std::map<std::string, std::string> users_files;
   for (int turn = 0; turn < (kSanitized ? 20 : 60); ++turn) {
     const std::string before = deepnet.read("run/last.safetensors");
+    if (turn % 6 == 0) {  // a user keeps a copy, under one of our names
+      const std::string name =
+          std::array{"best", "average", "update-4", "update-1000", "diverged"}.at(draws.below(5));
+      deepnet.write("run/" + name + ".safetensors", users_files["run/" + name + ".safetensors"] = before);
+    }
     const std::array<std::string, 4> starts{"", " --resume", " --overwrite",
                                             " --overwrite --weights run/last.safetensors"};
     const std::string& start = starts[draws.below(length(starts))];
@@ -111,8 +124,89 @@ TEST_CASE("whatever is done to a run in whatever order, its last healthy weights
     if (start == " --resume" && action != 2 && action != 3) CHECK(outcome.status != 1);
     CHECK(deepnet("probe run/last.safetensors --batch-size 4 --skip-blocks 0 --json").json()["loss"] < 6);
     CHECK(deepnet("translate run", "1 2\n").status == 0);
+    for (const auto& [name, bytes] : users_files) REQUIRE((deepnet.read(name) == bytes));
   }
   for (const int status : {0, 1, 2, 3, -SIGKILL}) CHECK(statuses[status] > 0);
+}
+
+TEST_CASE("of two writers at once, each run gets a folder and one export stands whole") {
+  const Terminal deepnet;
+  const auto both = [&](const std::string& first, const std::string& second) {
+    const pid_t child = deepnet.start(first);
+    CHECK(deepnet.finish(deepnet.start(second)).status == 0);
+    CHECK(deepnet.finish(child).status == 0);
+  };
+  both(kTrain, kTrain + "--seed 2 --symbols 9");
+  std::set<std::size_t> files;
+  std::set<std::map<std::string, std::size_t>> folders;
+  const std::array<std::string, 2> exports{"export runs/deepnorm-2+2 ", "export runs/deepnorm-2+2-2 "};
+  for (const std::string& command : exports) {
+    REQUIRE(deepnet(command + "file").status == 0);
+    REQUIRE(deepnet(command + "folder --format transformers").status == 0);
+    deepnet.write("folder/README.md", "mine");
+    files.insert(deepnet.disk()["file"]);
+    folders.insert(deepnet.disk("folder"));
+  }
+  REQUIRE(folders.size() == 2);
+  for (int turn = 0; turn < (kSanitized ? 2 : 10); ++turn) {
+    both(exports[0] + "file", exports[1] + "file");
+    both(exports[0] + "folder --format transformers", exports[1] + "folder --format transformers");
+    CHECK(files.contains(deepnet.disk()["file"]));
+    CHECK(folders.contains(deepnet.disk("folder")));
+  }
+}
+
+TEST_CASE("an exported folder is all old or all new") {
+  const Terminal deepnet;
+  const std::string llama = "--encoder-layers 0 --scheme prenorm-rms --positions rotary --activation swiglu ";
+  REQUIRE(deepnet(kTrain + llama + "--save-dir a").status == 0);
+  REQUIRE(deepnet(kTrain + "--save-dir b --symbols 3000 --dim 2").status == 0);
+  REQUIRE(deepnet("export a out --format transformers --vocabulary out/words").status == 0);
+  CHECK(deepnet.exists("out/tokenizer.model"));
+  CHECK(deepnet.read("out/words").starts_with("0\n1\n"));
+  const auto before = deepnet.disk();
+  CHECK(deepnet.finish(deepnet.start("export b out --format transformers", "", "ulimit -f 80;"))
+            .refused(1, "write out/"));
+  CHECK(deepnet.disk() == before);
+
+  for (const bool has_subfolder : {false, true}) {
+    if (has_subfolder) std::filesystem::create_directory(deepnet / "out/.git");
+    REQUIRE(deepnet("export a out --format transformers").status == 0);
+    REQUIRE(deepnet("export b out --format transformers").status == 0);
+    CHECK(has(deepnet.read("out/config.json"), "marian"));
+    CHECK(deepnet.disk("out").size() ==
+          (has_subfolder ? 7 : 6));  // with the words, and without the Llama's pieces
+  }
+}
+
+TEST_CASE("nothing that is made to be shared holds a path, and no name steers the terminal") {
+  const Terminal deepnet;
+  std::filesystem::create_directories(deepnet / "secret");
+  deepnet.write("secret/it's.tsv", "a \u202ecat\teine Katze\n");
+  const std::string run = "'secret/new\nline'";
+  const Outcome trained = deepnet(kTrain + "--train-tsv \"secret/it's.tsv\" --save-dir " + run);
+  CHECK_FALSE(has(trained.out + trained.err, "new\nline"));
+  CHECK_FALSE(has(trained.out + trained.err, "\u202e"));
+  const Json resumed = deepnet("train --resume --max-update 3 --json --save-dir " + run).json();
+  REQUIRE(has(resumed["diagnosis"]["command"].get<std::string>(), "/secret/"));
+  CHECK(resumed["samples"][0]["source"] == "a \u202ecat");
+
+  REQUIRE(deepnet("export " + run + " out").status == 0);
+  REQUIRE(deepnet("report " + run).status == 0);
+  for (const char* name : {"out", "report.html", "secret/new\nline/best.safetensors"}) {
+    CAPTURE(name);
+    CHECK_FALSE(has(deepnet.read(name), "secret"));
+    CHECK_FALSE(has(deepnet.read(name), "deepnet test"));
+  }
+  CHECK(has(deepnet.read("report.html"), R"(--train-tsv 'it'\\''s.tsv')"));
+  CHECK(deepnet("translate out", "a cat\n").status == 0);
+  CHECK(deepnet("probe out").status == 0);
+}
+
+TEST_CASE("a probe of any length can be drawn") {
+  const Terminal deepnet;
+  deepnet.write("probe.json", std::string(17 << 20, ' ') + deepnet("probe --json" + kSmall).out);
+  CHECK(deepnet("report probe.json").status == 0);
 }
 
 }  // namespace deepnet::test

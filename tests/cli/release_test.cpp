@@ -70,4 +70,30 @@ TEST_CASE("snapshots with streams, Muon, t and the later blocks resume") {
   }
 }
 
+TEST_CASE("runs, sweeps and saved models of format 3 open and resume") {
+  const Terminal deepnet;
+  copy_fixture(deepnet, "v3");
+  const Json stored = Json::parse(deepnet.read("run/summary.json"));
+  CHECK(near(deepnet("probe run --json").json()["loss"], stored["valid"]["loss"], 1e-4));
+  const std::string data = " --resume --json --train-tsv pairs.jsonl ";
+  CHECK(near(deepnet("train" + data + "--save-dir run --max-update 8").json()["valid"]["loss"], 3.474161,
+             1e-4));
+  CHECK(deepnet("sweep" + data + "--save-dir sweep --lrs 0.1").json()["cells"].size() == 2);
+  CHECK(near(deepnet("probe llama.safetensors --json").json()["loss"], 2.939297, 1e-4));
+  CHECK(near(deepnet("probe stacked.safetensors --json").json()["loss"], 2.837642, 1e-4));
+}
+
+TEST_CASE("a run of format 2 keeps its best weights, and a copy that a user made of them") {
+  const Terminal deepnet;
+  copy_fixture(deepnet, "v2");
+  const std::string best = deepnet.read("run/best.safetensors");
+  deepnet.write("run/average.safetensors", best);
+  const Json ruined = deepnet(
+                          "train --resume --json --train-tsv pairs.csv --valid-tsv pairs.csv --save-dir run "
+                          "--max-update 30 --lr 30")
+                          .json();
+  CHECK(ruined["snapshot"] == "best");
+  CHECK((deepnet.read("run/average.safetensors") == best));
+}
+
 }  // namespace deepnet::test

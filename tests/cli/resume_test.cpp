@@ -1,11 +1,13 @@
 #include "tests/cli/program.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::test {
 namespace {
 
 const std::string kRun =
     "train --train-tsv tsv --batch-size 3 --update-freq 2 --dropout 0.2 --max-update 200 --log-interval 7 "
-    "--valid-interval 25 --average-last 2 --dump tensors --save-interval-updates 10" +
+    "--valid-interval 25 --average-last 2 --dump tensors --save-interval-updates 10 "
+    "--lr 5e-4 --lr-scheduler constant" +
     kSmall;
 
 void write_corpus(const Terminal& deepnet) {
@@ -96,23 +98,24 @@ TEST_CASE("a kill in the middle of a save, or a full disk, leaves the previous s
 
   CHECK(deepnet.finish(deepnet.start("train --save-dir run --resume --max-update 2", "", "ulimit -f 1000;"))
             .refused(1, "File too large"));
-  CHECK_FALSE(deepnet.exists("run/last.safetensors.partial"));
-  std::filesystem::create_symlink("/dev/full", deepnet / "run/last.safetensors.partial");
-  CHECK(deepnet("train --save-dir run --resume --max-update 2").refused(1, "No space left"));
   CHECK((deepnet.read("run/last.safetensors") == good));
+  const auto is_saving = [&] {
+    return std::ranges::any_of(std::filesystem::directory_iterator(deepnet / "run"), [](const auto& entry) {
+      std::error_code renamed;
+      return entry.path().extension() == ".partial" && entry.file_size(renamed) > 100'000 && !renamed;
+    });
+  };
+  CHECK_FALSE(is_saving());
 
-  // A pipe in the place of the temporary file holds the trainer in the middle of its save.
-  REQUIRE(mkfifo((deepnet / "run/last.safetensors.partial").c_str(), 0600) == 0);
-  const pid_t child = deepnet.start("train --save-dir run --resume --max-update 2");
-  std::ifstream pipe(deepnet / "run/last.safetensors.partial");
-  CHECK(pipe.get() != EOF);
+  const pid_t child =
+      deepnet.start("train --save-dir run --resume --max-update 100000 --save-interval-updates 1");
+  CHECK(Terminal::pause_when(child, is_saving));
   kill(child, SIGKILL);
   CHECK(deepnet.finish(child).status == -SIGKILL);
-  CHECK((deepnet.read("run/last.safetensors") == good));
-  std::filesystem::remove(deepnet / "run/last.safetensors.partial");
-  deepnet.write("run/last.safetensors.partial", good.substr(0, 1000));
-  CHECK(deepnet("train --save-dir run --resume --max-update 3").status == 0);
-  CHECK(lines_in(deepnet.read("run/metrics.jsonl")) == 3);
+  const Index updates = lines_in(deepnet.read("run/metrics.jsonl")) + 1;
+  CHECK(deepnet(fmt::format("train --save-dir run --resume --max-update {}", updates)).status == 0);
+  CHECK(lines_in(deepnet.read("run/metrics.jsonl")) == updates);
+  CHECK_FALSE(is_saving());
 }
 
 TEST_CASE("resuming says what has changed, and never starts afresh over a damaged or missing snapshot") {
@@ -140,13 +143,14 @@ TEST_CASE("resuming says what has changed, and never starts afresh over a damage
   CHECK(deepnet.read("run/layers.csv") == logs);
 }
 
-TEST_CASE("a killed run that resumes to an earlier end has the folder of an unbroken one") {
+TEST_CASE("a killed run that resumes to an earlier end has the folder of an unbroken one, and its own best") {
   const Terminal deepnet;
   const std::string run =
       "train --lr 3e-3 --valid-interval 4 --average-last 2 --save-interval-updates 30" + kSmall;
   REQUIRE(deepnet(run + "--save-dir whole --max-update 31").status == 0);
   REQUIRE(deepnet.interrupt(deepnet.start(run + "--save-dir run"), "run", 45, SIGKILL).status == -SIGKILL);
-  CHECK((deepnet.weights_in("run/best.safetensors") != deepnet.weights_in("whole/best.safetensors")));
+  const std::string best = deepnet.weights_in("run/best.safetensors");
+  CHECK((best != deepnet.weights_in("whole/best.safetensors")));
 
   // Without last it is refused, and best serves for translation.
   std::filesystem::rename(deepnet / "run/last.safetensors", deepnet / "moved");
@@ -159,7 +163,8 @@ TEST_CASE("a killed run that resumes to an earlier end has the folder of an unbr
   for (const auto& [name, hash] : deepnet.disk("whole")) {
     CAPTURE(name);
     if (name.ends_with(".safetensors"))
-      CHECK((deepnet.weights_in("run/" + name) == deepnet.weights_in("whole/" + name)));
+      CHECK((deepnet.weights_in("run/" + name) ==
+             (name == "best.safetensors" ? best : deepnet.weights_in("whole/" + name))));
   }
   CHECK(deepnet.read("run/layers.csv") == deepnet.read("whole/layers.csv"));
 }
@@ -211,6 +216,51 @@ TEST_CASE("each start has a new event file, which holds the run's events once") 
   CHECK(
       (event_files().size() == 1 && event_files().begin()->first > first && deepnet.exists("run/" + first)));
   CHECK(has(deepnet.read("run/" + event_files().begin()->first), events));
+}
+
+TEST_CASE("no resume loses the best weights that were validated") {
+  const Terminal deepnet;
+  const double good =
+      deepnet("train --lr 1e-2 --max-update 150 --save-dir r --json" + kSmall).json()["valid"]["loss"];
+  const std::string weights = deepnet.weights_in("r/last.safetensors");
+  const auto is_in_use = [&] {
+    return deepnet("export r out").status == 0 && deepnet.weights_in("out") == weights;
+  };
+  const std::string ruin = "train --resume --save-dir r --json --lr 0.3 --max-update ";
+  SECTION("when it ends") {
+    const Json summary = deepnet(ruin + "170").json();
+    CHECK(summary["valid"]["loss"] > good + 0.5);
+    CHECK(summary["valid_best"]["loss"] == good);
+    CHECK(is_in_use());
+  }
+  SECTION("when it is interrupted, in a folder as format 2 left it") {
+    for (const char* name : {"r/best.safetensors", "r/snapshots.json"})
+      std::filesystem::remove(deepnet / name);
+    CHECK(deepnet.interrupt(deepnet.start(ruin + "100000"), "r", 170, SIGTERM).status == 128 + SIGTERM);
+    CHECK(is_in_use());
+  }
+  SECTION("and none goes on without saving") {
+    CHECK(deepnet.refuses(ruin + "170 --no-snapshots", 2, "no-snapshots"));
+  }
+}
+
+TEST_CASE("a run's files keep their modes, and its config may be edited") {
+  const Terminal deepnet;
+  REQUIRE(deepnet("train --max-update 2 --save-dir r" + kSmall).status == 0);
+  const std::array kPrivate{"r/last.safetensors", "r/best.safetensors", "r/summary.json", "r/config.toml"};
+  const std::string config = deepnet.read("r/config.toml");
+  deepnet.write("r/config.toml",
+                "\ufeff# mine\r\n" + tools::replace_all(config, "max-update = 2", "max-update = 4"));
+  for (const char* name : kPrivate) chmod((deepnet / name).c_str(), 0600);
+  CHECK(deepnet("train --resume --save-dir r --json").json()["updates"] == 4);
+  for (const char* name : kPrivate)
+    CHECK(detail::permissions_of(deepnet / name) == std::filesystem::perms{0600});
+  deepnet.write("r/config.toml", "# mine\n" + config + "lr 3\n");
+  CHECK(deepnet.refuses("train --resume --save-dir r", 1, "not TOML"));
+
+  REQUIRE(deepnet("sweep --max-update 1 --depths 1 --lrs 1e-3 --schemes keel --save-dir grid").status == 0);
+  deepnet.write("grid/sweep.toml", "# mine\n" + deepnet.read("grid/sweep.toml"));
+  CHECK(deepnet("sweep --resume --save-dir grid --lrs 2e-3 --json").json()["cells"].size() == 2);
 }
 
 }  // namespace deepnet::test

@@ -86,7 +86,7 @@ lrs = [3e-3]
           kSmall)
           .json();
   CHECK(cells[4]["valid_loss"] == alone["valid"]["loss"]);
-  CHECK(has(deepnet.read("grid/sweep.csv"), ",longer-2-lr0.003-warmup0-seed1,longer\n"));
+  CHECK(has(deepnet.read("grid/sweep.csv"), ",longer-2-lr0.003-warmup0-seed1,longer,true\n"));
 
   // The record alone holds the variants.
   const Outcome again = deepnet("sweep --resume --save-dir grid --json");
@@ -121,7 +121,7 @@ TEST_CASE("a bad variant is refused by name, before anything is written") {
   for (const auto& [variants, cause] : std::map<std::string, std::string>{
            {"[variants.a]\nskip-scale = '2'", "variant a: it needs a scheme"},
            {"[variants.a]\nscheme = 'deepnorm'\nskip-scale = '2'",
-            "variant a: the norm's settings and the formulas"},
+            "variant a: deepnorm has no option skip-scale"},
            {"[variants.a]\nscheme = 'custom'\nskip-scale = '2*K'", "variant a: skip-scale: at character 3"},
            {"[variants.a]\nscheme = 'nope'\nskip = true\n[variants.keel]",
             "variant a: there is no scheme called 'nope'"},

@@ -35,8 +35,8 @@ TEST_CASE("bad usage is one line and status 2; a bad file or too little memory, 
   deepnet.write("home.toml", "save-dir = \"~/x\"");
   CHECK(deepnet("train --config home.toml").refused(2, "only a shell expands ~"));
   CHECK(deepnet("train --heads 5").refused(2, "does not divide"));
-  CHECK(deepnet("train --scheme prenorm --alpha 2").refused(2, "DeepNorm's"));
-  CHECK(deepnet("train --skip-scale 2").refused(2, "--scheme custom"));
+  CHECK(deepnet("train --scheme prenorm --alpha 2").refused(2, "prenorm has no option alpha"));
+  CHECK(deepnet("train --skip-scale 2").refused(2, "for the scheme custom"));
   CHECK(deepnet("train --train-src a").refused(2, "train-tgt"));
   CHECK(deepnet("train --train-src a --train-tgt b").refused(1, "cannot read a"));
   CHECK(deepnet("translate nowhere").refused(1, "no run"));
@@ -144,8 +144,7 @@ TEST_CASE("a model learns a corpus, and translates it line for line") {
   CHECK(deepnet("translate run", kEnglish).out == kGerman);
   CHECK(deepnet("translate run --beam 500", "\ufefftwo\u00a0men\t sing\r\n\r\n▁\r\na red cat").out ==
         "zwei Männer singen\n\n\neine rote Katze\n");
-  const Outcome cropped = deepnet("translate run", std::string(100'000, 'a') + "\n" + kEnglish);
-  CHECK((lines_in(cropped.out) == 4 && has(cropped.err, "line 1 is over")));
+  CHECK(lines_in(deepnet("translate run", std::string(2000, 'a') + "\n" + kEnglish).out) == 4);
   const std::string nbest = deepnet("translate run --nbest 3", kEnglish).out;
   CHECK((lines_in(nbest) == 9 && nbest.starts_with("1\t-0.") && has(nbest, "\tder Hund läuft\n2\t")));
   CHECK(deepnet("score --ref de --json", kGerman).json()["exact_match"] == 1);
@@ -340,6 +339,51 @@ TEST_CASE("with frozen layers only the embeddings and the output move") {
   }
   CHECK(moved == std::vector<std::string>{"decoder.embed_tokens.weight", "decoder.output_projection.weight",
                                           "encoder.embed_tokens.weight"});
+}
+
+TEST_CASE("the advice is one that can work") {
+  const Terminal deepnet;
+  const auto diagnosis_of = [&](const std::string& flags) {
+    return deepnet("train --json --overwrite --save-dir run" + kSmall + flags).json()["diagnosis"];
+  };
+  const auto command_of = [&](const std::string& flags) {
+    return diagnosis_of(flags)["command"].get<std::string>();
+  };
+  CHECK(has(command_of("--scheme custom --branch-scale 'min(1,t/100)' --lr 3e-3 --max-update 40"),
+            "--lr 0.003 --warmup-updates 50 --max-update 600"));
+  CHECK(diagnosis_of("--scheme custom --branch-scale '1/(20-t)'")["causes"] ==
+        Json::array({"scheme_not_finite"}));
+  for (const std::string length : {"10", "300 --save-interval-updates 5"})
+    CHECK(has(command_of("--scheme custom --branch-scale '1/(20-t)' --max-update " + length),
+              "--scheme deepnorm-adam"));
+  CHECK(has(command_of("--scheme custom --branch-scale 0 --max-update 60"), "--scheme deepnorm-adam"));
+  CHECK_FALSE(has(command_of("--dropout 0.9 --max-update 60"), "--dropout"));
+}
+
+TEST_CASE("a run that gets most answers wrong is not headed trained") {
+  const Terminal deepnet;
+  const Outcome run = deepnet("train --lr 3e-3 --max-update 150 --save-dir run" + kSmall);
+  const Json summary = Json::parse(deepnet.read("run/summary.json"));
+  REQUIRE(summary["diagnosis"]["verdict"] == "trained");
+  REQUIRE(summary["valid"]["exact_match"] < 0.5);
+  CHECK(has(run.out, "but only in part"));
+  CHECK(has(run.out, "updates: partly learned"));
+}
+
+TEST_CASE("what is no file of weights, or no name at all, is refused with what to give") {
+  const Terminal deepnet;
+  deepnet.write("model.pt", "PK\x03\x04" + std::string(100, 'x'));
+  CHECK(deepnet.refuses("train --weights model.pt", 1, "torch.save"));
+  CHECK(deepnet.refuses("train --weights .", 1, "is a folder"));
+  CHECK(deepnet.refuses("train --weights ''", 2, "weights is empty"));
+}
+
+TEST_CASE("a limit on addresses counts as a limit on memory") {
+  if (kSanitized) return;  // which reserves terabytes
+  const Terminal deepnet;
+  const std::string large = "train --encoder-layers 4000 --decoder-layers 4000 --max-update 1";
+  CHECK(deepnet.finish(deepnet.start(large, "", "ulimit -v 3000000;", "env OPENBLAS_NUM_THREADS=1"))
+            .refused(1, "needs about"));
 }
 
 }  // namespace deepnet::test

@@ -7,6 +7,7 @@ import pytest
 import sentencepiece
 import torch
 import transformers
+from safetensors import safe_open
 from safetensors.torch import load_file
 
 from common import deepnet, run_python_in
@@ -27,7 +28,18 @@ def load(folder):
 
 
 def train_and_export(folder, flags):
-    deepnet("train", "--lr", "3e-3", "--warmup-updates", 20, "--save-dir", folder / "run", *flags.split())
+    deepnet(
+        "train",
+        "--lr",
+        "3e-3",
+        "--warmup-updates",
+        20,
+        "--max-update",
+        300,
+        "--save-dir",
+        folder / "run",
+        *flags.split(),
+    )
     deepnet("export", folder / "run", folder / "out", "--format", "transformers")
     return load(folder / "out")
 
@@ -111,6 +123,9 @@ def test_translations_of_text(tmp_path, pieces, flags):
     if pieces:  # such a model takes "<unk>" for a word that it does not know, which a translation then lacks
         lines = [line.replace("<unk>", "a") for line in lines]
     check_translations(tmp_path, model, tokenizer, lines)
+    if model.config.is_encoder_decoder:
+        labels = tokenizer("the dog", text_target="der Hund")["labels"]
+        assert tokenizer.decode(labels) == "der Hund</s>"
 
 
 def test_a_tag_chooses_the_language(tmp_path):
@@ -136,3 +151,44 @@ def test_the_manual_reverses_a_line(tmp_path, monkeypatch):
     deepnet("train", "--lr", "2e-3", "--save-dir", "runs/deep")
     deepnet("export", "runs/deep", "deep", "--format", "transformers")
     assert run_python_in("how-to/export.md", "AutoModel")["translations"] == ["12 1 9 5 17 0 3"]
+
+
+@pytest.mark.parametrize("own_pieces", [False, True])
+def test_a_llama_is_greedy_in_a_pipeline_and_has_its_pieces(tmp_path, own_pieces):
+    lines = write_corpus(tmp_path)[50:70]
+    sentencepiece.SentencePieceTrainer.train(
+        input=tmp_path / "pairs.tsv", model_prefix=tmp_path / "own", vocab_size=60, hard_vocab_limit=False
+    )
+    pieces = f"--sentencepiece-model {tmp_path}/own.model" if own_pieces else "--vocab-size 80"
+    _, tokenizer = train_and_export(
+        tmp_path, f"--scheme prenorm-rms {MODERN} --train-text {tmp_path}/pairs.tsv {pieces}"
+    )
+    lines = [line.replace("<unk>", "a") for line in lines]
+    ours = deepnet("translate", tmp_path / "run", "--max-output", 9, text="\n".join(lines))["translations"]
+    theirs = transformers.pipeline("text-generation", str(tmp_path / "out"))(lines, max_new_tokens=9)
+    assert [output[0]["generated_text"] for output in theirs] == [output[0]["text"] for output in ours]
+    processor = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "out" / "tokenizer.model"))
+    assert processor.encode(lines, add_bos=True) == tokenizer(lines)["input_ids"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--tie-embeddings", "--lr", "1e-3", "--max-update", 800]])
+def test_the_manual_converts_to_ctranslate2(tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    deepnet("train", "--lr", "2e-3", "--save-dir", "runs/deep", *flags)
+    deepnet("export", "runs/deep", "deep", "--format", "transformers")
+    names = run_python_in("how-to/export.md", "ctranslate2")
+    rng = random.Random(1)
+    lines = [" ".join(str(rng.randrange(20)) for _ in range(7)) for _ in range(200)]
+    ours = deepnet("translate", "runs/deep", text="\n".join(lines))["translations"]
+    assert sum(a[0]["text"] == b for a, b in zip(ours, names["translate"](lines), strict=True)) >= 198
+
+
+def test_the_deepest_model_opens_in_safetensors(tmp_path):
+    size = "--encoder-layers 25000 --decoder-layers 25000 --dim 2 --ffn-dim 1 --heads 1 --max-length 1 --max-update 0"
+    deepnet("train", *size.split(), "--save-dir", tmp_path / "run")
+    deepnet("export", tmp_path / "run", tmp_path / "one.safetensors")
+    deepnet("export", tmp_path / "one.safetensors", tmp_path / "out", "--format", "transformers")
+    assert load_file(tmp_path / "one.safetensors")["decoder.layers.0:25000.ffn.fc1.weight"].shape == (25000, 1, 2)
+    names = {file.name: set(safe_open(file, "pt").keys()) for file in tmp_path.glob("*/*.safetensors")}
+    index = json.loads((tmp_path / "out" / "model.safetensors.index.json").read_text())["weight_map"]
+    assert len(index) > 1_000_000 and all(name in names[file] for name, file in index.items())

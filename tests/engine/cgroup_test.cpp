@@ -35,4 +35,19 @@ TEST_CASE("the least limit from a process's cgroup up is found") {
                       {"sys/fs/cgroup/cpu,cpuacct/c/cpu.cfs_period_us", "100000\n"}}) == std::pair(2, 700.0));
 }
 
+TEST_CASE("a group's memory is its least limit, less what is in use and cannot be given back") {
+  CHECK(limits_under({{"sys/fs/cgroup/memory.max", "300\n"},
+                      {"sys/fs/cgroup/memory.current", "290\n"},
+                      {"sys/fs/cgroup/memory.stat", "anon 272\nfile 18\ninactive_file 10\nactive_file 8\n"}})
+            .second == 28);
+  CHECK(limits_under({{"sys/fs/cgroup/memory.max", "max\n"},
+                      {"sys/fs/cgroup/memory.high", "200\n"},
+                      {"sys/fs/cgroup/memory.current", "50\n"}})
+            .second == 150);
+  CHECK(limits_under({{"sys/fs/cgroup/memory/memory.limit_in_bytes", "300\n"},
+                      {"sys/fs/cgroup/memory/memory.usage_in_bytes", "200\n"},
+                      {"sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 30\n"}})
+            .second == 130);
+}
+
 }  // namespace deepnet::test

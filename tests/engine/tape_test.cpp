@@ -187,4 +187,18 @@ TEST_CASE("misuse is named") {
   CHECK_REFUSED("too large", Shape({Index{1} << 40, Index{1} << 40}));
 }
 
+TEST_CASE("a block that gives another result when it is recomputed is refused") {
+  Tape<double> tape;
+  const Var<double> x = tape.variable({2}, {1, 2});
+  double factor = 1;
+  const Var<double> y = checkpoint(x, [&](Var<double> input) { return input * factor++; });
+  CHECK_REFUSED("another result", tape.backward(sum(y)));
+}
+
+TEST_CASE("each request for pages is counted") {
+  const Index before = detail::Pages::requests();
+  const detail::Pages pages(1);
+  CHECK(detail::Pages::requests() == before + 1);
+}
+
 }  // namespace deepnet::test

@@ -4,33 +4,45 @@ An `sh` block holds commands, and a `text` block quotes lines from the output of
 """
 
 import argparse
-import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from decimal import Decimal
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]\d+)?")
+SIMILARITY = re.compile(r"0\.\d{4}|1\.0000")
+FRESH, AFTER_TRAINING = 0.005, 0.1  # training amplifies rounding, which differs between CPUs
+TRAINS = re.compile(r"deepnet (train|sweep|demo|figures|probe runs/)")
 
 
-def same_number(quoted, printed):
-    """Training amplifies rounding, which differs between CPUs. So a real number may be off by a tenth."""
+def same_number(quoted, printed, share):
+    """Within one of the last digit quoted, plus a share of the size. A similarity's size is its distance from 1."""
     if quoted.isdigit():
         return quoted == printed
-    return math.isclose(float(quoted), float(printed), rel_tol=0.1, abs_tol=1e-30)
+    value, last_digit = abs(float(quoted)), 10.0 ** Decimal(quoted).as_tuple().exponent
+    size = min(value, 1 - value) if SIMILARITY.fullmatch(quoted) else value
+    if 0 < value < 1e-6:  # a gradient that has vanished is partly rounding
+        share = AFTER_TRAINING
+    return abs(float(quoted) - float(printed)) <= 1.001 * last_digit + share * size
 
 
-def is_quoted_from(quote, line):
+def is_quoted_from(quote, line, share):
     """Whether `line` starts with `quote`, spacing aside. A … in the quote stands for one word."""
+
+    def same_word(a, b):
+        numbers = zip(NUMBER.findall(a), NUMBER.findall(b), strict=True)
+        return a == "…" or (NUMBER.split(a) == NUMBER.split(b) and all(same_number(*both, share) for both in numbers))
+
     quoted, printed = quote.split(), line.split()
-    return len(quoted) <= len(printed) and all(
-        a == "…" or (NUMBER.split(a) == NUMBER.split(b) and all(map(same_number, NUMBER.findall(a), NUMBER.findall(b))))
-        for a, b in zip(quoted, printed, strict=False)
-    )
+    return len(quoted) <= len(printed) and all(map(same_word, quoted, printed))
+
+
+assert not is_quoted_from("1.0000", "0.9100", AFTER_TRAINING) and not is_quoted_from("2.46e+00", "2.55e+00", FRESH)
 
 
 def run(commands, folder):
@@ -49,12 +61,12 @@ def count_wrong_answers(lesson, folder):
     answers = wrong = 0
     for kind, block in re.findall(r"^```(sh|text)\n(.*?)^```", lesson, re.MULTILINE | re.DOTALL):
         if kind == "sh":
-            output = run(block, folder)
+            output, share = run(block, folder), AFTER_TRAINING if TRAINS.search(block) else FRESH
             continue
         answers += 1
         lines = iter(output.splitlines())  # the quoted lines must come in order
         for quote in filter(str.strip, block.splitlines()):
-            if not any(is_quoted_from(quote, line) for line in lines):
+            if not any(is_quoted_from(quote, line, share) for line in lines):
                 print(f"The lesson has\n{quote}\nbut the program printed\n{output}")
                 wrong += 1
                 break

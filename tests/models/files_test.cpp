@@ -1,8 +1,54 @@
+#include <sys/stat.h>
+
+#include "models/description.hpp"
 #include "models/files/weight_files.hpp"
+#include "models/files/weight_tensors.hpp"
+#include "models/measure/quantities.hpp"
+#include "models/training/held_out_loss.hpp"
 #include "tests/models/small_models.hpp"
 #include "tests/scratch.hpp"
 
 namespace deepnet::test {
+namespace {
+
+/// Every field is drawn, so one that a file does not store changes the model that comes back.
+ModelConfig random_config(Draws& draws) {
+  const auto either = [&] { return draws.below(2) == 0; };
+  ModelConfig config =
+      small_config(schemes()[draws.below(length(schemes()))].name, kDepths.at(draws.below(3)));
+  config.kv_heads = 1 + draws.below(2);
+  config.heads = config.kv_heads * (1 + draws.below(2));
+  config.dim = config.heads * 2 * (1 + draws.below(2));
+  config.ffn_dim = 3 + draws.below(9);
+  config.vocab_size = 8 + draws.below(9);
+  config.activation = static_cast<Activation>(draws.below(4));
+  config.positions = static_cast<Positions>(draws.below(3));
+  config.learned_positions = 12 + draws.below(20);
+  config.tie_embeddings = either();
+  config.no_biases = either();
+  config.dropout = draws.uniform() / 2;
+  config.rotary_base = 10 + 1e5 * draws.uniform();
+  config.norm_epsilon = draws.uniform() / 10;
+  if (config.positions != Positions::sinusoidal) {
+    config.scale_embeddings = either();
+    if (either()) config.padding_token = draws.below(8);
+  }
+  if (config.scheme == "deepnorm") config.alpha = config.beta = 0.5 + draws.uniform();
+  if (config.scheme == "custom") {
+    config.custom = {static_cast<NormKind>(draws.below(2)),
+                     static_cast<NormPlacement>(draws.below(5)),
+                     "1+l/L",
+                     "t/9",
+                     "1/l",
+                     "0.7",
+                     "2",
+                     "3",
+                     "4"};
+  }
+  return config;
+}
+
+}  // namespace
 
 TEST_CASE("saved weights come back bit for bit, with their metadata, tied or not") {
   const Scratch scratch;
@@ -15,7 +61,9 @@ TEST_CASE("saved weights come back bit for bit, with their metadata, tied or not
     const Weights<double> loaded = load_weights<double>(scratch / "w", model.layout());
     for (const TensorInfo& tensor : model.layout()->tensors())
       REQUIRE(distance(loaded[tensor], weights[tensor]) == 0);
-    CHECK(load_metadata(scratch / "w") == Metadata{{"format", "pt"}, {"note", "größer \"x\"\x7f\xc2\x9b"}});
+    Metadata metadata = load_metadata(scratch / "w");
+    CHECK(metadata.erase("deepnet_model") == 1);
+    CHECK(metadata == Metadata{{"format", "pt"}, {"note", "größer \"x\"\x7f\xc2\x9b"}});
     CHECK(has(scratch.read("w"), R"(\u007f\u009b)"));
     CHECK(has(scratch.read("w"), "decoder.output_projection.weight"));
   }
@@ -48,6 +96,71 @@ TEST_CASE("weights that do not fit are refused, and a refused save leaves the fi
   unnamed->add({{"", {2}}});
   CHECK_REFUSED("has no name", save_weights(scratch / "w", Weights<float>(unnamed)));
   CHECK(scratch.read("w") == saved);
+}
+
+TEST_CASE("a file of weights opens by itself as the same function, whatever its model") {
+  const Scratch scratch;
+  Draws draws{Key(1)};
+  for (int turn = 0; turn < 200; ++turn) {
+    const Transformer model(random_config(draws));
+    CAPTURE(turn, model.config().scheme);
+    Weights<float> weights = busy_weights<float>(model);
+    weights.set_updates(draws.below(20));
+    save_weights(scratch / "w", weights);
+    const Transformer again(load_config(scratch / "w"));
+    REQUIRE(again.config() == model.config());
+    const Batch batch = reversal_batch(8, 2, 5, Key(turn));
+    REQUIRE(held_out_loss(again, load_weights<float>(scratch / "w", again.layout()), batch) ==
+            held_out_loss(model, weights, batch));
+  }
+}
+
+TEST_CASE("a description that this release cannot follow is refused") {
+  const auto read = [](const std::string& text) { detail::description_in({{"deepnet_model", text}}, "f"); };
+  CHECK_REFUSED("does not know window", read(R"({"window": 2})"));
+  CHECK_REFUSED("does not know \"alibi\"", read(R"({"positions": "alibi"})"));
+  CHECK_REFUSED("1.5 is not a whole number", read(R"({"dim": 1.5})"));
+  CHECK_REFUSED("heads must be from 1", read(R"({"heads": 0})"));
+}
+
+TEST_CASE("too many tensors for one header are stored as stacks, and read back under their own names") {
+  const Scratch scratch;
+  const Transformer model(small_config("mhc", {12, 11}));
+  const Weights<float> weights = busy_weights<float>(model);
+  detail::TensorWriter file;
+  Metadata metadata;
+  detail::add_weights(file, metadata, weights);
+  file.most_header_bytes = 20'000;
+  file.write(scratch / "w", metadata, detail::TensorWriter::Checksum::append);
+  const std::string bytes = scratch.read("w");
+  CHECK(has(bytes, R"("encoder.layers.0:12.ffn.fc1.weight":{"dtype":"F32","shape":[12, 11, 6])"));
+  CHECK_FALSE(has(bytes, "layers.3."));
+  const Weights<float> loaded = load_weights<float>(scratch / "w", model.layout());
+  for (const TensorInfo& tensor : model.layout()->tensors())
+    REQUIRE(copy_of(loaded[tensor]) == copy_of(weights[tensor]));
+}
+
+TEST_CASE("an output is one writer's whole file, keeps its mode, and touches no other file") {
+  const Scratch scratch;
+  scratch.write("out", "old");
+  scratch.write("out.partial", "mine");
+  REQUIRE(chmod((scratch / "out").c_str(), 0640) == 0);
+  {
+    detail::AtomicFile first(scratch / "out");
+    detail::AtomicFile second(scratch / "out");
+    detail::AtomicFile abandoned(scratch / "out");
+    first.write(std::string(3 << 20, 'a'));
+    second.write(std::string(2 << 20, 'b'));
+    abandoned.write("c");
+    detail::remove_abandoned_temporaries(scratch / "");  // none is: their writers live
+    CHECK(scratch.read("out") == "old");
+    first.commit();
+    second.commit();
+  }
+  CHECK((scratch.read("out") == std::string(2 << 20, 'b')));
+  CHECK(scratch.read("out.partial") == "mine");
+  CHECK(detail::permissions_of(scratch / "out") == std::filesystem::perms{0640});
+  CHECK(std::distance(std::filesystem::directory_iterator(scratch / ""), {}) == 2);
 }
 
 }  // namespace deepnet::test

@@ -142,6 +142,8 @@ TEST_CASE("a user's own scheme goes through the laws as a built-in one does, and
 
   study.schemes = {own};
   study.model.alpha = 3;
+  CHECK_REFUSED("homemade has no option alpha", measure_depth_laws(study));
+  study.schemes.front().options = {"alpha"};
   CHECK(measure_depth_laws(study).laws.front().points.back().mean != result.laws.front().points.back().mean);
   study.schemes.front().predicted_slopes = {{"grad_lst", 0}};
   CHECK_REFUSED("that homemade predicts must be one of grad_last", measure_depth_laws(study));

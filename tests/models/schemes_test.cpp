@@ -44,8 +44,7 @@ std::string standard_error_of(const std::function<void()>& action) {
 }  // namespace
 
 TEST_CASE("a scheme is refused two tensors of one name, and warned once if it goes round f.add") {
-  ModelConfig config = small_config("deepnorm", {0, 2});
-  config.alpha = 2;
+  const ModelConfig config = small_config("deepnorm", {0, 2});
   CHECK_REFUSED("already a tensor called decoder.layers.0.self_attn_layer_norm.weight",
                 Transformer(config, make_scheme<PlainSum<2>>("mine", "", "", "")));
   const Transformer plain(config, make_scheme<PlainSum<0>>("mine", "", "", ""));
@@ -115,10 +114,10 @@ TEST_CASE("formulas that spell a scheme give its bits") {
        {.skip_scale = "decoder ? (3*M)^0.25 : 0.81*(N^4*M)^(1/16)",
         .init_gain = "decoder ? (12*M)^-0.25 : 0.87*(N^4*M)^(-1/16)"}},
       {"deepnorm-adam", {.skip_scale = "S/2", .norm_lr_scale = "1/L", .eps_scale = "2/S"}},
-      {"completep", {.placement = "pre", .branch_scale = "1/L", .eps_scale = "1/L"}},
-      {"prenorm-scaled", {.placement = "pre", .init_gain = "1/sqrt(S)"}},
+      {"completep", {.placement = NormPlacement::pre, .branch_scale = "1/L", .eps_scale = "1/L"}},
+      {"prenorm-scaled", {.placement = NormPlacement::pre, .init_gain = "1/sqrt(S)"}},
       {"postnorm", {}},
-      {"prenorm-rms", {"rms", "pre"}}};
+      {"prenorm-rms", {NormKind::rms, NormPlacement::pre}}};
   for (const auto& [name, formulas] : spellings) {
     ModelConfig config = small_config("custom");
     config.custom = formulas;

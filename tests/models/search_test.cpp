@@ -106,7 +106,7 @@ TEST_CASE("a banned word is never written") {
 TEST_CASE("cached decoding scores as the full model does, alone or in a batch") {
   for (const Scheme& scheme : schemes()) {
     for (const ModelConfig& config : small_configs(scheme.name)) {
-      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, config.positions);
+      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, name_of(config.positions));
       const Transformer model(config);
       const Weights<double> weights = busy_weights<double>(model);
       const Sentences sources = ragged_batch(model.config()).source;

@@ -24,14 +24,14 @@ inline ModelConfig with_llama_block(ModelConfig config) {
   config.dim = 8;
   config.heads = 4;
   config.kv_heads = 2;
-  config.activation = "swiglu";
-  config.positions = "rotary";
+  config.activation = Activation::swiglu;
+  config.positions = Positions::rotary;
   config.no_biases = true;
   return config;
 }
 inline ModelConfig with_gpt_block(ModelConfig config) {
-  config.activation = "gelu-tanh";
-  config.positions = "learned";
+  config.activation = Activation::gelu_tanh;
+  config.positions = Positions::learned;
   config.learned_positions = 24;
   return config;
 }

@@ -5,11 +5,12 @@ namespace deepnet::test {
 TEST_CASE("every scheme, architecture and block passes finite differences, and float agrees with double") {
   for (const Scheme& scheme : schemes()) {
     for (ModelConfig config : small_configs(scheme.name)) {
-      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, config.positions);
+      CAPTURE(scheme.name, config.encoder_layers, config.decoder_layers, name_of(config.positions));
       config.dropout = 0.2;
-      if (config.encoder_layers == 2) config.activation = "gelu";
+      if (config.encoder_layers == 2) config.activation = Activation::gelu;
       config.tie_embeddings = scheme.name.size() % 2 == 0;
-      if (scheme.name == "custom") config.custom = {"rms", "sandwich", "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
+      if (scheme.name == "custom")
+        config.custom = {NormKind::rms, NormPlacement::sandwich, "1 + l/L", "0.5", "1/sqrt(l)", "0.7"};
       const Transformer model(config);
       Weights<double> weights = busy_weights<double>(model);
       const std::vector<double> gradient = gradient_of(model, weights);
@@ -103,14 +104,15 @@ TEST_CASE("a bad model or batch is refused") {
   CHECK_REFUSED("does not divide", Transformer({.dim = 10, .heads = 3}));
   CHECK_REFUSED("cannot both be 0", Transformer({.encoder_layers = 0, .decoder_layers = 0}));
   CHECK_REFUSED("postnorm, prenorm, deepnorm", Transformer({.scheme = "nonorm"}));
-  CHECK_REFUSED("not deepnorm", Transformer({.scheme = "prenorm", .alpha = 2}));
-  CHECK_REFUSED("not deepnorm", Transformer({.beta = 2}, find_scheme("prenorm")));
+  CHECK_REFUSED("prenorm has no option alpha, which is for the scheme deepnorm",
+                Transformer({.scheme = "prenorm", .alpha = 2}));
+  CHECK_REFUSED("prenorm has no option beta", Transformer({.beta = 2}, find_scheme("prenorm")));
   CHECK_REFUSED("scheme custom", Transformer({.custom = {.skip_scale = "2"}}));
   CHECK_REFUSED("4 heads do not divide among 3 kv-heads", Transformer({.heads = 4, .kv_heads = 3}));
-  CHECK_REFUSED("dim 6 over 2 heads is odd", Transformer({.dim = 6, .positions = "rotary"}));
-  CHECK_REFUSED("sinusoidal, learned or rotary", Transformer({.positions = "alibi"}));
+  CHECK_REFUSED("dim 6 over 2 heads is odd", Transformer({.dim = 6, .positions = Positions::rotary}));
+
   CHECK_REFUSED("has 20 tokens, but the model has learned only 19 positions", {
-    const Transformer model({.positions = "learned", .learned_positions = 19});
+    const Transformer model({.positions = Positions::learned, .learned_positions = 19});
     gradient_of(model, Weights<float>(model.layout()));
   });
   const Transformer labeller(small_config("deepnorm", {1, 0}));

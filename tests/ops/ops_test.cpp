@@ -380,4 +380,26 @@ TEST_CASE("a wrong shape is named with its op") {
   CHECK_REFUSED("dropout rate", dropout(a, {1.0}));
 }
 
+TEST_CASE("a padding row gets no gradient from a lookup") {
+  Tape<double> tape;
+  const Var<double> table = tape.variable({3, 1}, {1, 2, 3});
+  const std::array<Token, 3> ids{1, 2, 2};
+  tape.backward(sum(lookup(table, ids, 1, 1)));
+  CHECK(copy_of(table.grad()) == std::vector<double>{0, 0, 2});
+}
+
+TEST_CASE("pow, abs, max, gather and detach have the gradients that are worked out by hand") {
+  Tape<double> tape;
+  const Var<double> x = tape.variable({3}, {1, 2, 4});
+  const Var<double> p = tape.variable({}, {1.5});
+  tape.backward(sum(pow(x, p)));
+  CHECK(near(p.grad()[0], 13.0509, 1e-4));
+  CHECK(distance(x.grad(), std::vector{1.5, 1.5 * std::sqrt(2.0), 3.0}) < 1e-12);
+
+  const Var<double> y = tape.variable({2, 2}, {-3, 3, 0, -1});
+  const std::array<Index, 2> twice{2, 2};
+  tape.backward(sum(max(abs(y), 1)) + sum(gather(y, twice, {2})) + sum(detach(y)));
+  CHECK(copy_of(y.grad()) == std::vector<double>{-0.5, 0.5, 2, -1});
+}
+
 }  // namespace deepnet::test

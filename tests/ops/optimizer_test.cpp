@@ -189,4 +189,24 @@ TEST_CASE("Muon's step is the same for a gradient of any size, and none for a gr
   CHECK(step_for(0) == std::vector<float>(21));
 }
 
+TEST_CASE("Muon takes the matrices by their roles, also in a model that numbers no sublayers") {
+  const auto moved = [](OptimizerConfig::Kind kind, Role role, Index sublayer) {
+    const auto layout = std::make_shared<Layout>();
+    const Parameter w =
+        layout->add({{.name = "w", .shape = {4, 3}, .deviation = 1, .sublayer = sublayer, .role = role}});
+    Weights<double> weights(layout);
+    weights.initialise(Key(1));
+    Gradients<double> gradients(layout);
+    gradients.sum_over(1, [&](Index /*shard*/, Tape<double>& tape, GradientSink<double>& sink) {
+      tape.backward(sum(exp(weights.on(tape, w, &sink))));
+    });
+    REQUIRE(Optimizer<double>(layout, {.kind = kind}).update(weights, gradients, 1, 0.1));
+    return copy_of(weights[layout->tensors()[0]]);
+  };
+  using enum OptimizerConfig::Kind;
+  CHECK(moved(muon, Role::ffn_in, -1) == moved(muon, Role::ffn_in, 0));
+  CHECK(moved(muon, Role::ffn_in, -1) != moved(adam, Role::ffn_in, -1));
+  CHECK(moved(muon, Role::embedding, -1) == moved(adam, Role::embedding, -1));
+}
+
 }  // namespace deepnet::test

@@ -98,3 +98,43 @@ def test_random_calls_never_crash():
                 assert 2**62 in a.shape or a.grad.shape == a.value.shape == a.shape  # NumPy has its limits
                 done += 1
     assert done > 1000
+
+
+def test_it_behaves_as_numpy_does():
+    tape = deepnet.Tape()
+    x, p = tape.variable([1, 2, 4]), tape.variable(1.5)
+    (x**p).sum().backward()
+    assert p.grad == pytest.approx(13.0509, abs=1e-4)
+    assert np.asarray(np.array([[1.0, 2, 3], [4, 5, 6]]) @ tape.variable([1, 0, 2])).tolist() == [7, 16]
+    assert (x @ x).shape == () and (x @ x).item() == 21
+    assert not tape.variable(0.0) and p > 1 and (x >= 2).tolist() == [False, True, True]
+    assert [part.item() for part in x] == [1, 2, 4] and len({x, x, p}) == 2
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(x)
+    for loses_the_gradient in (lambda: x * [p, p, p], lambda: np.dot(x, x), lambda: np.stack([x, x])):
+        with pytest.raises(TypeError):
+            loses_the_gradient()
+
+    values = np.arange(24.0).reshape(2, 3, 4) % 7
+    y = tape.variable(values)
+    for act in (
+        lambda a: a[1, -1],
+        lambda a: a[..., ::-2, None],
+        lambda a: a[a > 3],
+        lambda a: a[[0, 0], :, [1, 3]].T,
+        lambda a: abs(a - 3).max(-1),
+        lambda a: a.min((0, -1), keepdims=True),
+        lambda a: a.reshape(-1, 2) @ [1, 2],
+        lambda a: a.sum(-2, keepdims=False),
+    ):
+        np.testing.assert_array_equal(act(y).value, act(values), strict=True)
+
+
+def test_cross_entropy_and_detach():
+    logits = deepnet.Tape().variable(np.log([[1, 3], [1, 1]]))
+    loss = logits.cross_entropy([1, 0])
+    (loss + logits.detach().sum()).backward()
+    assert loss.item() == pytest.approx(-np.log([0.75, 0.5]).mean())
+    np.testing.assert_allclose(logits.grad, [[0.125, -0.125], [-0.25, 0.25]])
+    with pytest.raises(deepnet.UsageError, match="the classes are 0 to 1"):
+        logits.cross_entropy([0, 2])

@@ -30,7 +30,7 @@ def test_the_generated_files_and_the_stub_are_current():
     for kind in (deepnet.Tensor, deepnet.Tape, deepnet.Sublayer):
         body = stub.split(f"class {kind.__name__}:")[1].split("\n\n")[0]
         public = {name for name in vars(kind) if not name.startswith("_")}
-        assert set(re.findall(r"^    (?:def )?([a-z]\w*)[(:]", body, re.MULTILINE)) == public
+        assert set(re.findall(r"^    (?:def )?([a-zT]\w*)[(:]", body, re.MULTILINE)) == public
     assert (Path(deepnet.__file__).parent / "py.typed").exists()
 
 

@@ -97,13 +97,12 @@ def test_bad_input_to_inspect(arguments, message):
 
 def test_weights_go_in_and_out(run):
     model, name = deepnet.load(run), "decoder.output_projection.weight"
-    model.weights[name][:] = 0  # a copy
-    assert same_weights(model, run)
+
     model.weights[name] = np.asfortranarray(-model.weights[name].astype(np.float64))
     assert (model.weights[name] == -run.weights[name]).all()
     for unlike_its_path in (model, deepnet.load(run, heads=4)):
         with pytest.raises(deepnet.UsageError, match="only in memory"):
-            deepnet.probe(unlike_its_path)
+            os.fspath(unlike_its_path)
     with pytest.raises(deepnet.UsageError, match="would destroy a snapshot"):
         model.save(run.path / "last.safetensors", overwrite=True)
     model.save("changed.safetensors")

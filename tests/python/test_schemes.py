@@ -1,12 +1,22 @@
 """Residual schemes that are Python functions."""
 
+import gc
+import itertools
+import math
+import random
 import threading
+import weakref
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import deepnet
-from conftest import SMALL, program, same_weights
+from conftest import FIXTURES, SMALL, program, same_weights
 
 
 def prenorm(x, f):
@@ -115,7 +125,7 @@ def test_a_stored_run_asks_for_its_function():
     assert program("report", run).returncode == 0
 
 
-def test_a_function_that_is_defined_again_replaces_the_old_one_for_new_models():
+def test_a_model_keeps_its_function():
     first = deepnet.load(scheme=lambda x, f: x + f(x), **SMALL)
     before = first.inspect([5, 2], [5, 2]).loss
     assert deepnet.load(scheme=lambda x, f: x + 0.1 * f(x), **SMALL).inspect([5, 2], [5, 2]).loss != before
@@ -201,3 +211,128 @@ def test_a_function_cannot_enter_the_model_that_runs_it():
     models.append(deepnet.load(scheme=enters, **SMALL))
     with pytest.raises(deepnet.Error, match="another call is using this model"):
         models[0].inspect([5, 2], [5, 2])
+
+
+def make(a):
+    return lambda x, f: f.norm(a * x + f(x))
+
+
+def test_a_function_belongs_to_its_call():
+    run = deepnet.train(scheme=make(1), max_update=2, **SMALL)
+    before = deepnet.probe(run).loss
+    losses = [deepnet.probe(scheme=make(a), **SMALL).loss for a in (1, 2, 4, 8)]
+    assert deepnet.probe(run).loss == before
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda a: deepnet.probe(scheme=make(a), **SMALL).loss, (1, 2, 4, 8))) == losses
+    assert len(set(losses)) == 4
+    with pytest.raises(deepnet.UsageError, match="is a Python function"):
+        deepnet.load(run.path)
+
+    grid = {"depths": 1, "lrs": 1e-3, "max_update": 2, "dim": 16, "save_dir": "grid"}
+    cells = deepnet.sweep(schemes=[make(1), make(8)], **grid).cells
+    assert cells.scheme.tolist() == ["py-lambda", "py-lambda-2"] and cells.valid_loss.nunique() == 2
+    with pytest.raises(deepnet.Error, match="fingerprints"):
+        deepnet.sweep(schemes=[make(8), make(1)], resume=True, **grid)
+    assert len(deepnet.sweep(schemes="keel", resume=True, **grid).cells) == 3
+
+
+def test_a_function_is_let_go_with_its_model():
+    function = make(2)
+    alive = weakref.ref(function)
+    deepnet.probe(deepnet.load(scheme=function, **SMALL))
+    del function
+    gc.collect()
+    assert alive() is None
+
+
+def with_gain(x, f):
+    f.init_gain = 0.5
+    return f.norm(x + min(1, f.updates / 100) * f(x))
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        lambda x, f: f.norm(1.0001 * x + min(1, f.updates / 100) * f(x)),
+        lambda x, f: f.norm(x + min(1, f.updates / 101) * f(x)),
+        lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x.tanh())),
+        lambda x, f: f.norm(x + (f.layer + 1) * min(1, f.updates / 100) * f(x)),
+        lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x), "rms"),
+        lambda x, f: with_gain(x, f),
+    ],
+)
+def test_an_edited_function_is_refused(edited):
+    deepnet.train(scheme=lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x)), max_update=1, save_dir="r", **SMALL)
+    for call in (partial(deepnet.load, "r"), partial(deepnet.train, resume=True, save_dir="r")):
+        with pytest.raises(deepnet.Error, match="fingerprints"):
+            call(scheme=edited)
+    deepnet.load("r", scheme=lambda x, f: f.norm(f(x) * min(f.updates / 100, 1) + x))
+
+
+def test_stored_runs_open_with_their_functions():
+    assert deepnet.probe(FIXTURES / "v3/function.safetensors", scheme=branchnorm).loss == pytest.approx(2.250759)
+    # Format 2 stored a function's name, and no fingerprint.
+    run = FIXTURES / "v2/run/best.safetensors"
+    old = run.read_bytes()[:-4].replace(b"deepnorm", b"py-mine1")
+    Path("old.safetensors").write_bytes(old + zlib.crc32(old).to_bytes(4, "little"))
+
+    def mine1(x, f):
+        return f.norm((0.81 if f.stack == "encoder" else 3**0.25) * x + f(x))
+
+    ours = deepnet.load("old.safetensors", scheme=mine1).inspect("a", "b")
+    assert ours.loss == pytest.approx(deepnet.load(run).inspect("a", "b").loss)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, f: x + (random.random() > 0.3) / 0.7 * f(f.norm(x)), "another answer"),
+        (lambda x, f: x + f(x) * np.random.rand(*x.shape), "another answer"),
+        (lambda x, f: x - x.mean(0) + f(x), "mixes the rows"),
+        (lambda x, f: x + f(x) + f.parameter("gate") * x[1:].concatenate(x[:1], 0), "mixes the rows"),
+        (lambda x, f: x + f(x) + min(1, f.updates / 50) * x[::-1], "mixes the rows"),
+        (lambda x, f: x + f(x) / np.abs(x.value).max(), "mixes the rows"),
+    ],
+)
+def test_a_function_that_would_give_wrong_results_is_refused(function, message):
+    with pytest.raises(deepnet.UsageError, match=message):
+        deepnet.load(scheme=function, encoder_layers=0, decoder_layers=1)
+
+
+def test_a_change_that_shows_only_in_training_is_refused_when_it_is_recomputed():
+    calls = itertools.count(1)
+    with pytest.raises(deepnet.Error, match="another result"):
+        deepnet.probe(scheme=lambda x, f: x + f(x) * (next(calls) if len(x) > 50 else 1), recompute=1, **SMALL)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, f: x + math.exp(f.parameter("p")) * f(x),
+        lambda x, f: x + f(x) * [f.parameter("p")],
+        lambda x, f: x + f(x) * np.array([f.parameter("p")]),
+    ],
+)
+def test_no_tensor_becomes_a_constant_unasked(function):
+    with pytest.raises(TypeError, match="gradient"):
+        deepnet.load(scheme=function, **SMALL)
+
+
+def test_the_order_of_a_sum_changes_no_figure():
+    first, *others = (
+        deepnet.probe(scheme=scheme, dropout=0.1, **SMALL).layers[["branch_ratio", "grad_norm"]]
+        for scheme in (
+            lambda x, f: f.layer_input + x + f(x),
+            lambda x, f: x + f(x) + f.layer_input,
+            lambda x, f: x + (f(x) + f.layer_input),
+            lambda x, f: 2 * (x / 2 + f(x) / 2) + f.layer_input,
+        )
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(first, other, rtol=1e-4)
+
+
+def test_the_advice_is_a_call_that_runs():
+    command = deepnet.train(scheme=prenorm, max_update=3, **SMALL).summary["diagnosis"]["command"]
+    assert command.startswith("deepnet.train(scheme=prenorm, ")
+    assert eval(command).summary["status"] == "trained"

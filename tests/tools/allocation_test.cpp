@@ -27,8 +27,9 @@ TEST_CASE("a steady step allocates nothing, logging and all") {
     deepnet::with_threads(1, [&] {
       deepnet::tools::Setup setup(config);
       deepnet::tools::Cluster alone;
-      run_training(setup, alone, std::atomic<bool>{false},
-                   [&](const auto& record) { counts[record.step] = allocations; });
+      run_training(setup, alone, std::atomic<bool>{false}, [&](const auto& record) {
+        counts[record.step] = allocations + deepnet::detail::Pages::requests();
+      });
     });
     CHECK(counts[1] > 0);
     CHECK(counts[29] == counts[15]);  // the last update also validates

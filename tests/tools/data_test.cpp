@@ -5,6 +5,7 @@
 #include "tests/scratch.hpp"
 #include "tools/data/corpus.hpp"
 #include "tools/data/toy_tasks.hpp"
+#include "tools/evaluate/long_source.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::test {
@@ -126,7 +127,7 @@ TEST_CASE("every letter gets a piece, within SentencePiece's own markers and how
   const Scratch scratch;
   CHECK(first_epoch(*load(from_files(scratch, "the <unk> sat\n\u200b\n", "<s>a</s>\nx\n"))) ==
         Pairs{{"the <unk> sat", "<s>a</s>"}});
-  const Vocabulary vocabulary = Vocabulary::learn({{"the", 100'000'000}, {"ø", 1}}, 20, true);
+  const Vocabulary vocabulary = Vocabulary::learn({{"the", 100'000'000}, {"ø", 1}}, {.size = 20});
   std::vector<Token> tokens;
   vocabulary.encode("ø", tokens);
   CHECK(vocabulary.decode(tokens) == "ø");
@@ -157,6 +158,7 @@ TEST_CASE("batches by tokens hold similar lengths, and an epoch holds every pair
   }
   DataConfig config;
   config.text.train_tsv = {scratch.write("tsv", text)};
+  config.text.valid_tsv = config.text.train_tsv;
   config.max_tokens = 50;
   const auto data = load(config);
   CHECK(first_epoch(*data) == expected);
@@ -178,7 +180,7 @@ TEST_CASE("directions are tagged, and drawn by temperature") {
   config.text.sampling_temperature = 100;
   const auto data = load(config);
   CHECK(first_epoch(*data) == Pairs{{"a", "b"}, {"a", "b"}, {"a", "c"}, {"a", "c"}});
-  CHECK(data->validation[1].pairs.source[0].front() == data->vocabulary.tag("fr"));
+  CHECK(data->validation[1].pairs.source[0].front() == data->vocabulary.tag("fr").at(0));
   CHECK_REFUSED("it knows de, fr", data->vocabulary.tag("cs"));
 }
 
@@ -194,12 +196,141 @@ TEST_CASE("a user's SentencePiece model is used, whatever its ids and even if it
     REQUIRE(sentencepiece::SentencePieceTrainer::Train(options).ok());
     config.text.sentencepiece_model = scratch / "own.model";
     const auto data = load(config);
+    CHECK(has(data->vocabulary.stored(), scratch / "src"));
+    CHECK_FALSE(has(data->vocabulary.to_share(), scratch / ""));
+    CHECK(Vocabulary::of_pieces(data->vocabulary.to_share(), "").size() == data->vocabulary.size());
     CHECK(data->vocabulary.splits_at_spaces() == (split == "true"));
     CHECK(first_epoch(*data) == Pairs{{"the red cat", "the red hat"}, {"the red dog", "the red log"}});
     CHECK(data->vocabulary.decode(
               std::vector<Token>{kFirstWord + 'a', kFirstWord + '\n', kFirstWord + 'b'}) == "a b");
     CHECK(
         (data->vocabulary.control_bytes().size() == 33 && data->vocabulary.control_bytes()[0] == kFirstWord));
+  }
+}
+
+TEST_CASE("a language model trains on, or is scored on, every token of any text") {
+  const Scratch scratch;
+  Draws draws{Key(3)};
+  for (int turn = 0; turn < 12; ++turn) {
+    std::vector<std::string> lines(1 + draws.below(30));
+    for (std::string& line : lines) {
+      for (Index words = 1 + draws.below(draws.below(2) == 0 ? 5 : 400); words > 0; --words)
+        line += fmt::format("w{}{}", draws.below(50), turn % 4 == 0 ? "猫" : " ");
+    }
+    DataConfig config;
+    config.text.train_text = {scratch.write("text", join(lines, "\n\n"))};
+    if (turn % 2 == 0) config.text.valid_text = config.text.train_text;
+    config.max_positions = 3 + draws.below(300);
+    const auto data = load(config);
+    CAPTURE(turn, config.max_positions);
+
+    std::vector<Token> all;
+    for (const std::string& line : lines) {
+      data->vocabulary.encode(line, all);
+      all.push_back(kEos);
+    }
+    Batch epoch;
+    for (DataPosition position; position.epoch == 0;) data->next(position, epoch);
+    for (Index i = 0; i < epoch.size(); ++i) REQUIRE(length(epoch.target[i]) <= config.max_positions);
+    std::vector<Token> seen = copy_of(epoch.target.tokens());
+    const std::vector<Token> scored = copy_of(data->validation[0].pairs.target.tokens());
+    if (turn % 2 == 0) CHECK(scored == all);
+    if (turn % 2 == 1 && data->held_out) seen.insert(seen.end(), scored.begin(), scored.end());
+    std::ranges::sort(seen);
+    std::ranges::sort(all);
+    CHECK(seen == all);
+  }
+}
+
+TEST_CASE("with no validation files, sources are held out with all their copies") {
+  const Scratch scratch;
+  std::string sources;
+  std::string targets;
+  for (int i = 0; i < 300; ++i) {
+    sources += fmt::format("source {}\n", i % 150);
+    targets += fmt::format("target {}\n", i);
+  }
+  const auto data = load(from_files(scratch, sources, targets));
+  const std::vector<std::string>& held = data->validation[0].sources;
+  const Pairs trained = first_epoch(*data);
+  CHECK(data->held_out);
+  CHECK(held.size() == 30);
+  CHECK(trained.size() == 270);
+  for (const auto& pair : trained) REQUIRE(std::ranges::count(held, pair.first) == 0);
+  CHECK_FALSE(load(from_files(scratch, "a\nb\n", "c\nd\n"))->held_out);
+}
+
+TEST_CASE("JSON Lines is read as text or as pairs") {
+  const Scratch scratch;
+  const auto text = [&](const std::string& lines, const std::string& columns = "") {
+    DataConfig config;
+    config.text.train_text = {scratch.write("f", lines)};
+    config.text.columns = columns;
+    return first_epoch(*load(config));
+  };
+  CHECK(text("\n{\"id\": \"7\", \"text\": \"The caf\\u00e9\\nis open.\"}\r\n{\"text\": null}\n") ==
+        Pairs{{"", "The café is open."}});
+  CHECK(text(R"({"title": "a", "body": "b"})", "body") == Pairs{{"", "b"}});
+  CHECK(text("{not JSON}") == Pairs{{"", "{not JSON}"}});
+  CHECK_REFUSED(R"(["body","title"]; name the one)", text(R"({"title": "a", "body": "b"})"));
+  CHECK_REFUSED("line 2 is not valid JSON", text("{\"text\": \"a\"}\n{\"text\": \"b"));
+  CHECK_REFUSED("line 2: text is 3, and not text", text("{\"text\": \"a\"}\n{\"text\": 3}"));
+  CHECK_REFUSED("one JSON value", text("[\n{\"text\": \"a\"}\n]"));
+
+  const auto pairs = [&](const std::string& lines, const std::string& columns) {
+    DataConfig config;
+    config.text.train_tsv = {scratch.write("f", lines)};
+    config.text.columns = columns;
+    return first_epoch(*load(config));
+  };
+  const Pairs apples{{"Ich mag Äpfel.", "I like apples."}};
+  const std::string flat = R"({"en": "I like apples.", "de": "Ich mag Äpfel."})";
+  CHECK(pairs(flat, "de,en") == apples);
+  CHECK(pairs(R"({"id": 1, "translation": )" + flat + "}", "de,en") == apples);
+  CHECK(pairs(R"({"src": "Ich mag Äpfel.", "tgt": "I like apples."})", "") == apples);
+  CHECK_REFUSED("name the source's and the target's with --columns", pairs(flat, ""));
+  CHECK_REFUSED("no field of text called 'fr'", pairs(flat, "de,fr"));
+
+  CHECK(pairs("DE\tEN\nIch mag Äpfel.\tI like apples.\n", "de,en") == apples);  // and a header, in any case
+}
+
+TEST_CASE("a table that may be misread, and a file of another format, are refused with what to give") {
+  const Scratch scratch;
+  const auto read = [&](const std::string& bytes) {
+    DataConfig config;
+    config.text.train_tsv = {scratch.write("f", bytes)};
+    config.text.columns = "1,2";
+    return first_epoch(*load(config));
+  };
+  CHECK_REFUSED("add --unquote", read("\"Ein\tHund\"\tA dog\tCC\n"));
+  CHECK_REFUSED("line 2: a field in quotes", read("a\tb\tCC\nEin Hund\t\"A\ndog\"\tCC\n"));
+  CHECK(read("a\tb\tCC\n\"Ja\tYes\"\tCC\n") == Pairs{{"a", "b"}, {"\"Ja", "Yes\""}});
+  CHECK_REFUSED("such as TMX", read("<?xml version=\"1.0\"?>\n<tmx>\n"));
+  CHECK_REFUSED("Parquet", read("PAR1\x15\x04"));
+  CHECK_REFUSED("tar archive", read("corpus" + std::string(251, '\0') + "ustar" + std::string(250, '\0')));
+}
+
+TEST_CASE("a long source is cut into sentences and between words, and loses no token") {
+  using Texts = std::vector<std::string_view>;
+  CHECK(sentences_of("Dr. Ott kam am 3. Mai. „Gut!“ Es kostet 2.50 Euro . ja") ==
+        Texts{"Dr. Ott kam am 3. Mai.", " „Gut!“", " Es kostet 2.50 Euro .", " ja"});
+  CHECK(sentences_of("猫来了。「好！」狗") == Texts{"猫来了。", "「好！」", "狗"});
+
+  const Vocabulary vocabulary =
+      Vocabulary::learn({{"one", 9}, {"three.", 9}, {"seventeen", 1}}, {.size = 24});
+  Draws draws{Key(4)};
+  for (int turn = 0; turn < 50; ++turn) {
+    std::vector<std::string> words(1 + draws.below(60));
+    for (std::string& word : words) word = std::array{"one", "one", "three.", "seventeen"}.at(draws.below(4));
+    std::vector<Token> whole;
+    vocabulary.encode(join(words, " "), whole);
+    const PieceLengths lengths{1 + draws.below(20), 20 + draws.below(20)};
+    std::vector<Token> joined;
+    for (const std::vector<Token>& piece : pieces_of(join(words, " "), vocabulary, lengths)) {
+      REQUIRE(length(piece) <= lengths.most);
+      joined.insert(joined.end(), piece.begin(), piece.end());
+    }
+    REQUIRE(joined == whole);
   }
 }
 

@@ -128,7 +128,7 @@ TEST_CASE("a bad config names its line and its cause") {
   CHECK_REFUSED("batch-size must be from 0", from_toml("batch-size = -1"));
   CHECK_REFUSED("my.toml, line 1", from_toml("lr = = 1"));
   CHECK_REFUSED("top level", from_toml("[model]\ndim = 3"));
-  CHECK_REFUSED("format version 3", from_toml("format-version = 3"));
+  CHECK_REFUSED("format version 4", from_toml("format-version = 4"));
   CHECK_REFUSED("nests deeper", from_toml("a = " + std::string(10'000, '[')));
   std::string dotted = "a";
   while (dotted.size() < 100'000) dotted += ".a";

@@ -42,7 +42,7 @@ TEST_CASE("columns are chosen by number, or by the names in a header") {
 TEST_CASE("a row that is no pair is shown, with the flag that would read it") {
   CHECK_REFUSED("--columns 1,2; the row is: 0⇥Go.⇥Geh.; the first row is: ⇥en⇥de",
                 rows_of("a", "\ten\tde\n0\tGo.\tGeh.\n"));
-  CHECK_REFUSED(R"(the row is: {"de": "Geh."}; for JSON Lines)", rows_of("a", R"({"de": "Geh."})"));
+  CHECK_REFUSED(R"(has the fields of text ["de"]; name the source's)", rows_of("a", R"({"de": "Geh."})"));
   CHECK_REFUSED("--separator semicolon", rows_of("a.csv", "Go.;Geh.\n"));
   CHECK_REFUSED("--separator semicolon", rows_of("a.csv", "\"Go.\";\"Geh.\"\n"));
   CHECK_REFUSED("--separator comma", rows_of("a.txt", "Go.,Geh.\n"));

@@ -140,7 +140,7 @@ TEST_CASE("stored runs of format 1 still open, translate and resume") {
   const Transformer model(text.config.model);
   const Weights<float> weights = weights_in<float>(text.file, model);
   for (const auto& [language, expected] : {std::pair("de", "rote Katze"), {"fr", "chat rouge"}}) {
-    const Translator translator({text.config, text.vocabulary, model, weights}, language);
+    Translator translator({text.config, text.vocabulary, model, weights}, language);
     CHECK(translator.translate(std::vector<std::string>{"red cat"}, {})[0].outputs[0].text == expected);
   }
 

@@ -106,7 +106,7 @@ void refuse_extras(const CLI::App& app, const char* what, const std::vector<std:
 
 int run_command(Command& command, const CLI::App& parsed, const Flags& flags, Program& program) {
   const Command::About about = command.about();
-  const Settings settings = command.settings();
+  const Settings settings = command.flags();
   const std::vector<std::string> extras = parsed.remaining();
   if (!extras.empty() && !extras.front().starts_with('-'))
     fail<UsageError>("{} does not expect the argument '{}'{}", about.name, extras.front(),
@@ -137,7 +137,7 @@ int run(int argc, char** argv) {
     const Command::About about = command->about();
     CLI::App* sub = app.add_subcommand(names.emplace_back(about.name), about.summary);
     sub->footer(std::string("Example:\n  ") + about.example)->get_formatter()->column_width(36);
-    Settings settings = command->settings();
+    Settings settings = command->flags();
     settings.push_back(no_mpi);
     for (const Setting& setting : settings) declare(*sub, setting, flags);
     if (!words.empty() && words.front() == about.name) check_values(settings, words);

@@ -46,7 +46,9 @@ class AuditCommand final : public Command {
 
   Outcome run(const Flags& flags, Caller& /*caller*/) override {
     std::optional<TensorReader> file;
-    if (!weights_.empty()) config_.model = model_in(file.emplace(Path(weights_)));
+    config_.weights = weights_;
+    config_.take_objects(flags);
+    if (config_.has_weights()) config_.model = model_in(file.emplace(open_weights(config_)));
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
     flags.apply(settings());
     if (!file) config_.model.vocab_size = vocab_size_;
@@ -54,7 +56,7 @@ class AuditCommand final : public Command {
       warn("seed has no effect: it draws fresh weights, and --weights gives others");
     if (vocab_size_ != config_.model.vocab_size)
       flags.refuse({"vocab-size"}, "the weights have another number of token ids");
-    const Transformer model(config_.model);
+    const Transformer model = config_.transformer();
 
     AuditReport report;
     with_threads(0, [&] { report = run_audit(model, file, config_.key("weights")); });

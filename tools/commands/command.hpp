@@ -52,6 +52,8 @@ class Command {
   virtual ~Command() = default;
   virtual About about() const = 0;
   virtual Settings settings() = 0;
+  /// Those of them that a caller can give.
+  Settings flags() { return typed_only(settings()); }
   /// Fills in the settings, and runs. Under --json, the outcome's text is its JSON.
   Outcome call(const Flags& flags, Caller& caller);
 

@@ -1,5 +1,6 @@
 #include "tools/commands/exhibit.hpp"
 #include "tools/commands/table.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/text.hpp"
 
@@ -34,7 +35,7 @@ std::string results_text(const std::vector<Cell>& cells, const std::vector<Summa
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const MetricValues valid = summaries[i].final_metrics();
     const Diagnosis& diagnosis = summaries[i].diagnosis.value();
-    table.add({cells[i].name, kVerdicts[diagnosis.verdict], fmt::format("{:.3f}", valid.loss),
+    table.add({cells[i].name, verdict_text(summaries[i]), fmt::format("{:.3f}", valid.loss),
                fmt::format("{:.2f}", valid.exact_match)});
     if (diagnosis.verdict != Verdict::trained)
       failures += fmt::format("\nWhat {}'s own logs show:\n{}", cells[i].name,

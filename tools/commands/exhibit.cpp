@@ -53,14 +53,14 @@ class ExhibitCommand final : public Command {
                      exhibit.cells().size(), config_.depth, config_.updates));
     const std::optional<Summaries> summaries = train_until_interrupted(exhibit, caller);
     if (!summaries) {
-      note("interrupted; the runs so far are in " + exhibit.folder().string());
+      note("interrupted; the runs so far are in " + one_line(exhibit.folder().string()));
       return {.kind = Outcome::Kind::interrupted};
     }
     const ExhibitResult result = finish_with_progress(exhibit, *summaries, caller);
     return {to_json(result),
             fmt::format("\n{}\n{}\nOpen {} in a browser to see it all drawn.\n",
                         runs_text_(exhibit.cells(), result.runs), predictions_text(result.laws),
-                        result.page.string()),
+                        one_line(result.page.string())),
             Outcome::faulted_unless(result.laws.hold())};
   }
 

@@ -11,6 +11,13 @@ namespace {
 enum class Format { torchscale, transformers };
 const Names<Format> kFormats{"torchscale", "transformers"};
 
+bool is_directly_in(const Path& file, const Path& folder) {
+  const auto resolved = [](const Path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  return resolved(file) == resolved(folder / file.filename());
+}
+
 class ExportCommand final : public Command {
   About about() const override {
     return {"export",
@@ -30,27 +37,33 @@ class ExportCommand final : public Command {
             json_switch()};
   }
 
-  Outcome run(const Flags& /*flags*/, Caller& /*caller*/) override {
+  Outcome run(const Flags& flags, Caller& /*caller*/) override {
     require<UsageError>(!file_.empty(), "export needs a RUN and a FILE");
     const Path from = find_snapshot(run_, snapshot_);
     const Snapshot snapshot(from);
-    Outputs outputs = Outputs::with_flag(overwrite_);
+    const std::string vocabulary = snapshot.vocabulary.to_share();
+    const bool vocabulary_is_inside =
+        format_ == Format::transformers && !vocabulary_.empty() && is_directly_in(vocabulary_, file_);
+    Outputs outputs = Outputs::with_flag(flags.said("overwrite"));
     for (const Path& input : {Path(run_), from}) outputs.reads(input);
     if (format_ == Format::torchscale) outputs.writes(file_, FileKind::exported_weights);
-    outputs.writes(vocabulary_, FileKind::vocabulary, snapshot.vocabulary.stored());
-    const Transformer model(snapshot.config.model);
+    if (!vocabulary_is_inside) outputs.writes(vocabulary_, FileKind::vocabulary, vocabulary);
+
+    const Transformer model = snapshot.config.transformer();
     const Weights<float> weights = weights_in<float>(snapshot.file, model);
     const StoredModel stored{snapshot.config, snapshot.vocabulary, model, weights};
     Json result{{"file", file_}, {"from", from.string()}};
-    std::string text = fmt::format("wrote {} from {}", file_, from.string());
+    std::string text = one_line(fmt::format("wrote {} from {}", file_, from.string()));
+
     if (format_ == Format::transformers) {
-      const std::string architecture = export_to_transformers(file_, stored, outputs);
+      const std::string architecture = export_to_transformers(
+          file_, stored, outputs, vocabulary_is_inside ? Path(vocabulary_).filename() : "");
       result["architecture"] = architecture;
       text += ", as a " + architecture;
     } else {
-      export_weights(file_, stored);
+      ModelFile::to_export(stored).write(file_);
     }
-    if (!vocabulary_.empty()) write_file(vocabulary_, snapshot.vocabulary.stored());
+    if (!vocabulary_.empty() && !vocabulary_is_inside) write_file(vocabulary_, vocabulary);
     return {result, text + "\n"};
   }
 

@@ -16,15 +16,32 @@ Batch first_pairs(const Batch& pairs, Index count) {
   return batch;
 }
 
-Batch random_tokens(const ModelConfig& model, Index sentences, Key key) {
+/// A language model reads them as they are, and any other is to reverse them.
+Batch random_tokens(const ModelConfig& model, Index sentences, bool verbatim, Key key) {
+  const Index count =
+      std::min<Index>(12, model.learned_positions / (verbatim || model.encoder_layers > 0 ? 1 : 2));
+  if (!verbatim) return reversal_batch(model.vocab_size, sentences, count, key);
   Draws draws(key);
   Batch batch{.source = {}, .target = {}, .verbatim = true};
-  std::vector<Token> tokens(std::min<Index>(12, model.learned_positions));
+  std::vector<Token> tokens(count);
   while (batch.size() < sentences) {
     for (Token& token : tokens) token = static_cast<Token>(draws.below(model.vocab_size));
     batch.add({}, tokens);
   }
   return batch;
+}
+
+/// For a toy task, and a snapshot of an earlier format, which holds no pairs.
+Batch pairs_from_data(const Snapshot& snapshot, Index count) {
+  const RunConfig& run = snapshot.config;
+  try {
+    const std::unique_ptr<Dataset> data = load_dataset(run.data, run.key("data"), &snapshot.vocabulary);
+    require(snapshot.data_fingerprint().value_or(data->fingerprint) == data->fingerprint,
+            "its corpus has changed");
+    return data->first_validation_pairs(count, std::numeric_limits<Index>::max());
+  } catch (const Error& error) {
+    fail("cannot get the run's own pairs, so give some with --batch: {}", error.what());
+  }
 }
 
 class ProbeCommand final : public Command {
@@ -58,30 +75,33 @@ class ProbeCommand final : public Command {
     if (!batch_.empty()) {
       request_.batch_name = "the batch " + Path(batch_).filename().string();
       Batch batch = read_batch(batch_, model);
-      require(!source_.pretrained || batch.verbatim || source_.pretrained->described().starts_with_our_bos,
+      require(!source_.origin || batch.verbatim || source_.origin->starts_with_our_bos,
               R"({} must be {{"tokens": [[ids]]}}, since this model does not start a sentence with id {})",
               batch_, kBos);
       return batch;
     }
-    if (source_.pretrained) {
-      warn("without --batch the tokens are random, so the loss, the lens and the skipped blocks say little");
-      request_.batch_name = "random tokens";
-      return random_tokens(model, batch_size_.value_or(8), Key(request_.engine.seed).fold("batch"));
+    const bool has_task =
+        flags.has("task") || flags.has("symbols") || flags.has("min-length") || flags.has("max-length");
+    if (source_.snapshot && source_.is_run()) {
+      const Snapshot& snapshot = *source_.snapshot;
+      if (const std::optional<OwnPairs> own = snapshot.own_pairs()) {
+        request_.batch_name = own->name;
+        return first_pairs(own->pairs, batch_size_.value_or(64));
+      }
+      request_.batch_name = snapshot.config.data.name();
+      if (!request_.batch_name.starts_with(kPathNotStored))
+        return pairs_from_data(snapshot, batch_size_.value_or(64));
     }
-    if (source_.snapshot) {
-      const RunConfig& run = source_.snapshot->config;
-      request_.batch_name = run.data.name();
-      return first_pairs(
-          load_dataset(run.data, run.key("data"), &source_.snapshot->vocabulary)->validation.front().pairs,
-          batch_size_.value_or(64));
-    }
-    if (!flags.has("task") && !flags.has("symbols") && !flags.has("min-length") && !flags.has("max-length")) {
-      request_.batch_name = "the reverse task";
-      return reversal_batch(model.vocab_size, batch_size_.value_or(8), 12,
-                            Key(request_.engine.seed).fold("batch"));
+    const bool knows_text = source_.origin || (source_.snapshot && source_.snapshot->config.data.text.used());
+    if (knows_text || !has_task) {
+      const Key key = Key(request_.engine.seed).fold("batch");
+      request_.batch_name = knows_text ? "random tokens" : "the reverse task";
+      request_.tokens_are_random = knows_text;
+      if (!has_task) return random_tokens(model, batch_size_.value_or(8), source_.origin.has_value(), key);
     }
     RunConfig config;
     config.model = model;
+    config.schemes = flags.schemes;
     config.engine = request_.engine;
     config.data.toy = toy_;
     config.data.batch_size = batch_size_.value_or(8);
@@ -96,8 +116,8 @@ class ProbeCommand final : public Command {
     return batch;
   }
 
-  void check_outputs() const {
-    Outputs outputs = Outputs::with_flag(overwrite_);
+  void check_outputs(const Flags& flags) const {
+    Outputs outputs = Outputs::with_flag(flags.said("overwrite"));
     outputs.reads(batch_);
     for (const Path& input : source_.inputs()) outputs.reads(input);
     outputs.writes(request_.gradients_file, FileKind::gradients);
@@ -108,21 +128,27 @@ class ProbeCommand final : public Command {
     require<UsageError>(!(csv_ && wants_json()), "csv and json exclude each other");
     require_within("batch-size", batch_size_.value_or(1), 1, 100'000);
     require_within("label-smoothing", request_.label_smoothing, 0.0, 1.0);
-    request_.skip_blocks = skip_blocks_.value_or(source_.is_run() ? 5 : 0);
-    require_within("skip-blocks", request_.skip_blocks, 0);
+    require_within("skip-blocks", skip_blocks_.value_or(0), 0);
     request_.engine.validate();
 
     Progress progress(caller);
     progress.stage("preparing the model");
     request_.on_stage = progress.on_stage();
     source_.open(flags);
+    if (!flags.has("dropout")) source_.config.dropout = 0;
     if (!batch_.empty()) flags.refuse({"batch-size"}, "--batch gives the pairs");
     if (!batch_.empty() || source_.is_run())
       flags.refuse({"task", "symbols", "min-length", "max-length"}, "the pairs come from --batch or the run");
-    check_outputs();
+    check_outputs(flags);
     request_.batch = choose_batch(flags);
-
-    const Transformer model(source_.config);
+    if (request_.tokens_are_random) {
+      require<UsageError>(
+          skip_blocks_.value_or(0) == 0,
+          "random tokens cannot show which layers this model needs; give real text as --batch");
+      warn("without --batch the tokens are random, so there is no lens and no layer is skipped");
+    }
+    request_.skip_blocks = skip_blocks_.value_or(source_.is_run() && !request_.tokens_are_random ? 5 : 0);
+    const Transformer model(source_.config, flags.schemes.find(source_.config.scheme));
     ProbeReport report;
     with_threads(static_cast<int>(request_.engine.threads),
                  [&] { report = run_probe(model, source_, request_); });

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "tools/data/parallel_text.hpp"
 #include "tools/evaluate/tokenizers.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 
@@ -68,8 +70,14 @@ void Progress::clear() {
 }
 
 void announce_data(const RunConfig& config, const Dataset& data) {
-  note(fmt::format("data: {}{}", data.description,
-                   data.held_out ? "" : "; no validation files, so a sample of these stands in"));
+  note("data: " + data.description);
+  if (!data.held_out) {
+    note("no validation files, and too little text to hold any out: the figures will be of training pairs");
+  } else if (config.data.text.used() && validation_files(config.data.text).empty()) {
+    Index held = 0;
+    for (const ValidationSet& set : data.validation) held += set.pairs.size();
+    note(fmt::format("no validation files, so {} more are held out to validate on", with_commas(held)));
+  }
   if (!data.first_pair.empty()) note("the first is: " + data.first_pair);
   if (data.unknown_share > 0)
     warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",

@@ -20,17 +20,17 @@ class ReportCommand final : public Command {
             json_switch()};
   }
 
-  Outcome run(const Flags& /*flags*/, Caller& caller) override {
+  Outcome run(const Flags& flags, Caller& caller) override {
     require<UsageError>(!inputs_.empty(), "report needs at least one RUN");
-    require<UsageError>(!output_.empty(), "output needs a file's name");
-    Outputs outputs = Outputs::with_flag(overwrite_);
+
+    Outputs outputs = Outputs::with_flag(flags.said("overwrite"));
     for (const std::string& input : inputs_) outputs.reads(input);
     outputs.writes(output_, FileKind::page);
     Progress progress(caller);
     progress.stage("reading the logs");
     write_page(gather_report({inputs_.begin(), inputs_.end()}, recorded_setup), title_, output_);
     progress.stage("");
-    return {{{"file", output_}}, "wrote " + output_ + "\n"};
+    return {{{"file", output_}}, "wrote " + one_line(output_) + "\n"};
   }
 
   std::vector<std::string> inputs_;

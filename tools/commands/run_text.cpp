@@ -37,9 +37,10 @@ std::string caveats_text(const ValidationFigures& figures) {
   return text;
 }
 
-std::string diagnosis_text(const Diagnosis& diagnosis) {
+std::string diagnosis_text(const Summary& summary) {
+  const Diagnosis& diagnosis = summary.diagnosis.value();
   const std::string verdict = diagnosis.verdict == Verdict::ignores_source ? "fluent, but ignoring its source"
-                                                                           : kVerdicts[diagnosis.verdict];
+                                                                           : verdict_text(summary);
   std::string text = fmt::format("diagnosis, from {} updates: {}", diagnosis.updates, verdict);
   if (diagnosis.first_bad_step) text += fmt::format("; first bad update {}", *diagnosis.first_bad_step);
   if (const std::optional<Place>& place = diagnosis.first_bad_layer)
@@ -57,7 +58,7 @@ std::string set_aside_text(const Summary& summary) {
   const std::optional<Index>& last = summary.last_snapshot_update;
   std::string text = fmt::format(
       "The final weights are unhealthy, so they were set aside. See them with: deepnet probe {}\n",
-      shell_quoted((folder / RunFolder::kDiverged).string()));
+      shell_quoted(SnapshotList(folder).path_of(RunFolder::kDiverged).string()));
   text += last ? fmt::format("last.safetensors still holds update {}.\n", *last)
                : "This run saved no healthy last.safetensors, so --resume starts it again.\n";
   return text;
@@ -81,8 +82,9 @@ std::string profile_text(std::vector<detail::OpTime> times) {
 std::string block_text(const ModelConfig& model) {
   const ModelConfig usual;
   std::vector<std::string> parts;
-  if (model.positions != usual.positions) parts.push_back(model.positions + " positions");
-  if (model.activation != usual.activation) parts.push_back(model.activation);
+  if (model.positions != usual.positions)
+    parts.push_back(fmt::format("{} positions", name_of(model.positions)));
+  if (model.activation != usual.activation) parts.emplace_back(name_of(model.activation));
   if (model.kv_dim() != model.dim) parts.push_back(fmt::format("kv-heads {}", model.kv_heads));
   if (model.no_biases) parts.emplace_back("no biases");
   return parts.empty() ? "" : fmt::format("block: {}\n", join(parts, ", "));
@@ -108,25 +110,29 @@ std::string model_text(const ModelDescription& model) {
   return text;
 }
 
+std::string verdict_text(const Summary& summary) {
+  return summary.partly_learned ? "partly learned" : kVerdicts[summary.diagnosis.value().verdict];
+}
+
 std::string summary_text(const Summary& summary) {
-  std::string text =
-      fmt::format("{} after {} updates in {:.1f} s; the run is in {}\n", kStatuses[summary.status],
-                  summary.updates, summary.seconds, summary.save_dir);
-  if (summary.status == Status::interrupted)
-    text += fmt::format("go on with: deepnet train --resume --save-dir {}\n", shell_quoted(summary.save_dir));
+  std::string text = fmt::format(
+      "{} after {} updates in {:.1f} s{}; the run is in {}\n", kStatuses[summary.status], summary.updates,
+      summary.seconds, summary.partly_learned ? ", but only in part" : "", one_line(summary.save_dir));
+  if (summary.status == Status::interrupted) text += "go on with: " + summary.resume_command + "\n";
   if (summary.stopped_early) text += "stopped early: validation had ceased to improve\n";
   if (const std::optional<ValidationFigures>& valid = summary.valid)
     text +=
         validation_text(valid->held_out ? "validation" : "on training data", *valid) + caveats_text(*valid);
   for (const auto& [kept, figures] : summary.valid_others) {
-    const std::string label = kept == Kept::best ? "best earlier snapshot" : "average snapshot";
+    const std::string label = (kept == Kept::best ? "best earlier snapshot" : "average snapshot") +
+                              std::string(figures.held_out ? "" : " on training data");
     text += validation_text(label + (summary.snapshot == kept ? ", which translate will use" : ""), figures);
   }
   for (const Sample& sample : std::span(summary.samples).first(std::min<Index>(3, length(summary.samples))))
-    text += fmt::format("  {:.200}\n  → {:.200}\n", sample.source, sample.output);
+    text += fmt::format("  {:.200}\n  → {:.200}\n", one_line(sample.source), sample.output);
   if (summary.weights_set_aside) text += set_aside_text(summary);
   if (!summary.profile.empty()) text += profile_text(summary.profile);
-  if (summary.diagnosis) text += diagnosis_text(*summary.diagnosis);
+  if (summary.diagnosis) text += diagnosis_text(summary);
   return text;
 }
 

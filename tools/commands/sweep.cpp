@@ -26,6 +26,7 @@ class SweepCommand final : public Command {
     for (const Setting& setting : sweep_.settings()) {
       if (flags.has(setting.name)) sweep_.override_variants(setting.name);
     }
+    base.take_objects(flags);
     base.engine.validate();
 
     SweepTable table;

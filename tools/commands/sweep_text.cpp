@@ -3,6 +3,7 @@
 
 #include "tools/commands/table.hpp"
 #include "tools/commands/terminal.hpp"
+#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -56,8 +57,9 @@ constexpr std::array kEdgeNotes{"", "  < The lowest rate tried: a lower one may 
 }  // namespace
 
 std::string sweep_text(const SweepTable& sweep) {
-  Table best("lrrrrrrrrr", {"scheme", "depth", "lr  ", "warm-up", "trained", "valid loss", "over seeds",
-                            "exact match", "BLEU", "seconds"});
+  Table best("lrrrrrrrrr",
+             {"scheme", "depth", "lr  ", "warm-up", "trained", sweep.held_out() ? "valid loss" : "train loss",
+              "over seeds", "exact match", "BLEU", "seconds"});
   Table limits("lrrl", {"scheme", "deepest", "highest rate there", "warm-up needed there"});
   std::set<std::string> seen;
   std::set<std::string> edge_notes;
@@ -73,11 +75,13 @@ std::string sweep_text(const SweepTable& sweep) {
     if (seen.insert(point.rival()).second) limits.add(limits_of(point.rival(), sweep.settings));
   }
   std::string text = "Each scheme at its own best setting, as a mean over the seeds:\n" + best.text("  ");
+  if (!sweep.held_out())
+    text += "No pairs were held out, so these figures are of training pairs, and favour memorising.\n";
   if (edge_notes.erase(""); !edge_notes.empty())
     text += "At the edge of the grid, which --resume with more --lrs widens:\n" + join(edge_notes, "");
   return text + fmt::format(
                     "\nWithin this grid, where every seed trained:\n{}\n{} of {} cells are in {}/sweep.csv\n",
-                    limits.text("  "), sweep.cells.size(), sweep.planned, sweep.save_dir);
+                    limits.text("  "), sweep.cells.size(), sweep.planned, one_line(sweep.save_dir));
 }
 
 }  // namespace deepnet::tools

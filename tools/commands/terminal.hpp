@@ -22,4 +22,7 @@ std::string predictions_text(const DepthLaws& result);
 
 std::string sweep_text(const SweepTable& sweep);
 
+/// For a heading: the verdict, unless "trained" would be taken for success. The run must have a diagnosis.
+std::string verdict_text(const Summary& summary);
+
 }  // namespace deepnet::tools

@@ -4,6 +4,7 @@
 #include "tools/commands/terminal.hpp"
 #include "tools/io/text.hpp"
 #include "tools/train/run.hpp"
+#include "tools/train/text_defaults.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -20,21 +21,40 @@ class TrainingProgress {
     if (++steps_ == 1) started_ = record.elapsed - record.seconds;
     if (steps_ == 1 || record.step == config_.max_update || record.validation != nullptr || progress_.due())
       show(record);
+    foretell(record);
     if (record.validation == nullptr) return;
     const Metric metric = config_.valid_metric;
     const MetricValues values = record.validation->mean();
     const std::string score = metric == Metric::loss || !values.decoded()
                                   ? ""
                                   : fmt::format(", {} {:.2f}", kMetrics[metric], values[metric]);
-    progress_.note(fmt::format("update {}: validation loss {:.3f}{}", record.step, values.loss, score));
+    progress_.note(fmt::format("update {}: {} {:.3f}{}", record.step,
+                               record.held_out ? "validation loss" : "loss on training pairs", values.loss,
+                               score));
   }
 
  private:
+  /// Once, when the pace has settled: the first updates are slowed by page faults, and by logging every
+  /// layer.
+  void foretell(const StepRecord& record) {
+    constexpr Index kSettled = 100;
+    if (steps_ == 1) second_started_ = record.elapsed;
+    if (foretold_ || !config_.data.text.used()) return;
+    const double taken = record.elapsed - second_started_;
+    foretold_ = steps_ == kSettled || (steps_ >= 3 && taken >= 5) || record.step == config_.max_update;
+    if (!foretold_) return;
+    const double left = seconds_left(record, taken / static_cast<double>(std::max<Index>(steps_ - 1, 1)));
+    progress_.note(fmt::format("training will take about {} in all", as_duration(record.elapsed + left)));
+  }
+
+  double seconds_left(const StepRecord& record, double an_update) const {
+    const double left = an_update * static_cast<double>(config_.max_update - record.step);
+    return config_.max_minutes > 0 ? std::clamp(60 * config_.max_minutes - record.elapsed, 0.0, left) : left;
+  }
+
   void show(const StepRecord& record) {
     const auto tokens = static_cast<double>(totals_.tokens);
-    double left = (record.elapsed - started_) / static_cast<double>(steps_) *
-                  static_cast<double>(config_.max_update - record.step);
-    if (config_.max_minutes > 0) left = std::clamp(60 * config_.max_minutes - record.elapsed, 0.0, left);
+    const double left = seconds_left(record, (record.elapsed - started_) / static_cast<double>(steps_));
     progress_.show(fmt::format("update {}/{}  loss {:.3f}  lr {:.2e}  {} tokens/s  {} left", record.step,
                                config_.max_update, totals_.loss / tokens, record.result.rate,
                                with_commas(std::llround(tokens / seconds_)), as_duration(left)));
@@ -47,8 +67,19 @@ class TrainingProgress {
   LossTotals totals_;
   double seconds_ = 0;
   double started_ = 0;
+  double second_started_ = 0;
+  bool foretold_ = false;
   Index steps_ = 0;
 };
+
+std::string chosen_flags(RunConfig config) {
+  std::string text;
+  for (const Setting& setting : config.settings()) {
+    if (config.left_to_corpus.contains(setting.name))
+      text += " --" + setting.name + (setting.is_switch() ? "" : " " + setting.text());
+  }
+  return text;
+}
 
 class TrainCommand final : public Command {
   About about() const override {
@@ -93,15 +124,26 @@ RunConfig gather_config(const Flags& flags) {
   flags.apply(with_group({config_flag(config.config_file)}, "", config.settings()));
   const ConfigAndFlags given(config.config_file, flags);
   given.apply(config.settings());
+  config.take_objects(flags);
   const Path folder = config.save_dir;
   if (const std::optional<Path> record = config.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
     config.read_record(*record);
   } else if (config.resume && RunFolder::can_resume(folder)) {
-    apply_toml(config.settings(), Snapshot(folder / RunFolder::kLast).config.toml(), "the snapshot's config");
-  } else if (!config.weights.empty()) {
-    config.model = model_in(TensorReader(Path(config.weights)));
+    RunFolder::check_config(folder);
+    apply_toml(config.settings(), Snapshot(RunFolder::last_in(folder)).config.toml(),
+               "the snapshot's config");
+  } else if (config.has_weights()) {
+    config.model = model_in(open_weights(config));
   }
   given.apply(config.settings());
+  config.take_objects(flags);
+  if (!config.resume && config.has_weights() && config.model.positions == Positions::learned &&
+      config.data.max_positions == 0) {
+    const bool reads_both = config.model.encoder_layers == 0 && !config.data.text.is_language_model();
+    config.data.max_positions = config.model.learned_positions / (reads_both ? 2 : 1);
+  }
+  if (!config.resume && config.data.text.used())
+    leave_to_corpus(config, [&](const std::string& name) { return given.has(name); });
   config.resolve();
   config.warn_of_unused();
   return config;
@@ -116,7 +158,8 @@ void announce(const Setup& setup) {
   note(fmt::format("{}memory: about {}, {}; {} shards on {} threads", model_text(describe(*setup.model)),
                    in_bytes(setup.memory.bytes), activations, config.shards, thread_count()));
   announce_data(config, *setup.data);
-  note(fmt::format("run folder: {}{}", config.save_dir,
+  if (!config.left_to_corpus.empty()) note("chosen for this corpus:" + chosen_flags(config));
+  note(fmt::format("run folder: {}{}", one_line(config.save_dir),
                    config.resume ? fmt::format(", resumed after update {}", setup.state.step) : ""));
 }
 

@@ -80,7 +80,7 @@ class TranslateCommand final : public Command {
     Progress progress(caller);
     progress.stage("loading the model");
     const Snapshot snapshot(path);
-    const Transformer model(snapshot.config.model);
+    const Transformer model = snapshot.config.transformer();
     detail::require_room_for_weights(model);
     with_threads(static_cast<int>(search_.engine.threads), [&] {
       const Weights<float> weights = weights_in<float>(snapshot.file, model);

@@ -9,7 +9,7 @@ Settings SearchConfig::settings() {
       {"beam", &beam, "The beam's width; 1 is greedy"},
       {"lenpen", &length_penalty, "The length penalty: with this as X, a hypothesis scores log p / length^X"},
       {"nbest", &nbest, "Give this many outputs for each line, each with the line's number and its score"},
-      {"to", &language, "The target language of a multilingual model"},
+      {"to", free_text(language), "The target language of a multilingual model"},
       {"temperature", &temperature, "Sample at this temperature instead of searching; 0 searches"},
       {"max-output", &max_output, "The most tokens in an output; by default it follows from the input"}};
   return with_group(with_group(own, "", without(engine.settings(), {"recompute"})), "",
@@ -50,10 +50,7 @@ TextTranslator::TextTranslator(const StoredModel& stored, const SearchConfig& co
 
 std::vector<std::vector<Translation>> TextTranslator::translate(std::span<const std::string> lines) {
   std::vector<std::vector<Translation>> outputs;
-  for (Translator::Result& result : translator_.translate(lines, options_, done_)) {
-    ++done_;
-    if (result.cropped)
-      warn(fmt::format("line {} is over the model's limit of tokens, and was cropped", done_));
+  for (Translator::Result& result : translator_.translate(lines, options_)) {
     unknown_tokens_ += result.unknown_tokens;
     outputs.push_back(std::move(result.outputs));
   }

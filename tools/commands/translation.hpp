@@ -36,7 +36,7 @@ class TextTranslator {
  private:
   Translator translator_;
   SearchOptions options_;
-  Index done_ = 0;
+
   Index unknown_tokens_ = 0;
 };
 

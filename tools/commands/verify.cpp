@@ -18,7 +18,8 @@ class VerifyCommand final : public Command {
         {"seeds", &study_.seeds, "Fresh models to measure at each depth"},
         {"architecture", choice(study_.architecture, kArchitectures),
          "The stacks that the models have: encoder-decoder, encoder-only or decoder-only"},
-        {"expect", &expect_, "Predicted slopes of your own to check, as in update_adam=0,grad_last=-0.5"},
+        {"expect", free_text(expect_),
+         "Predicted slopes of your own to check, as in update_adam=0,grad_last=-0.5"},
         {"output", &output_, "Also write the JSON to this file, for `deepnet report`"},
         overwrite_switch(overwrite_),
         json_switch()};
@@ -28,13 +29,13 @@ class VerifyCommand final : public Command {
                       "", engine_.settings());
   }
 
-  Outcome run(const Flags& /*flags*/, Caller& caller) override {
-    study_.schemes = scheme_list(schemes_);
+  Outcome run(const Flags& flags, Caller& caller) override {
+    study_.schemes = flags.schemes.list(schemes_);
     study_.depths = integer_list("depths", depths_);
     study_.expected = parse_expectations(expect_);
     engine_.validate();
     study_.validate();
-    Outputs::with_flag(overwrite_).writes(output_, FileKind::laws);
+    Outputs::with_flag(flags.said("overwrite")).writes(output_, FileKind::laws);
 
     DepthLaws result;
     with_threads(static_cast<int>(engine_.threads), [&] {

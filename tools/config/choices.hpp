@@ -11,6 +11,8 @@ template <typename Enum>
 class Names {
  public:
   Names(std::initializer_list<std::string> words) : words_(words) {}
+  template <std::size_t Count>
+  explicit Names(const std::array<const char*, Count>& words) : words_(words.begin(), words.end()) {}
 
   const std::string& operator[](Enum value) const { return words_.at(static_cast<std::size_t>(value)); }
   /// Throws a UsageError that names `setting` and lists the words.

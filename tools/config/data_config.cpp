@@ -34,22 +34,22 @@ Settings TextConfig::settings() {
            Persistence::path},
           {"train-tgt", &train_tgt, "The translations of train-src, line for line", Persistence::path},
           {"train-tsv", &train_tsv,
-           "A TSV or CSV table of sources and targets, in place of train-src and train-tgt",
+           "A TSV, CSV or JSON Lines file of sources and targets, in place of train-src and train-tgt",
            Persistence::path},
-          {"train-text", &train_text, "Plain text, to train a decoder-only language model",
+          {"train-text", &train_text, "Plain text or JSON Lines, to train a decoder-only language model",
            Persistence::path},
           {"valid-src", &valid_src, "Source sentences to validate on", Persistence::path},
           {"valid-tgt", &valid_tgt, "The translations of valid-src, line for line", Persistence::path},
           {"valid-tsv", &valid_tsv, "A table of pairs to validate on", Persistence::path},
           {"valid-text", &valid_text, "Plain text to validate a language model on", Persistence::path},
-          {"columns", &columns,
+          {"columns", free_text(columns),
            "A table's source and target columns, by number as in 1,2, or by the names in its header as in "
-           "de,en"},
+           "de,en; or the fields of JSON Lines"},
           {"separator", choice(separator, kSeparators),
            "What separates a table's fields: tab, comma or semicolon; by default comma for a .csv file, and "
            "otherwise tab"},
           {"unquote", &unquote, "Take the quotes off every quoted field of a TSV, as in a CSV"},
-          {"directions", &directions,
+          {"directions", free_text(directions),
            "The language pair of each training file, as in en-de,en-fr, for a multilingual model"},
           {"sampling-temperature", &sampling_temperature,
            "With this as T, each language pair is drawn in proportion to its size^(1/T)"},
@@ -57,7 +57,8 @@ Settings TextConfig::settings() {
           {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
            Persistence::path},
           {"text-rules", &rules,
-           "The version of the rules for reading text; a run of format version 1 resumes with 1"},
+           "The version of the rules for reading text; a run resumes with that of its format"},
+          {"usual-source", &usual_source, "", Persistence::derived, "", true},
       });
 }
 
@@ -91,14 +92,17 @@ void TextConfig::validate() const {
                       "train-text takes one file, and has no directions");
   if (!columns.empty()) {
     const std::vector<std::string> both = split_list("columns", columns);
-    require<UsageError>(both.size() == 2,
-                        "columns takes the source's and the target's, as in 1,2 or de,en, not '{}'", columns);
+    require<UsageError>(both.size() == (is_language_model() ? 1U : 2U), "columns takes {}, not '{}'",
+                        is_language_model() ? "the one field that holds the text"
+                                            : "the source's and the target's, as in 1,2 or de,en",
+                        columns);
     for (const std::string& column : both)
       require<UsageError>(parse_integer(column).value_or(1) >= 1, "columns count from 1, so there is no {}",
                           column);
   }
-  require_within("text-rules", rules, 1, 2);
-  const bool shapes_a_table = !columns.empty() || separator || unquote;
+  require_within("text-rules", rules, 1, 3);
+  require_within("usual-source", usual_source.value_or(1), 1, kMaxPositions);
+  const bool shapes_a_table = (!columns.empty() && !is_language_model()) || separator || unquote;
   require<UsageError>(!shapes_a_table || !train_tsv.empty() || !valid_tsv.empty(),
                       "columns, separator and unquote are for the tables in train-tsv and valid-tsv");
   require<UsageError>(

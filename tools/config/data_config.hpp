@@ -36,9 +36,13 @@ struct TextConfig {
   double sampling_temperature = 5;
   Index vocab_size = 8000;
   std::string sentencepiece_model;
-  /// Runs of format 1 keep rules 1, so that they resume on the data they began with: no quotes or columns, no
-  /// care for rare letters, and validation on normalised references without the blank and the long pairs.
-  Index rules = 2;
+  /// A run keeps the rules of its format, so that it resumes on the data that it began with.
+  /// 1: no quotes or columns, no care for rare letters, and validation on normalised references without the
+  ///    blank and the long pairs.
+  /// 2: no JSON Lines, no pairs held out, a language model skips long lines, and one language has a tag too.
+  Index rules = 3;
+  /// Nearly all training sources have no more tokens than this. Unknown for the earlier formats.
+  std::optional<Index> usual_source;
 
   Settings settings();
   bool used() const { return corpora() > 0; }
@@ -54,6 +58,9 @@ struct DataConfig {
   Index max_positions = 0;
   Index batch_size = 0;
   Index max_tokens = 0;
+  /// Whether the corpus is to decide vocab_size, and max_positions.
+  bool fit_vocabulary = false;
+  bool fit_positions = false;
 
   /// Fills in the defaults that depend on the kind of data, and throws a UsageError at the first bad setting.
   void resolve();

@@ -2,19 +2,20 @@
 
 #include <map>
 
+#include "tools/config/scheme_table.hpp"
 #include "tools/config/toml.hpp"
 
 namespace deepnet::tools {
 
-/// What was typed, by the name of its setting.
+/// What a call was given: what was typed, by the name of its setting, and from Python some objects too.
 class Flags {
  public:
-  bool has(const std::string& name) const { return words_.contains(name); }
+  bool has(const std::string& name) const { return words_.contains(name) || models_.contains(name); }
   void set(const std::string& name, std::vector<std::string> words) { words_[name] = std::move(words); }
   /// Assigns those of the settings that were typed. Calling it after reading a file lets flags override that.
   void apply(const Settings& settings) const {
     for (const Setting& setting : settings) {
-      if (has(setting.name)) setting.assign(words_.at(setting.name));
+      if (words_.contains(setting.name)) setting.assign(words_.at(setting.name));
     }
   }
   /// Throws a UsageError if one of these was typed.
@@ -22,8 +23,26 @@ class Flags {
     for (const char* name : names) require<UsageError>(!has(name), "--{} would be ignored: {}", name, reason);
   }
 
+  /// A switch's value, if it was typed.
+  std::optional<bool> said(const std::string& name) const {
+    return has(name) ? std::optional(words_.at(name).back() == "true") : std::nullopt;
+  }
+
+  /// A model in memory, as the file that it would be, given for a setting that takes a path. Null if none
+  /// was.
+  std::shared_ptr<const File> model(const std::string& name) const {
+    return models_.contains(name) ? models_.at(name) : nullptr;
+  }
+  void set_model(const std::string& name, std::shared_ptr<const File> file) {
+    models_[name] = std::move(file);
+  }
+
+  SchemeTable schemes;
+  bool from_python = false;
+
  private:
   std::map<std::string, std::vector<std::string>> words_;
+  std::map<std::string, std::shared_ptr<const File>> models_;
 };
 
 /// A --config file under the flags. Apply them again after a stored run's settings, to override those.
@@ -37,6 +56,8 @@ class ConfigAndFlags {
     flags_.apply(settings);
   }
 
+  bool has(const std::string& name) const { return flags_.has(name) || has_key(toml_, name); }
+
  private:
   std::string file_, toml_;
   const Flags& flags_;
@@ -44,7 +65,8 @@ class ConfigAndFlags {
 
 inline Setting overwrite_switch(bool& overwrite) {
   return {"overwrite", &overwrite,
-          "Let an output replace a file of another kind, though never a snapshot or an input",
+          "Let an output replace a file of another kind, though never a snapshot or an input; =false lets it "
+          "replace nothing",
           Persistence::local};
 }
 inline Setting config_flag(std::string& file) {

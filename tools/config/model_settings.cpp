@@ -7,6 +7,11 @@
 namespace deepnet::tools {
 namespace {
 
+const Names<Activation> kActivations(detail::kActivationWords);
+const Names<Positions> kPositions(detail::kPositionWords);
+const Names<NormKind> kNorms(detail::kNormWords);
+const Names<NormPlacement> kPlacements(detail::kPlacementWords);
+
 Parsed span_or_auto(std::optional<Index>& span) {
   const auto parse = [&](const std::string& setting, const std::string& word) {
     const Index layers = parse_integer(word).value_or(0);
@@ -37,9 +42,10 @@ Settings model_settings(ModelConfig& model) {
           {"heads", &model.heads, "Attention heads"},
           {"kv-heads", &model.kv_heads,
            "Key and value heads, each shared by a group of query heads; 0 gives each query head its own"},
-          {"activation", &model.activation,
+          {"activation", choice(model.activation, kActivations),
            "The feed-forward network's activation: relu, gelu, gelu-tanh or swiglu"},
-          {"positions", &model.positions, "How positions are encoded: sinusoidal, learned or rotary"},
+          {"positions", choice(model.positions, kPositions),
+           "How positions are encoded: sinusoidal, learned or rotary"},
           {"no-biases", &model.no_biases, "Leave the biases out of the linear maps and the LayerNorms"},
           {"tie-embeddings", &model.tie_embeddings,
            "Use one matrix for the embeddings and the output projection"},
@@ -47,12 +53,18 @@ Settings model_settings(ModelConfig& model) {
           {"alpha", &model.alpha, "Overrides DeepNorm's scale of the skip path"},
           {"beta", &model.beta, "Overrides DeepNorm's factor on the initial weights"},
       });
+  // These come only with the weights of another program's model.
+  const Settings foreign = stored_only({{"rotary-base", &model.rotary_base, ""},
+                                        {"norm-eps", &model.norm_epsilon, ""},
+                                        {"scale-embeddings", &model.scale_embeddings, ""},
+                                        {"padding-token", &model.padding_token, ""}});
   CustomScheme& custom = model.custom;
   return with_group(
-      common, kCustomGroup,
+      with_group(common, "Model", foreign), kCustomGroup,
       {
-          {"norm", &custom.norm, "The kind of norm: layer or rms"},
-          {"norm-placement", &custom.placement, "Where the norm goes: post, pre, branch, sandwich or none"},
+          {"norm", choice(custom.norm, kNorms), "The kind of norm: layer or rms"},
+          {"norm-placement", choice(custom.placement, kPlacements),
+           "Where the norm goes: post, pre, branch, sandwich or none"},
           {"skip-scale", &custom.skip_scale,
            "A formula that multiplies the skip path. Formulas may use N and M (the layers of the encoder and "
            "the decoder), L and S (this stack's layers and sublayers), l (the layer, from 1), decoder (0 or "
@@ -81,17 +93,6 @@ std::string overrides_text(ModelConfig model) {
       words.push_back(setting.name + " " + setting.text());
   }
   return join(words, ", ");
-}
-
-std::vector<Scheme> scheme_list(const std::string& list) {
-  std::vector<Scheme> listed;
-  if (list == "all") {
-    std::ranges::copy_if(schemes(), std::back_inserter(listed),
-                         [](const Scheme& scheme) { return scheme.name != "custom"; });
-    return listed;
-  }
-  for (const std::string& name : split_list("the list of schemes", list)) listed.push_back(find_scheme(name));
-  return listed;
 }
 
 Setting precision_setting(ProductPrecision& precision) {

@@ -14,9 +14,6 @@ Settings model_settings(ModelConfig& model);
 /// 0.5".
 std::string overrides_text(ModelConfig model);
 
-/// The schemes in "a,b,c"; "all" stands for every published one.
-std::vector<Scheme> scheme_list(const std::string& list);
-
 inline const Names<Products> kProducts{"auto", "blas", "tiles"};
 inline const Names<ProductPrecision> kProductPrecisions{"f32", "bf16"};
 

@@ -46,11 +46,11 @@ Settings RunConfig::settings() {
           {"batch-size", &data.batch_size,
            "The most pairs in a batch; if neither this nor max-tokens is set, toy tasks use 16"},
           {"max-tokens", &data.max_tokens,
-           "The most tokens in a batch; if neither this nor batch-size is set, text uses 1024"},
+           "The most tokens in a batch; if neither this nor batch-size is set, text uses about 1024"},
           {"update-freq", &update_freq, "Batches accumulated into one update"},
           {"max-positions", &data.max_positions,
-           "The most tokens in a sentence; training skips a longer one, and translation crops it; 0 means "
-           "256"},
+           "The most tokens that the model reads at once; training skips a longer pair, and other text is "
+           "read in pieces; 0 means 256"},
           {"shards", &shards,
            "Parts of a batch that run in parallel, which changes the rounding; 0 chooses by the cores",
            kFree},
@@ -78,6 +78,8 @@ Settings RunConfig::settings() {
           {"weight-decay", &weight_decay, "Decoupled weight decay, as in AdamW", kFree},
           {"clip-norm", &clip_norm, "Clip the whole gradient to this norm; 0 does not clip", kFree},
           {"weights", &weights, "Start from this safetensors file instead of at random", Persistence::path},
+          {"started-in-memory", &started_in_memory, "", Persistence::derived, "", true},
+          {"scheme-fingerprint", &scheme_fingerprint, "", Persistence::derived, "", true},
       });
   all = with_group(all, "Validation and stopping",
                    {
@@ -114,9 +116,16 @@ Settings RunConfig::settings() {
       });
 }
 
+void RunConfig::take_objects(const Flags& flags) {
+  schemes = flags.schemes;
+  from_python = flags.from_python;
+  weights_in_memory = flags.model("weights");
+  if (weights_in_memory) weights.clear();
+}
+
 void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
-  model.validate();
+  detail::validate_for(model, std::array{schemes.find(model.scheme)});
   engine.validate();
   data.resolve();
   const bool language_model = data.text.is_language_model();
@@ -167,8 +176,8 @@ void RunConfig::warn_of_unused() {
   const Settings defaults = plain.settings();
   const auto mention = [&](const Settings& unused, const char* reason) {
     for (const Setting& setting : unused) {
-      const bool is_default =
-          setting.text().empty() || setting.text() == find_setting(defaults, setting.name).text();
+      const bool is_default = setting.stored_only || setting.text().empty() ||
+                              setting.text() == find_setting(defaults, setting.name).text();
       if (!is_default) warn(fmt::format("{} has no effect: {}", setting.name, reason));
     }
   };
@@ -205,6 +214,8 @@ std::vector<Path> RunConfig::inputs() const {
 
 void RunConfig::follow_format(Index version) {
   if (version == 1 && data.text.used()) data.text.rules = 1;
+  // These were accepted with a Python function, which never read them.
+  if (SchemeTable::is_function(model.scheme)) model.alpha = model.beta = std::nullopt;
 }
 
 Index RunConfig::read_record(const std::string& toml, const std::string& origin) {
@@ -222,7 +233,18 @@ std::string RunConfig::toml() const {
     return setting.group == (data.text.used() ? "Toy data" : "Text data") ||
            (setting.group == kCustomGroup && model.scheme != "custom");
   });
-  return to_toml(recorded);
+  return to_toml(recorded, "run");
+}
+
+RunConfig RunConfig::without_paths() const {
+  RunConfig copy = *this;
+  for (const Setting& setting : copy.settings()) {
+    if (setting.persistence != Persistence::path || setting.text().empty()) continue;
+    const std::size_t count =
+        setting.is_list() ? std::get<std::vector<std::string>*>(setting.value)->size() : 1;
+    setting.assign(std::vector<std::string>(count, kPathNotStored));
+  }
+  return copy;
 }
 
 bool RunConfig::logs_layers_at(Index step) const {

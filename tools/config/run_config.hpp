@@ -1,7 +1,10 @@
 #pragma once
 
+#include <set>
+
 #include "models/training/learner.hpp"
 #include "tools/config/data_config.hpp"
+#include "tools/config/flags.hpp"
 #include "tools/config/model_settings.hpp"
 
 namespace deepnet::tools {
@@ -45,6 +48,8 @@ struct RunConfig {
   double weight_decay = 0;
   double clip_norm = 0;
   std::string weights;
+  std::shared_ptr<const File> weights_in_memory;  ///< in place of that file
+  bool started_in_memory = false;
 
   Index max_update = 300;
   double max_minutes = 0;
@@ -66,13 +71,21 @@ struct RunConfig {
   bool overwrite = false;
   bool profile = false;
   std::string config_file;  ///< where some of this came from, if from a file
+  SchemeTable schemes;
+  std::optional<double> scheme_fingerprint;  ///< as in Transformer::fingerprint()
+  bool from_python = false;
+  std::set<std::string> left_to_corpus;  ///< the settings that follow_corpus() is to choose
 
   Settings settings();
+  /// Takes what a call was given besides words.
+  void take_objects(const Flags& flags);
   /// Fills in the defaults that depend on other settings, and throws a UsageError at the first bad one.
   void resolve();
   /// Names each setting that is not at its default and has no effect. It is no error, since one script may
   /// serve several tasks.
   void warn_of_unused();
+  Transformer transformer() const { return {model, schemes.find(model.scheme)}; }
+  bool has_weights() const { return !weights.empty() || weights_in_memory != nullptr; }
   /// The files that it names. Some are empty.
   std::vector<Path> inputs() const;
   /// After a stored config of this version was applied: sets what that version had no key for.
@@ -81,6 +94,8 @@ struct RunConfig {
   Index read_record(const std::string& toml, const std::string& origin);
   Index read_record(const Path& file);
   std::string toml() const;
+  /// With kPathNotStored for each path.
+  RunConfig without_paths() const;
 
   /// What is due at an update, unless it is the run's last, when all of it is.
   bool logs_layers_at(Index step) const;

@@ -24,6 +24,8 @@ void parse_into(bool& value, const std::string& name, const std::string& word) {
   value = word == "true";
 }
 void parse_into(std::string& value, const std::string& name, const std::string& word) {
+  // An unset variable of a script must not pass for the default.
+  require<UsageError>(!word.empty(), "{} is empty", name);
   const bool at_home = word == "~" || (word.starts_with('~') && word.find('/') != std::string::npos);
   require<UsageError>(!at_home, "{} is '{}', and only a shell expands ~; write the whole path", name, word);
   value = word;
@@ -76,6 +78,7 @@ Index edit_distance(std::string_view a, std::string_view b) {
 
 void Setting::assign(const std::vector<std::string>& words) const {
   require<UsageError>(is_list() || words.size() == 1, "{} takes one value, not {}", name, words.size());
+  require<UsageError>(!words.empty(), "{} is an empty list", name);
   if (is_list()) std::get<std::vector<std::string>*>(value)->clear();
   for (const std::string& word : words)
     std::visit([&](const auto& target) { parse_into(target, name, word); }, value);
@@ -101,6 +104,16 @@ Settings with_group(Settings first, const std::string& group, Settings more) {
     first.push_back(std::move(setting));
   }
   return first;
+}
+
+Settings stored_only(Settings settings) {
+  for (Setting& setting : settings) setting.stored_only = true;
+  return settings;
+}
+
+Settings typed_only(Settings settings) {
+  std::erase_if(settings, [](const Setting& setting) { return setting.stored_only; });
+  return settings;
 }
 
 Settings without(Settings settings, std::initializer_list<std::string_view> names) {

@@ -16,6 +16,7 @@ enum class Persistence {
   fixed,       ///< recorded, and cannot change on resume
   adjustable,  ///< recorded, and may change on resume
   path,        ///< recorded as an absolute path; may move, as long as the content stays
+  derived,     ///< recorded, and follows from the rest
   local,       ///< about this invocation only: not recorded
 };
 
@@ -33,6 +34,7 @@ struct Setting {
   std::string help;
   Persistence persistence = Persistence::fixed;
   std::string group{};
+  bool stored_only = false;  ///< a key of config files, and no flag
 
   bool is_positional() const { return name.front() >= 'A' && name.front() <= 'Z'; }
   bool is_switch() const { return std::holds_alternative<bool*>(value); }
@@ -57,6 +59,11 @@ Parsed free_text(std::string& text);
 
 /// `first`, then `more` under the heading `group`.
 Settings with_group(Settings first, const std::string& group, Settings more);
+/// The same settings, as keys that have no flags.
+Settings stored_only(Settings settings);
+/// Those that have flags.
+Settings typed_only(Settings settings);
+
 /// The settings other than those named.
 Settings without(Settings settings, std::initializer_list<std::string_view> names);
 

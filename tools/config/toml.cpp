@@ -1,45 +1,21 @@
 #include "tools/config/toml.hpp"
 
-#include <toml++/toml.h>
-
 #include <charconv>
 #include <map>
 
 #include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
+#include "tools/io/toml_table.hpp"
 
 namespace deepnet::tools {
 namespace {
-
-constexpr Index kMaxConfigBytes = 1 << 20;
-
-/// toml++ recurses once for each bracket or dot, so depth is refused before it parses.
-void check_nesting(const std::string& text, const std::string& origin) {
-  int brackets = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    int dots = 0;
-    char quote = 0;
-    for (std::size_t i = 0; i < line.size() && (quote != 0 || line[i] != '#'); ++i) {
-      const char letter = line[i];
-      if (quote != 0) {
-        if (letter == '\\' && quote == '"') ++i;
-        if (letter == quote) quote = 0;
-        continue;
-      }
-      if (letter == '"' || letter == '\'') quote = letter;
-      brackets += int{letter == '[' || letter == '{'} - int{letter == ']' || letter == '}'};
-      dots = letter == ',' ? 0 : dots + int{letter == '.'};
-      require(std::max(brackets, dots) <= kMaxNesting, "{} nests deeper than the limit of {}", origin,
-              kMaxNesting);
-    }
-  }
-}
 
 /// TOML holds only UTF-8, so a path with other bytes is written as a URI, with %E9 for a byte.
 constexpr std::string_view kFileUri = "file://";
 
 std::string recorded_path(const Path& given) {
+  if (given == kPathNotStored) return kPathNotStored;
   Path path = std::filesystem::absolute(given);
   // Only the file system knows where link/.. leads.
   if (std::count(path.begin(), path.end(), "..") > 0)
@@ -92,6 +68,9 @@ void apply_key(const Settings& settings, const std::string& key, const toml::nod
   } else {
     words.push_back(word_of(node, key));
   }
+  // In a file, "" and [] leave a setting unset.
+  const bool is_plain_text = setting.is_list() || std::holds_alternative<std::string*>(setting.value);
+  if (is_plain_text && join(words, "").empty()) return;
   if (setting.persistence == Persistence::path) std::ranges::transform(words, words.begin(), path_in);
   setting.assign(words);
 }
@@ -148,24 +127,12 @@ std::string line_of(const Setting& setting) {
 
 Index apply_toml(const Settings& settings, const std::string& text, const std::string& origin,
                  const VariantReader& variant) {
-  check_nesting(text, origin);
-  toml::table table;
-  try {
-    table = toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    const toml::source_position& at = error.source().begin;
-    const std::vector<std::string_view> lines = split(text, '\n');
-    const bool repeated = error.description().find("redefine") != std::string_view::npos;
-    fail("{}, line {}: {}: {:.100}", origin, at.line,
-         repeated
-             ? "this key is already set"
-             : fmt::format("not TOML from character {}; write key = value, with text in quotes", at.column),
-         lines[std::clamp<std::size_t>(at.line, 1, lines.size()) - 1]);
-  }
+  toml::table table = parse_toml(text, origin);
   const Index version =
       table.contains("format-version") ? table["format-version"].value_or(Index{0}) : kConfigVersion;
   require_version(version, kConfigVersion, origin);
   table.erase("format-version");
+  table.erase("kind");
   if (const toml::table* variants = table["variants"].as_table(); variants != nullptr && variant) {
     apply_variants(variant, *variants, origin);
     table.erase("variants");
@@ -178,10 +145,14 @@ Index apply_toml_file(const Settings& settings, const Path& path, const VariantR
   return apply_toml(settings, read_config(path), path.string(), variant);
 }
 
+bool has_key(const std::string& text, const std::string& key) {
+  return parse_toml(text, "the config").contains(key);
+}
+
 std::string read_config(const Path& path) { return read_text(path, kMaxConfigBytes); }
 
-std::string to_toml(const Settings& settings) {
-  std::string text = fmt::format("format-version = {}\n", kConfigVersion);
+std::string to_toml(const Settings& settings, const char* kind) {
+  std::string text = fmt::format("format-version = {}\nkind = \"{}\"\n", kConfigVersion, kind);
   std::string group;
   for (const Setting& setting : settings) {
     const std::string line = line_of(setting);

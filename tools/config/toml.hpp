@@ -5,7 +5,10 @@
 namespace deepnet::tools {
 
 /// The version of config files, and of the run folder around one.
-inline constexpr Index kConfigVersion = 2;
+inline constexpr Index kConfigVersion = 3;
+
+/// Stands for each path in the config of a file that is made to be shared.
+inline constexpr const char* kPathNotStored = "(not stored)";
 
 /// Gives the settings that the keys under [variants.NAME] set. It is called in the order of the file.
 using VariantReader = std::function<Settings(const std::string& name)>;
@@ -18,8 +21,11 @@ Index apply_toml_file(const Settings& settings, const Path& path, const VariantR
 /// A config file's text. It may be a pipe, so read it once.
 std::string read_config(const Path& path);
 
-/// The settings that a run records, as apply_toml reads them.
-std::string to_toml(const Settings& settings);
+/// For a text that apply_toml has taken.
+bool has_key(const std::string& text, const std::string& key);
+
+/// The settings that a run or a sweep records, as apply_toml reads them. `kind` is "run" or "sweep".
+std::string to_toml(const Settings& settings, const char* kind);
 /// A [variants.NAME] table, to follow those.
 std::string variant_toml(const std::string& name, const Settings& settings);
 

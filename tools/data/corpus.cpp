@@ -20,20 +20,21 @@ std::vector<Index> sample_sizes(const std::vector<Index>& sizes, double temperat
 
 Corpus::Corpus(const DataConfig& config, Key key, const Vocabulary* given)
     : text_(std::make_shared<EncodedText>(config, given, *this)),
-      most_pairs_(config.batch_size),
-      most_tokens_(config.max_tokens),
+
       temperature_(config.text.sampling_temperature),
       has_sources_(!config.text.is_language_model()) {
-  start(key);
+  start(config, key);
 }
 
-std::unique_ptr<Dataset> Corpus::reseeded(Key key) const {
+std::unique_ptr<Dataset> Corpus::rebatched(const DataConfig& config, Key key) const {
   auto copy = std::make_unique<Corpus>(*this);
-  copy->start(key);
+  copy->start(config, key);
   return copy;
 }
 
-void Corpus::start(Key key) {
+void Corpus::start(const DataConfig& config, Key key) {
+  most_pairs_ = config.batch_size;
+  most_tokens_ = config.max_tokens;
   key_ = key;
   batch_size = {};
   plan(0);

@@ -9,17 +9,17 @@ class Corpus final : public Dataset {
  public:
   Corpus(const DataConfig& config, Key key, const Vocabulary* given);
   void next(DataPosition& position, Batch& batch) override;
-  std::unique_ptr<Dataset> reseeded(Key key) const override;
+  std::unique_ptr<Dataset> rebatched(const DataConfig& config, Key key) const override;
 
  private:
   using Pair = EncodedText::Pair;
 
-  /// Takes the key, and measures the first epoch's batches.
-  void start(Key key);
+  /// Takes the limits on a batch and the key, and measures the first epoch's batches.
+  void start(const DataConfig& config, Key key);
   void plan(Index epoch);
 
   std::shared_ptr<const EncodedText> text_;
-  Index most_pairs_, most_tokens_;
+  Index most_pairs_ = 0, most_tokens_ = 0;
   double temperature_;
   bool has_sources_;
   Key key_;

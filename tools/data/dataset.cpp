@@ -5,6 +5,17 @@
 
 namespace deepnet::tools {
 
+Batch Dataset::first_validation_pairs(Index most_pairs, Index most_tokens) const {
+  Batch batch;
+  const auto has_room = [&] { return batch.size() < most_pairs && batch.scored_tokens() < most_tokens; };
+  for (Index i = 0; i < most_pairs && has_room(); ++i) {
+    for (const ValidationSet& set : validation) {
+      if (i < set.pairs.size() && has_room()) batch.add(set.pairs.source[i], set.pairs.target[i]);
+    }
+  }
+  return batch;
+}
+
 std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key, const Vocabulary* vocabulary) {
   if (config.text.used()) return std::make_unique<Corpus>(config, key, vocabulary);
   return std::make_unique<ToyDataset>(config, key);

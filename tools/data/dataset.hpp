@@ -23,6 +23,12 @@ struct ValidationSet {
   Index long_pairs = 0;
 };
 
+/// What is trained on, in an epoch. A toy task has no end, and leaves these at 0.
+struct CorpusSize {
+  Index pairs = 0;   ///< or a language model's lines and windows
+  Index tokens = 0;  ///< of the targets
+};
+
 /// Pairs to train on, and pairs to validate on.
 class Dataset {
  public:
@@ -30,8 +36,10 @@ class Dataset {
 
   /// Appends the batch at `position`, and moves that on.
   virtual void next(DataPosition& position, Batch& batch) = 0;
-  /// The same data in the order of another key, without reading it again.
-  virtual std::unique_ptr<Dataset> reseeded(Key key) const = 0;
+  /// The same data in the batches of `config` and the order of `key`, without reading it again.
+  virtual std::unique_ptr<Dataset> rebatched(const DataConfig& config, Key key) const = 0;
+  /// The first validation pairs, from each direction in turn.
+  Batch first_validation_pairs(Index most_pairs, Index most_tokens) const;
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;
@@ -43,6 +51,10 @@ class Dataset {
   Index long_pairs = 0;      ///< skipped
   double unknown_share = 0;  ///< of the training tokens, those that the vocabulary lacks
   std::string first_pair;    ///< of a corpus, to show how it was read
+  CorpusSize size;
+  /// As in the config, once the corpus has had its say.
+  Index max_positions = 0;
+  std::optional<Index> usual_source;
 };
 
 /// The target's language in "en-de"; empty for a model with one unnamed direction.

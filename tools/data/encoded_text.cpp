@@ -1,12 +1,27 @@
 #include "tools/data/encoded_text.hpp"
 
+#include <cmath>
+
+#include "engine/division.hpp"
+#include "tools/data/hold_out.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-/// Training pairs that stand in for validation files.
+/// Training pairs that stand in for validation in a corpus that is too small to hold any out.
 constexpr Index kSamplePairs = 200;
+/// The bounds of a max-positions that follows the corpus.
+constexpr Range kFittedPositions{256, 1024};
+
+/// Cuts a line's tokens into as few windows as will hold them, of even lengths.
+std::vector<std::span<const Token>> windows_of(std::span<const Token> tokens, Index most) {
+  const Index count = detail::divided_up(length(tokens), most);
+  const auto start = [&](Index i) { return length(tokens) * i / count; };
+  std::vector<std::span<const Token>> windows(count);
+  for (Index i = 0; i < count; ++i) windows[i] = tokens.subspan(start(i), start(i + 1) - start(i));
+  return windows;
+}
 
 std::string words_of(std::span<const Token> numbers, const WordList& words) {
   std::vector<std::string_view> parts;
@@ -41,8 +56,9 @@ class EncodedText::Sample {
 
 EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Dataset& data)
     : config_(config.text),
-      most_positions_(config.max_positions),
-      language_model_(config.text.is_language_model()) {
+      most_positions_(config.fit_positions ? kFittedPositions.last : config.max_positions),
+      language_model_(config.text.is_language_model()),
+      in_windows_(language_model_ && config_.rules > 2) {
   std::vector<std::string> languages;
   for (const std::string& name : config_.directions.empty() ? std::vector<std::string>{""}
                                                             : split_list("directions", config_.directions)) {
@@ -57,16 +73,19 @@ EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Data
     vocabulary = Vocabulary::of_pieces(Path(config_.sentencepiece_model));
   WordList words;
   const std::vector<Sample> samples = read(vocabulary.splits_at_spaces(), words, data);
+  const bool tagged = languages.size() > 1 || config_.rules < 3;
   if (given == nullptr && config_.sentencepiece_model.empty())
-    vocabulary = Vocabulary::learn(words.counts(), config_.vocab_size - length(languages), config_.rules > 1);
-  if (given == nullptr) vocabulary.set_languages(languages);
+    vocabulary = learn_vocabulary(words, tagged ? length(languages) : 0, config.fit_vocabulary);
+  if (given == nullptr) vocabulary.set_languages(languages, tagged);
   for (Direction& direction : directions_) {
-    if (!direction.name.empty()) direction.tag = {vocabulary.tag(target_language(direction.name))};
+    if (!direction.name.empty()) direction.tag = vocabulary.tag(target_language(direction.name));
   }
 
   encode_words(words, data);
   choose_usable(data);
+  if (config.fit_positions) fit_positions();
   read_validation(samples, words, data);
+  describe(data);
   data.fingerprint = fingerprint(words, data);
 }
 
@@ -103,9 +122,24 @@ std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words
   return samples;
 }
 
+Vocabulary EncodedText::learn_vocabulary(const WordList& words, Index tags, bool fit_size) const {
+  Vocabulary::Learning learning{.size = config_.vocab_size - tags,
+                                .every_letter = config_.rules > 1,
+                                .long_words_too = config_.rules > 2};
+  if (fit_size) {
+    // A piece must be seen often to be learned, so their number grows as the root of the text's size.
+    double bytes = 0;
+    for (const auto& [word, count] : words.counts()) bytes += static_cast<double>((length(word) + 1) * count);
+    learning.size = std::clamp<Index>(std::llround(1.5 * std::sqrt(bytes)), 200, 8000);
+    learning.letters_are_extra = true;
+  }
+  return Vocabulary::learn(words.counts(), learning);
+}
+
 void EncodedText::encode_line(const Vocabulary& vocabulary, std::string_view line,
                               std::vector<Token>& tokens) const {
-  if (length(line) <= most_positions_ * kMostBytesInToken) return vocabulary.encode(line, tokens);
+  if (in_windows_ || length(line) <= most_positions_ * kMostBytesInToken)
+    return vocabulary.encode(line, tokens);
   tokens.insert(tokens.end(), most_positions_, kUnk);  // too long, whatever its tokens are
 }
 
@@ -117,7 +151,7 @@ void EncodedText::encode_words(const WordList& words, Dataset& data) {
     tokens.clear();
     encode_line(data.vocabulary, word, tokens);
     spellings_.add(tokens);
-    if (length(tokens) >= most_positions_) continue;  // never trained on
+    if (!in_windows_ && length(tokens) >= most_positions_) continue;  // never trained on
     unknown += count * std::ranges::count(tokens, kUnk);
     total += count * length(tokens);
   }
@@ -133,6 +167,8 @@ void EncodedText::spell(const Pair& pair, std::vector<Token>& source, std::vecto
   const Direction& direction = directions_[pair.direction];
   source = direction.tag;
   target.clear();
+  if (const Index window = pair.line - direction.words.size(); window >= 0)
+    return target.assign(windows_[window].begin(), windows_[window].end());
   if (!language_model_) append(direction.words.source[pair.line], source);
   append(direction.words.target[pair.line], target);
 }
@@ -140,7 +176,7 @@ void EncodedText::spell(const Pair& pair, std::vector<Token>& source, std::vecto
 void EncodedText::choose_usable(Dataset& data) {
   std::vector<Token> source;
   std::vector<Token> target;
-  Index usable = 0;
+
   for (std::size_t number = 0; number < directions_.size(); ++number) {
     Direction& direction = directions_[number];
     for (std::int32_t line = 0; line < direction.words.size(); ++line) {
@@ -149,6 +185,12 @@ void EncodedText::choose_usable(Dataset& data) {
       const Index tokens = std::max(length(source), length(target));
       if (target.size() == 1 || source.size() == direction.tag.size() + 1) {
         ++data.blank_pairs;
+      } else if (tokens > most_positions_ && in_windows_) {
+        for (const std::span<const Token> window : windows_of(target, most_positions_)) {
+          direction.usable.push_back({static_cast<std::int32_t>(direction.words.size() + windows_.size()), 0,
+                                      static_cast<std::uint16_t>(window.size())});
+          windows_.add(window);
+        }
       } else if (tokens > most_positions_) {
         ++data.long_pairs;
       } else {
@@ -159,29 +201,84 @@ void EncodedText::choose_usable(Dataset& data) {
     require(!direction.usable.empty(),
             "no training pair is left: {} are blank, and {} are longer than max-positions, {} tokens",
             data.blank_pairs, data.long_pairs, most_positions_);
-    usable += length(direction.usable);
   }
-  data.description =
-      fmt::format("{} {} ({} blank dropped, {} over {} tokens skipped)", with_commas(usable),
-                  language_model_ ? "lines" : "pairs", data.blank_pairs, data.long_pairs, most_positions_);
 }
 
-void EncodedText::read_validation(const std::vector<Sample>& samples, const WordList& words,
-                                  Dataset& data) const {
+void EncodedText::fit_positions() {
+  most_positions_ = kFittedPositions.first;
+  for (const Direction& direction : directions_)
+    most_positions_ =
+        std::max<Index>(most_positions_, std::ranges::max(direction.usable, {}, &Pair::tokens).tokens);
+}
+
+void EncodedText::describe(Dataset& data) const {
+  std::vector<Token> source;
+  std::vector<Token> target;
+  std::vector<Index> source_lengths;
+  for (const Direction& direction : directions_) {
+    for (const Pair& pair : direction.usable) {
+      spell(pair, source, target);
+      data.size.tokens += length(target);
+      source_lengths.push_back(length(source));
+    }
+  }
+  data.size.pairs = length(source_lengths);
+  data.max_positions = most_positions_;
+  const auto nearly_longest = source_lengths.end() - 1 - data.size.pairs / 1000;
+  std::ranges::nth_element(source_lengths, nearly_longest);
+  if (!language_model_) data.usual_source = *nearly_longest;
+
+  const std::string left_out =
+      in_windows_ ? "" : fmt::format(", {} over {} tokens skipped", data.long_pairs, most_positions_);
+  const char* unit = windows_.size() > 0 ? "lines and windows of long lines" : "lines";
+  data.description = fmt::format("{} {} ({} blank dropped{}), {} tokens to predict",
+                                 with_commas(data.size.pairs), language_model_ ? unit : "pairs",
+                                 data.blank_pairs, left_out, with_commas(data.size.tokens));
+}
+
+void EncodedText::hold_out(Direction& direction, const WordList& words, Dataset& data) const {
+  std::vector<Token> source;
+  std::vector<Token> target;
+  std::vector<HoldOutCandidate> candidates;
+  for (const Pair& pair : direction.usable) {
+    spell(pair, source, target);
+    Key key;
+    for (const Token token :
+         language_model_ ? std::span(target) : std::span(source).subspan(direction.tag.size()))
+      key = key.fold(token);
+    candidates.push_back({key.bits(), length(target)});
+  }
+  const std::vector<bool> held = choose_held_out(candidates);
+  std::vector<Pair> trained;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    if (held[i]) {
+      add_spelled(direction, direction.usable[i], words, data);
+    } else {
+      trained.push_back(direction.usable[i]);
+    }
+  }
+  direction.usable = std::move(trained);
+}
+
+void EncodedText::read_validation(const std::vector<Sample>& samples, const WordList& words, Dataset& data) {
   const std::vector<PairFiles> files = validation_files(config_);
-  data.held_out = !files.empty();
   for (std::size_t i = 0; i < directions_.size(); ++i) {
-    const Direction& direction = directions_[i];
+    Direction& direction = directions_[i];
     ValidationSet& set = data.validation.emplace_back();
     set.direction = direction.name;
     const auto add = [&](std::string_view source, std::string_view target) {
       add_validation_pair(source, target, direction, data);
     };
-    if (data.held_out) {
+    if (!files.empty()) {
       read_pairs(files[i], config_, add);
       require(set.pairs.size() > 0, "every line of {}{}{} is blank or too long to validate on",
               files[i].target, files[i].tsv, files[i].text);
-    } else if (config_.rules == 1) {
+      continue;
+    }
+    if (config_.rules > 2) hold_out(direction, words, data);
+    if (set.pairs.size() > 0) continue;
+    data.held_out = false;
+    if (config_.rules == 1) {
       add_usable_sample(direction, kSamplePairs, words, data);
     } else {
       samples[i].for_each(add);
@@ -199,14 +296,14 @@ void EncodedText::add_validation_pair(std::string_view source, std::string_view 
   if (config_.rules == 1 || !is_blank(source)) encode_line(data.vocabulary, source, from);
   if (config_.rules == 1 || !is_blank(target)) encode_line(data.vocabulary, target, to);
   const bool blank = to.empty() || (!language_model_ && from.size() == direction.tag.size());
-  const bool too_long = !blank && std::max(length(from), length(to)) >= most_positions_;
+  const bool too_long = !blank && !in_windows_ && std::max(length(from), length(to)) >= most_positions_;
   const bool usable = !blank && !too_long;
   set.blank_pairs += blank ? 1 : 0;
   set.long_pairs += too_long ? 1 : 0;
   if (usable) {
     if (!language_model_) from.push_back(kEos);
     to.push_back(kEos);
-    set.pairs.add(from, to);
+    for (const std::span<const Token> window : windows_of(to, most_positions_)) set.pairs.add(from, window);
   }
   if (config_.rules == 1 && !usable) return;
   set.sources.emplace_back(source);
@@ -216,18 +313,23 @@ void EncodedText::add_validation_pair(std::string_view source, std::string_view 
 /// Validates on `count` of the usable pairs, spelled back from their words.
 void EncodedText::add_usable_sample(const Direction& direction, Index count, const WordList& words,
                                     Dataset& data) const {
+  count = std::min(count, length(direction.usable));
+  for (Index k = 0; k < count; ++k)
+    add_spelled(direction, direction.usable[k * length(direction.usable) / count], words, data);
+}
+
+void EncodedText::add_spelled(const Direction& direction, const Pair& pair, const WordList& words,
+                              Dataset& data) const {
   ValidationSet& set = data.validation.back();
   std::vector<Token> source;
   std::vector<Token> target;
-  count = std::min(count, length(direction.usable));
-  for (Index k = 0; k < count; ++k) {
-    const Pair& pair = direction.usable[k * length(direction.usable) / count];
-    spell(pair, source, target);
-    set.pairs.add(source, target);
-    set.sources.push_back(words_of(direction.words.source[pair.line], words));
-    set.references.push_back(config_.rules == 1 ? data.vocabulary.decode(target)
-                                                : words_of(direction.words.target[pair.line], words));
-  }
+  spell(pair, source, target);
+  set.pairs.add(source, target);
+  const bool is_window = pair.line >= direction.words.size();
+  set.sources.push_back(is_window ? "" : words_of(direction.words.source[pair.line], words));
+  set.references.push_back(config_.rules == 1 || is_window
+                               ? data.vocabulary.decode(target)
+                               : words_of(direction.words.target[pair.line], words));
 }
 
 /// A hash of the training text, and one of the validation text. Stored runs hold it, so it must never change.
@@ -245,7 +347,7 @@ std::string EncodedText::fingerprint(const WordList& words, const Dataset& data)
     if (config_.rules == 1) {
       for (const Token token : set.pairs.source.tokens()) validation = validation.fold(token);
       for (const std::string& reference : set.references) validation = validation.fold(reference);
-    } else if (data.held_out) {
+    } else if (!validation_files(config_).empty()) {
       for (std::size_t i = 0; i < set.sources.size(); ++i) {
         validation = validation.fold(composed(squeeze_spaces(set.sources[i])) + "\n" +
                                      squeeze_spaces(set.references[i]) + "\n");

@@ -10,7 +10,7 @@ namespace deepnet::tools {
 class EncodedText {
  public:
   struct Pair {
-    std::int32_t line;
+    std::int32_t line;  ///< past the last line, a window of a long one
     std::uint16_t direction;
     std::uint16_t tokens;  ///< of its longer side
   };
@@ -33,19 +33,26 @@ class EncodedText {
   class Sample;
   std::vector<Sample> read(bool by_word, WordList& words, Dataset& data);
   void encode_words(const WordList& words, Dataset& data);
+  Vocabulary learn_vocabulary(const WordList& words, Index tags, bool fit_size) const;
   void choose_usable(Dataset& data);
-  void read_validation(const std::vector<Sample>& samples, const WordList& words, Dataset& data) const;
+  void fit_positions();
+  void hold_out(Direction& direction, const WordList& words, Dataset& data) const;
+  void describe(Dataset& data) const;
+  void read_validation(const std::vector<Sample>& samples, const WordList& words, Dataset& data);
   void add_validation_pair(std::string_view source, std::string_view target, const Direction& direction,
                            Dataset& data) const;
   void add_usable_sample(const Direction& direction, Index count, const WordList& words, Dataset& data) const;
+  void add_spelled(const Direction& direction, const Pair& pair, const WordList& words, Dataset& data) const;
   void encode_line(const Vocabulary& vocabulary, std::string_view line, std::vector<Token>& tokens) const;
   std::string fingerprint(const WordList& words, const Dataset& data) const;
 
   TextConfig config_;
   Index most_positions_;
   bool language_model_;
+  bool in_windows_;  // whether long lines are cut, and not skipped
   std::vector<Direction> directions_;
   Sentences spellings_;  // of each word
+  Sentences windows_;
 };
 
 }  // namespace deepnet::tools

@@ -1,5 +1,6 @@
 #include "tools/data/pair_table.hpp"
 
+#include "tools/data/json_lines.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/rows.hpp"
 #include "tools/io/text.hpp"
@@ -35,14 +36,18 @@ std::string shown(std::string_view row) {
 class PairTable {
  public:
   PairTable(const Path& path, const TextConfig& config)
-      : rows_(open_rows(path, config)), name_(path.string()), old_rules_(config.rules == 1) {
+      : rows_(open_rows(path, config)), name_(path.string()), rules_(config.rules) {
     if (!config.columns.empty()) wanted_ = split_list("columns", config.columns);
   }
 
   void read(const PairVisitor& visit) {
-    while (next_row()) {
+    while (rows_.next_line()) {
+      if (first_row_.empty() && rules_ > 2 && JsonLines::starts_with(rows_.text(), name_))
+        return read_json_lines(visit);
+      split_row();
       const Fields& fields = rows_.fields();
-      const bool blank = !old_rules_ && std::ranges::all_of(fields, is_blank);
+      const bool blank = rules_ > 1 && std::ranges::all_of(fields, is_blank);
+      if (!blank && rules_ > 2) refuse_cut_field();
       if (!blank && first_row_.empty()) start_with(fields);
       if (!blank) watch_quotes();
       if (fields == header_) continue;  // on any line: files get concatenated
@@ -63,9 +68,38 @@ class PairTable {
   }
 
  private:
-  bool next_row() {
+  void read_json_lines(const PairVisitor& visit) {
+    const JsonLines json(rows_.text(), rows_.place(), wanted_, 2);
+    do {
+      const std::vector<std::string> pair = json.texts_in(rows_.text(), rows_.place());
+      visit(pair[0], pair[1]);
+    } while (rows_.next_line());
+  }
+
+  /// Quotes in a TSV are mostly text. But a field that opens one and does not close it may go on past a tab
+  /// or a line end, unless its row has the usual number of fields.
+  void refuse_cut_field() const {
+    const Fields& fields = rows_.fields();
+    if (rows_.quoting() != Quoting::where_certain || length(fields) == first_width_ || wanted_.empty())
+      return;
+    const std::vector<std::string_view> written = split(rows_.text(), '\t');
+    const auto has_odd_quotes = [](std::string_view field) {
+      return std::ranges::count(field, '"') % 2 == 1;
+    };
+    const auto opening = std::ranges::find_if(
+        written, [&](std::string_view field) { return field.starts_with('"') && has_odd_quotes(field); });
+    if (opening == written.end()) return;
+    const bool closed = std::any_of(opening + 1, written.end(), [&](std::string_view field) {
+      return field.ends_with('"') && has_odd_quotes(field);
+    });
+    require(closed ? written.size() == 2 : first_width_ == 0 || opening + 1 != written.end(),
+            "{}: a field in quotes seems to hold a tab or a line end; if so, add --unquote; the row is: {}",
+            rows_.place(), shown(rows_.text()));
+  }
+
+  void split_row() {
     try {
-      return rows_.next();
+      rows_.split_line();
     } catch (const BadQuotes& error) {
       if (first_row_.empty()) first_row_ = rows_.text();
       fail("{}; the row is: {}{}", error.what(), shown(rows_.text()), other_format());
@@ -81,8 +115,11 @@ class PairTable {
         continue;
       }
       header_ = first;
+      const auto spelled = [](const std::string& name) { return composed(squeeze_spaces(name)); };
+      const bool exactly = std::ranges::count(first, composed(column), spelled) > 0;
       const auto is_it = [&](const std::string& name) {
-        return composed(squeeze_spaces(name)) == composed(column);
+        return exactly ? spelled(name) == composed(column)
+                       : lower_case(spelled(name)) == lower_case(composed(column));
       };
       const Index count = std::ranges::count_if(first, is_it);
       if (count != 1) {
@@ -124,8 +161,6 @@ class PairTable {
 
   /// Advice, if the first row looks like another kind of file.
   std::string other_format() const {
-    if (first_row_.starts_with('{'))
-      return "; for JSON Lines, docs/reference/formats.md has a jq command that makes a table";
     const auto opens_a_quote = [](std::string_view field) {
       return field.starts_with('"') && !is_in_quotes(field);
     };
@@ -156,7 +191,7 @@ class PairTable {
 
   RowReader rows_;
   std::string name_;
-  bool old_rules_;
+  Index rules_;
   Fields wanted_;  // as --columns gives them
   std::vector<Index> columns_;
   Fields header_;

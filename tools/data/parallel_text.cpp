@@ -1,5 +1,6 @@
 #include "tools/data/parallel_text.hpp"
 
+#include "tools/data/json_lines.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 
@@ -18,6 +19,33 @@ std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const
   return files;
 }
 
+/// The lines of plain text, or the texts of JSON Lines.
+class TextReader {
+ public:
+  TextReader(const Path& path, const TextConfig& config) : lines_(path), decided_(config.rules < 3) {
+    if (config.is_language_model() && !config.columns.empty()) named_ = {config.columns};
+  }
+
+  bool next(std::string_view& text) {
+    if (!lines_.next(text)) return false;
+    if (!decided_ && !is_blank(text)) {
+      decided_ = true;
+      if (JsonLines::starts_with(text, lines_.name())) json_.emplace(text, lines_.place(), named_, 1);
+      require(json_ || named_.empty(), "columns names a field, but {} is not JSON Lines", lines_.name());
+    }
+    if (json_) text = field_ = json_->texts_in(text, lines_.place()).front();
+    return true;
+  }
+  Index count() const { return lines_.count(); }
+
+ private:
+  LineReader lines_;
+  bool decided_;
+  Names named_;
+  std::optional<JsonLines> json_;
+  std::string field_;
+};
+
 }  // namespace
 
 std::vector<PairFiles> training_files(const TextConfig& config) {
@@ -31,12 +59,12 @@ std::vector<PairFiles> validation_files(const TextConfig& config) {
 void read_pairs(const PairFiles& files, const TextConfig& config, const PairVisitor& visit) {
   std::string_view line;
   if (!files.text.empty()) {
-    for (LineReader reader{Path(files.text)}; reader.next(line);) visit("", line);
+    for (TextReader reader(files.text, config); reader.next(line);) visit("", line);
     return;
   }
   if (!files.tsv.empty()) return read_pair_table(files.tsv, config, visit);
-  LineReader sources{Path(files.source)};
-  LineReader targets{Path(files.target)};
+  TextReader sources(files.source, config);
+  TextReader targets(files.target, config);
   bool aligned = true;
   for (std::string_view target; sources.next(line);) {
     if (targets.next(target)) {

@@ -13,7 +13,7 @@ class ToyDataset final : public Dataset {
  public:
   ToyDataset(const DataConfig& config, Key key);
   void next(DataPosition& position, Batch& batch) override;
-  std::unique_ptr<Dataset> reseeded(Key key) const override {
+  std::unique_ptr<Dataset> rebatched(const DataConfig& /*config*/, Key key) const override {
     auto copy = std::make_unique<ToyDataset>(*this);
     copy->key_ = key;
     return copy;

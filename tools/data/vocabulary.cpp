@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "tools/io/protobuf.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -37,6 +38,37 @@ std::string learnable_part(std::string word) {
     for (std::size_t at = 0; (at = word.find(marker)) != std::string::npos;) word.erase(at, marker.size());
   }
   return word;
+}
+
+/// Parts of `text` of up to `most` bytes, cut before a space where there is one.
+std::vector<std::string_view> in_parts(std::string_view text, Index most) {
+  std::vector<std::string_view> parts;
+  while (length(text) > most) {
+    std::string_view part = first_bytes(text, most);
+    if (const std::size_t space = part.rfind(' '); space != std::string_view::npos && space > 0)
+      part = part.substr(0, space);
+    parts.push_back(part);
+    text.remove_prefix(part.size());
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+WordCounts with_long_words_cut(const WordCounts& counts) {
+  WordCounts cut;
+  for (const auto& [word, count] : counts) {
+    for (const std::string_view part : in_parts(word, kLongestLearnedWord)) cut.emplace_back(part, count);
+  }
+  return cut;
+}
+
+std::string without_fields(std::string_view message, std::initializer_list<std::uint64_t> numbers) {
+  std::string kept;
+  const protobuf::Message fields(message);
+  for (const protobuf::Message::Field& field : fields.fields()) {
+    if (std::ranges::count(numbers, field.number) == 0) kept += field.whole;
+  }
+  return kept;
 }
 
 /// The trainer's input: rows of a word and its count. `letters` receives how many letters will get a piece.
@@ -115,9 +147,11 @@ Vocabulary Vocabulary::of_pieces(const Path& model_file) {
   return of_pieces(model, model_file.string());
 }
 
-Vocabulary Vocabulary::learn(const WordCounts& counts, Index size, bool every_letter) {
+Vocabulary Vocabulary::learn(const WordCounts& counts, const Learning& learning) {
   Index letters = 0;
-  std::vector<std::string> rows = training_rows(counts, every_letter, letters);
+  std::vector<std::string> rows = training_rows(
+      learning.long_words_too ? with_long_words_cut(counts) : counts, learning.every_letter, letters);
+  const Index size = learning.size + (learning.letters_are_extra ? letters : 0);
   require(!rows.empty(), "the training text has no words of up to {} bytes to learn a vocabulary from",
           kLongestLearnedWord);
   const Index needed = letters + kFirstWord + 1;
@@ -152,18 +186,43 @@ Vocabulary Vocabulary::restore(const std::string& kind, std::string stored, cons
   return of_words({words.begin(), words.end()});
 }
 
-Token Vocabulary::tag(const std::string& language) const {
+std::string Vocabulary::to_share() const {
+  if (!pieces_) return stored_;
+  // By their numbers in sentencepiece_model.proto. The samples for a self-test are lines of the corpus.
+  constexpr int kTrainer = 2, kNormaliser = 3, kSelfTest = 4, kDenormaliser = 5;
+  std::string model;
+  const protobuf::Message fields(stored_);
+  for (const protobuf::Message::Field& field : fields.fields()) {
+    if (field.number == kTrainer) {
+      model +=
+          protobuf::field(kTrainer, without_fields(field.content, {1, 2, 54}));  // input, model_prefix, seeds
+    } else if (field.number == kNormaliser || field.number == kDenormaliser) {
+      model += protobuf::field(static_cast<int>(field.number),
+                               without_fields(field.content, {6}));  // the rules' file
+    } else if (field.number != kSelfTest) {
+      model += field.whole;
+    }
+  }
+  return model;
+}
+
+std::vector<Token> Vocabulary::tag(const std::string& language) const {
   const auto found = std::find(languages_.begin(), languages_.end(), language);
   require<UsageError>(
       found != languages_.end(), "the model does not translate into '{}'; {}", language,
       languages_.empty() ? "it has one direction and no tags" : "it knows " + join(languages_, ", "));
-  return static_cast<Token>(size() - (languages_.end() - found));
+  if (!tagged_) return {};
+  return {static_cast<Token>(size() - (languages_.end() - found))};
 }
 
 void Vocabulary::encode(std::string_view text, std::vector<Token>& tokens) const {
   const std::string usual = composed(text);
   if (pieces_) {
-    for (const int piece : pieces_->EncodeAsIds(squeeze_spaces(usual))) tokens.push_back(from_piece_[piece]);
+    constexpr Index kMostBytesAtOnce = 1 << 16;  // SentencePiece takes a hundred times a text's bytes
+    const std::string squeezed = squeeze_spaces(usual);
+    for (const std::string_view part : in_parts(squeezed, kMostBytesAtOnce)) {
+      for (const int piece : pieces_->EncodeAsIds(std::string(part))) tokens.push_back(from_piece_[piece]);
+    }
     return;
   }
   for (const std::string_view word : split_words(usual)) {

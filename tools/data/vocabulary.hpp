@@ -23,7 +23,7 @@ inline constexpr std::array<const char*, kFirstWord> kSpecialTokens{"<pad>", "<s
 inline constexpr Index kMostBytesInToken = 64;
 
 /// Turns text into tokens and back. Ids 0 to 3 are pad, bos, eos and unk; then come the words or pieces; then
-/// a tag for each target language.
+/// a tag for each target language, if there are several.
 class Vocabulary {
  public:
   /// Whole words, for the toy tasks.
@@ -31,9 +31,15 @@ class Vocabulary {
   /// A SentencePiece model's pieces, whatever ids it gives its own special ones.
   static Vocabulary of_pieces(std::string model, const std::string& origin);
   static Vocabulary of_pieces(const Path& model_file);
-  /// Learns at most `size` ids by byte-pair encoding from words and their counts. Without `every_letter`, the
-  /// rarest letters and those within markers such as <unk> may get no piece.
-  static Vocabulary learn(const WordCounts& counts, Index size, bool every_letter);
+  struct Learning {
+    Index size = 0;                  ///< the most ids
+    bool letters_are_extra = false;  ///< the size is without the letters, of which Chinese has thousands
+    /// Otherwise the rarest letters and those within markers such as <unk> may get no piece.
+    bool every_letter = true;
+    bool long_words_too = true;  ///< as text without spaces has
+  };
+  /// Byte-pair encoding, from words and their counts.
+  static Vocabulary learn(const WordCounts& counts, const Learning& learning);
   /// From what kind() and stored() gave.
   static Vocabulary restore(const std::string& kind, std::string stored, const std::string& origin);
 
@@ -41,12 +47,20 @@ class Vocabulary {
   const char* kind() const { return pieces_ ? "sentencepiece" : "words"; }
   const std::string& stored() const { return stored_; }
 
-  void set_languages(std::vector<std::string> languages) { languages_ = std::move(languages); }
-  const std::vector<std::string>& languages() const { return languages_; }
-  /// The token that asks for `language`.
-  Token tag(const std::string& language) const;
+  /// stored(), without the paths that SentencePiece's trainer notes in a model.
+  std::string to_share() const;
 
-  Index size() const { return kFirstWord + length(words_) + length(languages_); }
+  /// With `tagged`, each has a token that asks for it.
+  void set_languages(std::vector<std::string> languages, bool tagged) {
+    languages_ = std::move(languages);
+    tagged_ = tagged && !languages_.empty();
+  }
+  const std::vector<std::string>& languages() const { return languages_; }
+  bool has_tags() const { return tagged_; }
+  /// What starts a source that is to be put into `language`: its tag, or nothing.
+  std::vector<Token> tag(const std::string& language) const;
+
+  Index size() const { return kFirstWord + length(words_) + (tagged_ ? length(languages_) : 0); }
   /// True if a line's tokens are those of its words, one after another.
   bool splits_at_spaces() const { return splits_at_spaces_; }
   /// The byte pieces that decode to a control character, such as NUL. No translation should have them.
@@ -56,6 +70,8 @@ class Vocabulary {
   void encode(std::string_view text, std::vector<Token>& tokens) const;
   /// One line of text. Special tokens other than unk leave no trace.
   std::string decode(std::span<const Token> tokens) const;
+  /// Whether the token is the first of a word.
+  bool starts_word(Token token) const { return !pieces_ || piece(token).starts_with("▁"); }
   /// One token as the vocabulary spells it, such as "▁the", "</s>" or the tag ">>de<<".
   std::string piece(Token token) const;
 
@@ -69,6 +85,7 @@ class Vocabulary {
   std::vector<int> to_piece_;
   std::vector<Token> control_bytes_;
   bool splits_at_spaces_ = true;
+  bool tagged_ = false;
 };
 
 }  // namespace deepnet::tools

@@ -11,7 +11,7 @@ namespace {
 
 std::vector<std::string> translate_sources(const StoredModel& stored, const ValidationSet& set,
                                            const StageCallback& on_stage) {
-  const Translator translator(stored, target_language(set.direction));
+  Translator translator(stored, target_language(set.direction));
   SearchOptions options = translator.default_options();
   options.on_progress = [&](double done) { on_stage("translating the validation set", done); };
   options.on_progress(0);

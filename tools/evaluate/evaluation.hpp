@@ -20,6 +20,9 @@ struct Evaluation {
 
 /// `loss_and_scores` also translates greedily, and scores that.
 enum class Measure { loss, loss_and_scores };
+inline Measure measure_for(Metric metric) {
+  return metric == Metric::loss ? Measure::loss : Measure::loss_and_scores;
+}
 
 Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure,
                     const StageCallback& on_stage = ignore_stage);

@@ -92,8 +92,7 @@ std::string tokenize(const std::string& line, Tokenizer tokenizer) {
   return tokenizer == Tokenizer::characters ? split_letters(line, true) : line;
 }
 
-void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer tokenizer, const char* flag) {
-  if (tokenizer == Tokenizer::zh || tokenizer == Tokenizer::characters) return;
+bool is_unspaced(const std::vector<std::string>& references) {
   Index letters = 0;
   Index unspaced = 0;
   Index gaps = 0;
@@ -105,7 +104,11 @@ void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer toke
     }
   }
   // Text that has been cut into words has a space every two to four letters.
-  if (3 * unspaced <= letters || 6 * gaps >= unspaced) return;
+  return 3 * unspaced > letters && 6 * gaps < unspaced;
+}
+
+void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer tokenizer, const char* flag) {
+  if (tokenizer == Tokenizer::zh || tokenizer == Tokenizer::characters || !is_unspaced(references)) return;
   warn(fmt::format(
       "the references have few spaces between words, so BLEU under {} is near 0 even for a perfect "
       "translation; use {} zh for Chinese, or {} char",

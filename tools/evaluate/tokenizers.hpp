@@ -15,4 +15,7 @@ std::string tokenize(const std::string& line, Tokenizer tokenizer);
 /// Warns if the tokeniser looks for spaces and the text has few, as in Chinese. `flag` chooses another.
 void warn_if_unspaced(const std::vector<std::string>& references, Tokenizer tokenizer, const char* flag);
 
+/// Whether the text is in a script that has no spaces between its words.
+bool is_unspaced(const std::vector<std::string>& references);
+
 }  // namespace deepnet::tools

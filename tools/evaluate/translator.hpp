@@ -27,24 +27,28 @@ class Translator {
 
   struct Result {
     std::vector<Translation> outputs;  ///< best first; one empty text for a blank line
-    bool cropped = false;
+
     Index unknown_tokens = 0;
   };
-  /// One result for each line. A language model continues each line, a blank one too. A sample depends on its
-  /// line's place in the whole text, of which `lines_before` came earlier.
-  std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options,
-                                Index lines_before = 0) const;
+  /// One result for each of a text's next lines, however long. A language model continues each line, a blank
+  /// one too. A sample depends on its line and on how often that has come before, and on no other line.
+  std::vector<Result> translate(std::span<const std::string> lines, const SearchOptions& options);
 
   bool is_language_model() const { return stored_.config.data.text.is_language_model(); }
   /// What starts each source: the token that asks for the language, or none.
   const std::vector<Token>& tag() const { return tag_; }
 
  private:
-  std::vector<Result> translate_chunk(std::span<const std::string> lines, const SearchOptions& options) const;
+  using Request = detail::Searcher<float>::Request;
+
+  std::vector<Result> translate_chunk(std::span<const std::string> lines, const SearchOptions& options);
+  std::vector<Result> continue_chunk(std::span<const std::string> lines, const SearchOptions& options);
+  Key key_for(const std::string& line, const SearchOptions& options);
 
   StoredModel stored_;
   std::vector<Token> tag_;
-  mutable detail::Searcher<float> search_;  // keeps the packed weights from one call to the next
+  std::unordered_map<std::uint64_t, Index> times_sampled_;  // by a line's hash
+  detail::Searcher<float> search_;  // keeps the packed weights from one call to the next
 };
 
 }  // namespace deepnet::tools

@@ -1,20 +1,31 @@
 #include "tools/interop/export.hpp"
 
+#include "engine/division.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/interop/conversion.hpp"
 #include "tools/interop/model_folder.hpp"
 #include "tools/interop/tokenizer.hpp"
+#include "tools/io/atomic_folder.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
+
+constexpr const char* kPieceModel = "tokenizer.model";
+
+std::string signed_text(Json json) {
+  json["exported_by"] = "deepnet";  // by which kind_of() knows it
+  return to_text(json, 2) + "\n";
+}
 
 /// What Translator and the decoder put around a line.
 Framing framing_of(const StoredModel& stored) {
   Framing framing;
   if (stored.config.model.encoder_layers == 0) framing.before.push_back(kBos);
   const std::vector<std::string>& languages = stored.vocabulary.languages();
-  if (languages.size() == 1) framing.before.push_back(stored.vocabulary.tag(languages.front()));
+  if (languages.size() == 1)
+    std::ranges::copy(stored.vocabulary.tag(languages.front()), std::back_inserter(framing.before));
   if (!stored.config.data.text.is_language_model()) framing.after.push_back(kEos);
   return framing;
 }
@@ -33,7 +44,7 @@ std::map<std::string, std::string> text_files(const StoredModel& stored, Json co
 
   std::vector<Token> never_written{kPad, kBos};
   never_written.insert(never_written.end(), search.banned.begin(), search.banned.end());
-  Json generation{{"max_length", most_tokens}, {"suppress_tokens", never_written}};
+  Json generation{{"max_length", most_tokens}, {"do_sample", false}, {"suppress_tokens", never_written}};
   generation.update(ids);
   if (!decoder_only) generation["decoder_start_token_id"] = kBos;
 
@@ -48,39 +59,91 @@ std::map<std::string, std::string> text_files(const StoredModel& stored, Json co
                  {"model_max_length", longest_source + (decoder_only ? 1 : 0)},
                  {"padding_side", decoder_only ? "left" : "right"}};
 
-  const auto signed_text = [](Json& json) {
-    json["exported_by"] = "deepnet";  // by which kind_of() knows it
-    return to_text(json, 2) + "\n";
-  };
-  return {{ModelFolder::kConfig, signed_text(config)},
-          {"generation_config.json", signed_text(generation)},
-          {"tokenizer_config.json", signed_text(tokenizer)},
-          {"tokenizer.json", to_text(tokenizer_json(stored.vocabulary, framing_of(stored))) + "\n"}};
+  std::map<std::string, std::string> files{
+      {ModelFolder::kConfig, signed_text(config)},
+      {"generation_config.json", signed_text(generation)},
+      {"tokenizer_config.json", signed_text(tokenizer)},
+      {"tokenizer.json", to_text(tokenizer_json(stored.vocabulary, framing_of(stored))) + "\n"}};
+  if (decoder_only) files[kPieceModel] = sentencepiece_model(stored.vocabulary);
+  return files;
+}
+
+/// The files of weights by name, few enough in each for the header that safetensors allows. Adds any index to
+/// `texts`.
+std::map<std::string, TensorWriter> weight_files(const Converted& converted,
+                                                 std::map<std::string, std::string>& texts) {
+  constexpr Index kMostTensors = 500'000;
+  const Index shards = detail::divided_up(length(converted.tensors), kMostTensors);
+  std::map<std::string, TensorWriter> files;
+  Json places;
+  Index bytes = 0;
+  Index number = 0;
+  for (const auto& [name, tensor] : converted.tensors) {
+    const std::string file =
+        shards == 1 ? ModelFolder::kWeights
+                    : fmt::format("model-{:05}-of-{:05}.safetensors", 1 + number++ / kMostTensors, shards);
+    files[file].add<float>(name, {tensor.values.data(), tensor.shape});
+    bytes += length(tensor.values) * Index{sizeof(float)};
+    if (shards > 1) places[name] = file;
+  }
+  if (shards > 1)
+    texts[ModelFolder::kIndex] =
+        signed_text({{"metadata", {{"total_size", bytes}}}, {"weight_map", std::move(places)}});
+  return files;
+}
+
+/// Whether `transformers` could read the file in place of the new ones, or beside them.
+bool is_part_of_a_model(const Path& path) {
+  const std::string name = path.filename();
+  return name == ModelFolder::kWeights || name == ModelFolder::kIndex ||
+         (name.starts_with("model-") && name.ends_with(".safetensors"));
 }
 
 }  // namespace
 
-std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs) {
+std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs,
+                                   const std::string& vocabulary_file) {
   const ModelConfig& model = stored.model.config();
   require<UsageError>(
       model.decoder_layers > 0,
       "this model cannot be written for transformers: it has no decoder, and both Marian and Llama do");
   const Converted converted = model.encoder_layers > 0 ? to_marian(stored.model, stored.weights)
                                                        : to_llama(stored.model, stored.weights);
-  const std::map<std::string, std::string> files = text_files(stored, converted.config);
-
+  std::map<std::string, std::string> texts = text_files(stored, converted.config);
+  const std::map<std::string, TensorWriter> weights = weight_files(converted, texts);
+  if (!vocabulary_file.empty()) {
+    require<UsageError>(vocabulary_file == kPieceModel ||
+                            !(texts.contains(vocabulary_file) || is_part_of_a_model(vocabulary_file)),
+                        "writing {} would destroy another output of this command",
+                        (folder / vocabulary_file).string());
+    texts.emplace(vocabulary_file, stored.vocabulary.to_share());
+  }
+  // An earlier Llama's pieces would not be this model's.
+  const auto is_outdated = [&](const Path& path) {
+    return is_part_of_a_model(path) ||
+           (path.filename() == kPieceModel && kind_of(path) == FileKind::vocabulary);
+  };
   if (std::filesystem::exists(folder)) {
     require<UsageError>(std::filesystem::is_directory(folder), "{} is a file, and this format needs a folder",
                         folder.string());
-    outputs.writes(folder / ModelFolder::kWeights, FileKind::transformers);
-    for (const auto& [name, text] : files) outputs.writes(folder / name, FileKind::transformers);
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      const std::string name = entry.path().filename();
+      const bool is_vocabulary = name == kPieceModel || name == vocabulary_file;
+      if (!texts.contains(name) && !is_outdated(entry.path())) continue;
+      outputs.writes(entry.path(), is_vocabulary ? FileKind::vocabulary : FileKind::transformers,
+                     texts.contains(name) ? texts.at(name) : "");
+    }
   }
-  make_folder(folder);
-  TensorWriter weights;
-  for (const auto& [name, tensor] : converted.tensors)
-    weights.add<float>(name, {tensor.values.data(), tensor.shape});
-  weights.write(folder / ModelFolder::kWeights, {{"format", "pt"}, {"exported_by", "deepnet"}});
-  for (const auto& [name, text] : files) write_file(folder / name, text);
+
+  AtomicFolder whole(folder, ModelFolder::kConfig);
+  try {
+    for (const auto& [name, file] : weights)
+      file.write(whole.staged(name), {{"format", "pt"}, {"exported_by", "deepnet"}});
+    for (const auto& [name, text] : texts) write_file(whole.staged(name), text);
+  } catch (const Error& error) {
+    fail("{}", replace_all(error.what(), whole.staged("").string(), (folder / "").string()));
+  }
+  whole.commit(is_outdated);
   return converted.config["architectures"][0];
 }
 

@@ -27,13 +27,22 @@ class ConfigJson {
     require(value.is_boolean(), "{} must be true or false, not {:.40}", key, to_text(value));
     return value;
   }
+  /// A token's id, which may count from the end of a vocabulary of `size`.
+  std::optional<Index> token(const char* key, Index size) const {
+    if (!has(key)) return std::nullopt;
+    const Json& id = json_[key];
+    require(id.is_number_integer() && id >= -size && id < size,
+            "{} must be one of the {} token ids, not {:.40}", key, size, to_text(id));
+    return (id.get<Index>() + size) % size;
+  }
+
   ConfigJson table(const char* key) const {
     static const Json empty = Json::object();
     require(!has(key) || json_[key].is_object(), "{} must be an object or null", key);
     return ConfigJson(has(key) ? json_[key] : empty);
   }
   /// What deepnet calls the setting's value. The first of `known` is the default.
-  std::string word(const char* key, const std::vector<std::pair<const char*, const char*>>& known) const {
+  Activation activation(const char* key, const std::vector<std::pair<const char*, Activation>>& known) const {
     const Json value = get(key, known.front().first);
     std::vector<std::string> words;
     for (const auto& [theirs, ours] : known) {
@@ -71,7 +80,7 @@ ModelConfig gpt_of(const ConfigJson& config, Index vocab_size, Index positions) 
       .heads = config.count("num_attention_heads", config.count("n_head", 12)),
       .vocab_size = config.count("vocab_size", vocab_size, kMostTokenIds),
       .tie_embeddings = config.flag("tie_word_embeddings", true),
-      .positions = "learned",
+      .positions = Positions::learned,
       .learned_positions = config.count("max_position_embeddings", config.count("n_positions", positions)),
       .norm_epsilon = config.positive("layer_norm_epsilon", 1e-5),
       .scale_embeddings = false};
@@ -80,7 +89,7 @@ ModelConfig gpt_of(const ConfigJson& config, Index vocab_size, Index positions) 
 ModelConfig first_gpt_of(const ConfigJson& config) {
   ModelConfig model = gpt_of(config, 40'478, 512);
   model.scheme = "postnorm";
-  model.activation = config.word("afn", {{"gelu", "gelu-tanh"}, {"relu", "relu"}});
+  model.activation = config.activation("afn", {{"gelu", Activation::gelu_tanh}, {"relu", Activation::relu}});
   return model;
 }
 
@@ -90,11 +99,11 @@ ModelConfig gpt2_of(const ConfigJson& config) {
   ModelConfig model = gpt_of(config, 50'257, 1024);
   model.scheme = "prenorm";
   model.ffn_dim = config.count("n_inner", model.ffn_dim);
-  model.activation = config.word("activation_function", {{"gelu_new", "gelu-tanh"},
-                                                         {"gelu_pytorch_tanh", "gelu-tanh"},
-                                                         {"gelu_fast", "gelu-tanh"},
-                                                         {"gelu", "gelu"},
-                                                         {"relu", "relu"}});
+  model.activation = config.activation("activation_function", {{"gelu_new", Activation::gelu_tanh},
+                                                               {"gelu_pytorch_tanh", Activation::gelu_tanh},
+                                                               {"gelu_fast", Activation::gelu_tanh},
+                                                               {"gelu", Activation::gelu},
+                                                               {"relu", Activation::relu}});
   return model;
 }
 
@@ -128,21 +137,24 @@ ModelConfig llama_of(const ConfigJson& config) {
           "attention_bias and mlp_bias differ, and deepnet implements only biases in both or in neither");
   config.only("head_dim", dim / heads);
   config.only("sliding_window", nullptr);
+  const Index vocab_size = config.count("vocab_size", 32'000, kMostTokenIds);
   return {.scheme = "prenorm-rms",
           .encoder_layers = 0,
           .decoder_layers = config.count("num_hidden_layers", 32, ModelConfig::kMaxLayers),
           .dim = dim,
           .ffn_dim = config.count("intermediate_size", 11'008),
           .heads = heads,
-          .vocab_size = config.count("vocab_size", 32'000, kMostTokenIds),
-          .activation = config.word("hidden_act", {{"silu", "swiglu"}, {"swish", "swiglu"}}),
+          .vocab_size = vocab_size,
+          .activation =
+              config.activation("hidden_act", {{"silu", Activation::swiglu}, {"swish", Activation::swiglu}}),
           .tie_embeddings = config.flag("tie_word_embeddings", false),
-          .positions = "rotary",
+          .positions = Positions::rotary,
           .kv_heads = kv_heads,
           .no_biases = !biases,
           .rotary_base = rotary_base_of(config),
           .norm_epsilon = config.positive("rms_norm_eps", 1e-6),
-          .scale_embeddings = false};
+          .scale_embeddings = false,
+          .padding_token = config.token("pad_token_id", vocab_size)};
 }
 
 const std::vector<Family>& families() {
@@ -206,7 +218,8 @@ Described described_by(const Json& config, const std::string& origin) {
     const Family& family = family_of(config);
     const ConfigJson settings(config);
     settings.only("quantization_config", nullptr);
-    settings.only("auto_map", nullptr);  // the model's own code, which may compute anything
+    settings.only("auto_map", nullptr);              // the model's own code, which may compute anything
+    settings.only("transformers_weights", nullptr);  // which names another file
     settings.only("pruned_heads", Json::object());
     settings.only("add_cross_attention", false);
     settings.only("is_causal", true);

@@ -53,16 +53,16 @@ Converted to_llama(const Transformer& model, const Weights<float>& weights) {
     from.needs(form.norm == kind, "Llama ends in a norm of the same kind as those of its layers");
     branch_scales.push_back(form.branch_scale);
   }
-  from.needs(config.positions == "rotary",
-             fmt::format("Llama's positions are rotary, and these are {}", config.positions));
-  from.needs(config.activation == "swiglu",
-             fmt::format("Llama's activation is swiglu, and this one is {}", config.activation));
+  from.needs(config.positions == Positions::rotary,
+             fmt::format("Llama's positions are rotary, and these are {}", name_of(config.positions)));
+  from.needs(config.activation == Activation::swiglu,
+             fmt::format("Llama's activation is swiglu, and this one is {}", name_of(config.activation)));
   const bool centred = kind == NormKind::layer;
   from.needs(!centred || config.no_biases,
              "Llama's norms have no biases; train with --no-biases, or under prenorm-rms");
 
   const Family& family = llama_family();
-  const double root_dim = std::sqrt(static_cast<double>(config.dim));
+  const double root_dim = config.scale_embeddings ? std::sqrt(static_cast<double>(config.dim)) : 1;
   const bool tied = config.tie_embeddings && !centred;
   Converted llama{llama_config(config, tied), {}};
   for (const TensorInfo& ours : model.layout()->tensors()) {

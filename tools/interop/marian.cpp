@@ -43,9 +43,11 @@ class Marian {
     std::vector<PlainForm> forms;
     forms.reserve(places.size());
     for (const Place& place : places) forms.push_back(form_at(place));
-    from_.needs(config_.positions == "sinusoidal",
-                fmt::format("Marian's positions are sinusoidal, and these are {}", config_.positions));
-    from_.needs(config_.activation != "swiglu", "Marian has no SwiGLU");
+    from_.needs(
+        config_.positions == Positions::sinusoidal,
+        fmt::format("Marian's positions are sinusoidal, and these are {}", name_of(config_.positions)));
+    from_.needs(config_.activation != Activation::swiglu, "Marian has no SwiGLU");
+    from_.needs(config_.norm_epsilon == ModelConfig().norm_epsilon, "Marian's norms have an epsilon of 1e-5");
 
     for (Index i = 0; i < length(places); ++i) {
       const bool is_first = i == 0 || places[i - 1].stack != places[i].stack;
@@ -132,7 +134,8 @@ class Marian {
             {"decoder_ffn_dim", config_.ffn_dim},
             {"encoder_attention_heads", config_.heads},
             {"decoder_attention_heads", config_.heads},
-            {"activation_function", config_.activation == "gelu-tanh" ? "gelu_new" : config_.activation},
+            {"activation_function",
+             config_.activation == Activation::gelu_tanh ? "gelu_new" : name_of(config_.activation)},
             {"dropout", config_.dropout},
             {"scale_embedding", true},
             {"share_encoder_decoder_embeddings", config_.tie_embeddings},

@@ -1,12 +1,11 @@
 #include "tools/interop/model_folder.hpp"
 
 #include "tools/io/lines.hpp"
-#include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-constexpr Index kMaxConfigBytes = Index{1} << 20;
+constexpr Index kMaxTokenizerBytes = Index{64} << 20;
 constexpr Index kMaxIndexBytes = Index{2} << 20;
 
 /// A pipe under such a name would never end.
@@ -36,12 +35,21 @@ bool ModelFolder::is_at(const Path& path) {
     return std::ranges::any_of(names, [&](const char* name) { return std::filesystem::exists(path / name); });
   };
   return std::filesystem::is_directory(path) && has_any({kConfig, kWeights, kIndex}) &&
-         !has_any({RunFolder::kLast, RunFolder::kBest, RunFolder::kDiverged});
+         !has_any({"last.safetensors", "best.safetensors", "diverged.safetensors"});
 }
 
 Json ModelFolder::read_config(const Path& folder) { return read_object(folder, kConfig, kMaxConfigBytes); }
 
+std::string ModelFolder::text_of(const char* name) const {
+  const Path path = folder_ / name;
+  return std::filesystem::is_regular_file(path) ? File(path, File::Mode::read).read_up_to(kMaxTokenizerBytes)
+                                                : "";
+}
+
 ModelFolder::ModelFolder(const Path& folder) : folder_(folder) {
+  require(!std::filesystem::exists(folder / "adapter_config.json"),
+          "{} has an adapter_config.json, and deepnet implements no adapters; merge it into the weights",
+          folder.string());
   if (std::filesystem::exists(folder / kWeights)) {
     open(kWeights);
     return;

@@ -24,7 +24,9 @@ class ModelFolder {
   bool has(const std::string& tensor) const { return tensors_.contains(tensor); }
   /// Throws an Error if no file has it.
   const TensorReader& file_of(const std::string& tensor) const;
-  /// Every file that is read.
+  /// Of one of the tokenizer's files; empty if there is none.
+  std::string text_of(const char* name) const;
+  /// Every file of the model.
   std::vector<Path> paths() const;
 
  private:

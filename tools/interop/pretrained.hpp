@@ -2,6 +2,7 @@
 
 #include "tools/interop/families.hpp"
 #include "tools/interop/model_folder.hpp"
+#include "tools/store/model_file.hpp"
 
 namespace deepnet::tools {
 
@@ -12,6 +13,10 @@ class Pretrained {
   explicit Pretrained(const Path& folder);
 
   const Described& described() const { return described_; }
+  ForeignOrigin origin() const {
+    return {described_.family->title, described_.starts_with_our_bos, files_.text_of("tokenizer.json"),
+            files_.text_of("tokenizer_config.json")};
+  }
   std::vector<Path> paths() const { return files_.paths(); }
 
   /// `model` is made from described().model.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tools/interop/piece_model.hpp"
+#include "tools/io/protobuf.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -48,8 +49,8 @@ std::vector<Piece> all_tokens(const std::vector<Piece>& words, const Vocabulary&
   std::ranges::copy_if(words, std::back_inserter(tokens), [](const Piece& piece) {
     return piece.type != PieceModel::Type::control && piece.type != PieceModel::Type::unknown;
   });
-  for (const std::string& language : vocabulary.languages())
-    add_marker(vocabulary.piece(vocabulary.tag(language)));
+  for (Index tag = length(tokens); tag < vocabulary.size(); ++tag)
+    add_marker(vocabulary.piece(static_cast<Token>(tag)));
   std::set<std::string_view> seen;
   for (const Piece& token : tokens) {
     expressible(seen.insert(token.text).second,
@@ -58,6 +59,13 @@ std::vector<Piece> all_tokens(const std::vector<Piece>& words, const Vocabulary&
                 fmt::format("{:.40} is a user-defined or unused piece", token.text));
   }
   return tokens;
+}
+
+std::vector<Piece> words_as_pieces(const Vocabulary& vocabulary, const std::string& before) {
+  std::vector<Piece> words;
+  for (const std::string_view word : split(vocabulary.stored(), '\n'))
+    words.push_back({before + std::string(word)});
+  return words;
 }
 
 Json ids_of(const std::vector<Piece>& tokens) {
@@ -153,9 +161,7 @@ Json tokenizer_json(const Vocabulary& vocabulary, const Framing& framing) {
     tokens = all_tokens(model.pieces, vocabulary);
     set_pieces(tokenizer, model, tokens);
   } else {
-    std::vector<Piece> words;
-    for (const std::string_view word : split(vocabulary.stored(), '\n')) words.push_back({std::string(word)});
-    tokens = all_tokens(words, vocabulary);
+    tokens = all_tokens(words_as_pieces(vocabulary, ""), vocabulary);
     tokenizer["pre_tokenizer"] = {{"type", "WhitespaceSplit"}};
     tokenizer["model"] = {
         {"type", "WordLevel"}, {"vocab", ids_of(tokens)}, {"unk_token", kSpecialTokens[kUnk]}};
@@ -172,6 +178,29 @@ Json tokenizer_json(const Vocabulary& vocabulary, const Framing& framing) {
                                          {"rstrip", false}});
   }
   return tokenizer;
+}
+
+std::string sentencepiece_model(const Vocabulary& vocabulary) {
+  using protobuf::field;
+  using protobuf::number_field;
+  std::vector<Piece> tokens = all_tokens(
+      vocabulary.has_pieces() ? PieceModel(vocabulary.stored()).pieces : words_as_pieces(vocabulary, "▁"),
+      vocabulary);
+  tokens[kUnk].type = PieceModel::Type::unknown;
+  std::string model;
+  for (const Piece& token : tokens)
+    model += field(1, field(1, token.text) + protobuf::float_field(2, token.score) +
+                          number_field(3, static_cast<int>(token.type)));
+
+  const std::string trainer = number_field(4, length(tokens)) + number_field(40, kUnk) +
+                              number_field(41, kBos) + number_field(42, kEos) + number_field(43, kPad);
+  if (!vocabulary.has_pieces())
+    return model + field(2, trainer + number_field(3, static_cast<int>(PieceModel::Algorithm::word))) +
+           field(3, field(1, "identity"));
+  const std::string shared = vocabulary.to_share();
+  const protobuf::Message own(shared);
+  // Of a field that comes twice, the last counts.
+  return model + field(2, std::string(own.bytes(2)) + trainer) + field(3, own.bytes(3));
 }
 
 }  // namespace deepnet::tools

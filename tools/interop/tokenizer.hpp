@@ -14,4 +14,7 @@ struct Framing {
 /// UsageError for a SentencePiece model that the format cannot express.
 Json tokenizer_json(const Vocabulary& vocabulary, const Framing& framing);
 
+/// A tokenizer.model that gives the same ids, for llama.cpp.
+std::string sentencepiece_model(const Vocabulary& vocabulary);
+
 }  // namespace deepnet::tools

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 
+#include "models/files/json.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -35,7 +36,7 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const Letter letter = take_letter(text);
     const char32_t c = letter.code_point.value_or(0);
-    if ((c >= ' ' && c < 0x7f) || c > 0x9f || c == '\n' || c == '\t') {
+    if (letter.code_point && (!detail::is_control(c) || c == '\n' || c == '\t')) {
       shown += letter.bytes;
       continue;
     }
@@ -44,14 +45,16 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string one_line(std::string_view text) { return replace_all(printable(text), "\n", "\\x0a"); }
+
 std::string shell_quoted(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  if (printable(word) == word) return "'" + replace_all(word, "'", R"('\'')") + "'";
-  return "$'" + printable(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")) + "'";
+  if (one_line(word) == word) return "'" + replace_all(word, "'", R"('\'')") + "'";
+  return "$'" + one_line(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")) + "'";
 }
 
 void print(std::string_view text) { write_output(printable(text)); }
@@ -83,7 +86,7 @@ void note(std::string_view line) { listener().note(printable(line)); }
 
 void warn(const std::string& message) {
   const std::lock_guard lock(warnings_mutex);
-  if (warnings_given.insert(message).second) listener().warn(printable(message));
+  if (warnings_given.insert(message).second) listener().warn(one_line(message));
 }
 
 void forget_warnings() {

@@ -17,6 +17,8 @@ inline void ignore_stage(std::string_view /*stage*/, double /*done*/) {}
 
 /// `text` with control characters other than newline and tab, and bytes that are not UTF-8, written as \x1b.
 std::string printable(std::string_view text);
+/// The same with newlines too, for a user's name of a file within a line of ours.
+std::string one_line(std::string_view text);
 /// `word` as one would type it in a shell.
 std::string shell_quoted(std::string_view word);
 

@@ -1,5 +1,9 @@
 #include "tools/io/file_kind.hpp"
 
+#include "tools/io/json.hpp"
+#include "tools/io/lines.hpp"
+#include "tools/io/toml_table.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -37,6 +41,40 @@ constexpr std::array<Signature, 21> kSignatures{{
     {FileKind::sweep_results, 0, "{\n \"best\": []", R"("kind": "sweep")"},
 }};
 
+// People edit and reformat the files of text, so those are also known by their keys.
+
+FileKind kind_of_config(const toml::table& config) {
+  if (!config.contains("format-version")) return FileKind::foreign;
+  // Before version 3 there was no kind, but a record had every key.
+  const bool is_record = config.contains("log-first") && config.contains("save-interval-updates");
+  const std::string kind = config["kind"].value_or(!is_record                  ? ""
+                                                   : config.contains("depths") ? "sweep"
+                                                                               : "run");
+  if (kind == "sweep") return FileKind::sweep_config;
+  return kind == "run" ? FileKind::run_config : FileKind::foreign;
+}
+
+FileKind kind_of_object(const Json& json) {
+  const auto says = [&](const char* key, const char* value) { return json.value(key, Json()) == value; };
+  if (says("kind", "verify")) return FileKind::laws;
+  if (says("kind", "sweep")) return FileKind::sweep_results;
+  if (says("kind", "snapshots")) return FileKind::snapshot_list;
+  if (says("exported_by", "deepnet")) return FileKind::transformers;
+  return json.contains("memory_estimate_bytes") ? FileKind::summary : FileKind::foreign;
+}
+
+FileKind kind_by_keys(const Path& path) {
+  try {
+    const std::string text =
+        read_text(path, path.extension() == ".json" ? Index{256} << 20 : kMaxConfigBytes);
+    const std::size_t start = text.find_first_not_of(" \t\n");
+    const bool is_object = start != std::string::npos && text[start] == '{';
+    return is_object ? kind_of_object(parse_json(text, "")) : kind_of_config(parse_toml(text, ""));
+  } catch (const Error&) {
+    return FileKind::foreign;
+  }
+}
+
 }  // namespace
 
 FileKind kind_of(const Path& path) {
@@ -50,7 +88,7 @@ FileKind kind_of(const Path& path) {
         head.size() >= sign.offset && head.compare(sign.offset, sign.start.size(), sign.start) == 0;
     if (starts && head.find(sign.within) != std::string::npos) return sign.kind;
   }
-  return FileKind::foreign;
+  return kind_by_keys(path);
 }
 
 }  // namespace deepnet::tools

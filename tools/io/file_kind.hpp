@@ -20,6 +20,7 @@ enum class FileKind {
   metrics,
   layer_log,
   summary,
+  snapshot_list,
   events,
   sweep_config,
   sweep_table,

@@ -1,11 +1,9 @@
 #include "tools/io/files.hpp"
 
-#include "tools/io/console.hpp"
-
 namespace deepnet::tools {
 
-void write_file(const Path& path, std::string_view content) {
-  detail::AtomicFile file(path);
+void write_file(const Path& path, std::string_view content, std::optional<detail::Permissions> permissions) {
+  AtomicFile file(path, permissions);
   file.write(content);
   file.commit();
 }
@@ -16,19 +14,25 @@ void make_folder(const Path& folder) {
   require(!error, "cannot make the folder {}: {}", folder.string(), error.message());
 }
 
-FolderLock::FolderLock(const Path& folder) : folder_(folder) {
-  if (std::filesystem::exists(folder / kFileName)) take();
+NewFolder::NewFolder(const std::string& name) {
+  const Path parent = "runs";
+  for (Index number = 1;; ++number) {
+    if (!std::filesystem::exists(parent)) made_parent_ = true;
+    make_folder(parent);
+    path_ = parent / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    std::error_code error;
+    if (std::filesystem::create_directory(path_, error)) break;
+    // Another process may have removed its empty parent just now.
+    require(!error || error == std::errc::file_exists || !std::filesystem::exists(parent),
+            "cannot make the folder {}: {}", path_.string(), error.message());
+  }
+  absolute_ = std::filesystem::absolute(path_);
 }
 
-void FolderLock::take() {
-  if (file_) return;
-  make_folder(folder_);
-  const File::Lock lock = file_.emplace(folder_ / kFileName, File::Mode::append).try_lock();
-  require(lock != File::Lock::held_by_another, "another trainer is at work in {}", folder_.string());
-  if (lock == File::Lock::unsupported) {
-    warn(fmt::format("the file system of {} has no locks, so see to it that only one trainer works there",
-                     file_->path().string()));
-  }
+NewFolder::~NewFolder() {
+  std::error_code not_empty;
+  if (std::filesystem::remove(absolute_, not_empty) && made_parent_)
+    std::filesystem::remove(absolute_.parent_path(), not_empty);
 }
 
 }  // namespace deepnet::tools

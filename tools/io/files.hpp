@@ -1,32 +1,33 @@
 #pragma once
 
-#include <optional>
-
-#include "models/files/file.hpp"
+#include "models/files/atomic_file.hpp"
 
 namespace deepnet::tools {
 
+using detail::AtomicFile;
 using detail::File;
 using detail::Path;
 
-/// Replaces a whole file at once.
-void write_file(const Path& path, std::string_view content);
+/// Replaces a whole file at once. A new one gets `permissions`, or else the usual ones.
+void write_file(const Path& path, std::string_view content,
+                std::optional<detail::Permissions> permissions = {});
 
 void make_folder(const Path& folder);
 
-/// Keeps other processes out of a folder, until it is destroyed or this one ends.
-class FolderLock {
+/// runs/NAME, or runs/NAME-2 and so on if that is taken. It is made at once, so that no other process takes
+/// it, and removed again if it stays empty.
+class NewFolder {
  public:
-  /// Locks at once if the folder has been locked before, and changes nothing on disk.
-  explicit FolderLock(const Path& folder);
-  /// Locks it in any case, making the folder and its lock file if need be.
-  void take();
+  explicit NewFolder(const std::string& name);
+  NewFolder(const NewFolder&) = delete;
+  NewFolder& operator=(const NewFolder&) = delete;
+  ~NewFolder();
 
-  static constexpr const char* kFileName = ".lock";
+  const Path& path() const { return path_; }
 
  private:
-  Path folder_;
-  std::optional<File> file_;
+  Path path_, absolute_;
+  bool made_parent_ = false;
 };
 
 }  // namespace deepnet::tools

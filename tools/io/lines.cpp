@@ -17,6 +17,19 @@ using namespace std::string_view_literals;
 constexpr std::array kMarks{std::pair("\xff\xfe\0\0"sv, "UTF-32LE"), std::pair("\0\0\xfe\xff"sv, "UTF-32BE"),
                             std::pair("\xff\xfe"sv, "UTF-16LE"), std::pair("\xfe\xff"sv, "UTF-16BE")};
 
+/// What a file that starts so is, and what to give in its place. Null if it may be text.
+const char* binary_format(std::string_view start) {
+  if (start.size() > 263 && start.substr(257, 5) == "ustar" &&
+      start.substr(0, 257).find('\0') != std::string_view::npos)
+    return "a tar archive; unpack it, and give the files of text that it holds";
+  if (start.starts_with("PK\x03\x04"))
+    return "a zip archive, as a spreadsheet's file is; give plain text, or a table saved as TSV or CSV";
+  if (start.starts_with("PAR1\x15") || start.starts_with("ARROW1\0"sv))
+    return "a Parquet or Arrow file; save it as JSON Lines, as with pandas' to_json(orient=\"records\", "
+           "lines=True)";
+  return nullptr;
+}
+
 }  // namespace
 
 /// A file's text as UTF-8. What cannot be decoded comes out as invalid UTF-8, for the line's check to report.
@@ -82,8 +95,10 @@ class LineReader::Decoder {
   std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, iconv_close};  // null for UTF-8
 };
 
-LineReader::LineReader(File file)
-    : name_(file.path().string()), decoder_(std::make_unique<Decoder>(std::move(file))) {}
+LineReader::LineReader(File file, Index most_bytes)
+    : name_(file.path().string()),
+      most_bytes_(most_bytes),
+      decoder_(std::make_unique<Decoder>(std::move(file))) {}
 LineReader::~LineReader() = default;
 
 bool LineReader::next(std::string_view& line) {
@@ -91,7 +106,7 @@ bool LineReader::next(std::string_view& line) {
   while (end == std::string::npos) {
     text_.erase(0, std::exchange(start_, 0));
     const std::size_t searched = text_.size();
-    if (length(text_) <= kMaxLineBytes && decoder_->read(text_)) {
+    if (length(text_) <= most_bytes_ && decoder_->read(text_)) {
       end = text_.find(ending_, searched);
       continue;
     }
@@ -111,8 +126,9 @@ bool LineReader::next(std::string_view& line) {
 }
 
 void LineReader::check(std::string_view line) const {
-  require(length(line) <= kMaxLineBytes, "{}, line {}: longer than the limit of {}", name_, count_,
-          in_bytes(kMaxLineBytes));
+  if (const char* format = count_ == 1 ? binary_format(text_) : nullptr) fail("{} is {}", name_, format);
+  require(length(line) <= most_bytes_, "{}, line {}: longer than the limit of {}", name_, count_,
+          in_bytes(static_cast<double>(most_bytes_)));
   require(line.find('\0') == std::string_view::npos,
           "{}, line {}: holds a NUL byte, so it is binary, or UTF-16 without a byte-order mark", name_,
           count_);
@@ -133,7 +149,7 @@ std::vector<std::string> read_lines(LineReader&& reader) {
 }
 
 std::string read_text(const Path& path, Index most) {
-  LineReader reader(path);
+  LineReader reader(path, most);
   std::string text;
   for (std::string_view line; reader.next(line);) {
     text.append(line) += '\n';

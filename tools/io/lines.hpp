@@ -13,8 +13,9 @@ class LineReader {
  public:
   static constexpr Index kMaxLineBytes = Index{16} << 20;
 
-  explicit LineReader(File file);
-  explicit LineReader(const Path& path) : LineReader(File(path, File::Mode::read)) {}
+  explicit LineReader(File file, Index most_bytes = kMaxLineBytes);
+  explicit LineReader(const Path& path, Index most_bytes = kMaxLineBytes)
+      : LineReader(File(path, File::Mode::read), most_bytes) {}
   ~LineReader();
 
   /// False at the end. The line, without its ending, lasts until the next call.
@@ -24,12 +25,15 @@ class LineReader {
   /// The lines read so far.
   Index count() const { return count_; }
   const std::string& name() const { return name_; }
+  /// Such as "pairs.tsv, line 7".
+  std::string place() const { return fmt::format("{}, line {}", name_, count_); }
 
  private:
   class Decoder;
   void check(std::string_view line) const;
 
   std::string name_;
+  Index most_bytes_;  // in a line
   std::unique_ptr<Decoder> decoder_;
   std::string text_;
   std::size_t start_ = 0;
@@ -42,5 +46,6 @@ std::vector<std::string> read_lines(LineReader&& reader);
 
 /// A whole file as UTF-8 with LF endings. Refuses one of more than `most` bytes.
 std::string read_text(const Path& path, Index most);
+inline constexpr Index kMaxConfigBytes = Index{1} << 20;
 
 }  // namespace deepnet::tools

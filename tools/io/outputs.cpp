@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
+
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -21,15 +24,33 @@ bool is_among(const Path& path, const std::vector<Path>& others) {
 }
 
 bool is_part_of_a_run(FileKind kind) {
-  constexpr std::array kKinds{FileKind::run_config,  FileKind::metrics,      FileKind::layer_log,
-                              FileKind::summary,     FileKind::events,       FileKind::sweep_config,
-                              FileKind::sweep_table, FileKind::sweep_results};
+  constexpr std::array kKinds{FileKind::run_config,  FileKind::metrics,       FileKind::layer_log,
+                              FileKind::summary,     FileKind::events,        FileKind::sweep_config,
+                              FileKind::sweep_table, FileKind::sweep_results, FileKind::snapshot_list};
   return std::ranges::count(kKinds, kind) > 0;
 }
 
 bool holds(const Path& path, std::string_view content) {
   return !content.empty() && std::filesystem::is_regular_file(path) &&
          File(path, File::Mode::read).read_up_to(length(content) + 1) == content;
+}
+
+/// A name such as report.pdf asks for a format, and should not get another.
+void require_fitting_name(const Path& output, FileKind kind) {
+  constexpr std::array kFormats{".ckpt", ".csv",         ".docx", ".eps", ".gguf", ".gz",   ".h5",
+                                ".html", ".ipynb",       ".jpeg", ".jpg", ".json", ".md",   ".npy",
+                                ".npz",  ".onnx",        ".pdf",  ".pkl", ".png",  ".pptx", ".pt",
+                                ".pth",  ".safetensors", ".svg",  ".tex", ".xlsx", ".zip"};
+  const std::map<FileKind, const char*> extensions{{FileKind::exported_weights, ".safetensors"},
+                                                   {FileKind::gradients, ".safetensors"},
+                                                   {FileKind::logits, ".safetensors"},
+                                                   {FileKind::page, ".html"},
+                                                   {FileKind::laws, ".json"}};
+  const std::string given = lower_case(output.extension().string());
+  if (!extensions.contains(kind) || std::ranges::count(kFormats, given) == 0) return;
+  require<UsageError>(given == extensions.at(kind),
+                      "deepnet cannot write {} in the format that its name says; end it in {}",
+                      output.string(), extensions.at(kind));
 }
 
 void require_writable(const Path& output) {
@@ -63,8 +84,9 @@ std::string Outputs::objection(const Path& output, FileKind kind, std::string_vi
   if (there == FileKind::snapshot) return kind == FileKind::snapshot ? "" : "destroy a snapshot";
   if (there == FileKind::nothing || holds(output, content)) return "";
   if (is_input(output)) return "destroy an input";
+  if (overwrite_ == Overwrite::no) return "replace a file, and overwrite is false";
   if (there == kind || overwrite_ == Overwrite::yes) return "";
-  return overwrite_ == Overwrite::no
+  return overwrite_ == Overwrite::unset
              ? "destroy a file of another kind; choose another name, or add --overwrite"
              : "destroy a file that deepnet did not write there; move it, or choose another folder";
 }
@@ -73,6 +95,7 @@ void Outputs::writes(const Path& output, FileKind kind, std::string_view content
   if (output.empty()) return;
   const std::string reason = objection(output, kind, content);
   require<UsageError>(reason.empty(), "writing {} would {}", output.string(), reason);
+  require_fitting_name(output, kind);
   if (overwrite_ != Overwrite::never) require_writable(output);  // a run makes its folder
   outputs_.push_back(output);
 }

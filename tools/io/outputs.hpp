@@ -15,11 +15,15 @@ class Outputs {
  public:
   enum class Overwrite {
     never,  ///< in a run's or a sweep's folder, where --overwrite is for the run and not for others' files
-    no,
+    unset,
+    no,  ///< said so, as by overwrite=False: nothing is replaced
     yes,
   };
   explicit Outputs(Overwrite overwrite) : overwrite_(overwrite) {}
-  static Outputs with_flag(bool overwrite) { return Outputs(overwrite ? Overwrite::yes : Overwrite::no); }
+  static Outputs with_flag(std::optional<bool> overwrite) {
+    if (!overwrite) return Outputs(Overwrite::unset);
+    return Outputs(*overwrite ? Overwrite::yes : Overwrite::no);
+  }
 
   /// A folder stands for the run or sweep in it. An empty path is passed over, here and in writes().
   void reads(const Path& input);

@@ -25,20 +25,27 @@ bool is_in_quotes(std::string_view field) {
 }
 
 bool RowReader::next() {
+  if (!next_line()) return false;
+  split_line();
+  return true;
+}
+
+bool RowReader::next_line() {
   std::string_view line;
   if (!lines_.next(line)) return false;
   text_ = line;
   first_line_ = lines_.count();
+  return true;
+}
+
+void RowReader::split_line() {
+  const std::string_view line = text_;
   if (!separator_ && !is_blank(line)) separator_ = has_tab_outside_quotes(line) ? '\t' : ',';
 
   fields_.clear();
-  if (quoting() == Quoting::rfc4180) {
-    split_quoted(line);
-    return true;
-  }
+  if (quoting() == Quoting::rfc4180) return split_quoted(line);
   for (const std::string_view field : split(line, separator()))
     fields_.push_back(quoting() == Quoting::none ? std::string(field) : unquoted_if_certain(field));
-  return true;
 }
 
 void RowReader::split_quoted(std::string_view rest) {

@@ -30,6 +30,9 @@ class RowReader {
 
   /// False at the end.
   bool next();
+  /// The same in two steps, for a caller that looks at text() before it is split.
+  bool next_line();
+  void split_line();
   const std::vector<std::string>& fields() const { return fields_; }
   /// The row's first line, as written.
   const std::string& text() const { return text_; }

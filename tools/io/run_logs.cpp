@@ -30,7 +30,7 @@ MetricsRow metrics_in(const Json& row, const std::string& where) {
 void read_metrics(const Path& folder, const std::function<void(const MetricsRow&)>& visit) {
   LineReader reader(folder / kMetricsFile);
   for (std::string_view line; reader.next(line) && reader.line_was_ended();) {
-    const std::string where = fmt::format("{}, line {}", reader.name(), reader.count());
+    const std::string where = reader.place();
     visit(metrics_in(parse_json(line, where), where));
   }
 }

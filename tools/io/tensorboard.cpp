@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "tools/io/file_kind.hpp"
+#include "tools/io/protobuf.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -13,16 +14,8 @@ std::string raw(Number value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-
-/// A protocol buffer's string or message field.
-std::string field(int number, const std::string& content) {
-  return varint(number << 3 | 2) + varint(content.size()) + content;
-}
+using protobuf::field;
+using protobuf::varint;
 
 std::string with_checksum(const std::string& bytes) {
   return bytes + raw(std::rotr(crc32c(bytes), 15) + 0xa282ead8U);
@@ -60,7 +53,7 @@ std::vector<Path> event_files(const Path& folder) {
   std::vector<Path> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     const Path& path = entry.path();
-    const bool named_so = path.filename().string().starts_with(kFilePrefix) && path.extension() != ".partial";
+    const bool named_so = path.filename().string().starts_with(kFilePrefix);
     if (named_so && kind_of(path) == FileKind::events) files.push_back(path);
   }
   std::sort(files.begin(), files.end());
@@ -111,7 +104,7 @@ void EventWriter::clear(const Path& folder) { empty_out(event_files(folder)); }
 void EventWriter::write(Index step, const Scalars& scalars) {
   std::string summary;
   for (const auto& [tag, value] : scalars)
-    summary += field(1, field(1, tag) + '\x15' + raw(static_cast<float>(value)));
+    summary += field(1, field(1, tag) + protobuf::float_field(2, static_cast<float>(value)));
   file_.write(record_of(step, field(5, summary)));
 }
 

@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 # The public headers. deepnet.hpp has the first release's; the others are included one by one, so that their names
 # cannot collide with those of a program that says `using namespace deepnet`.
 set(waiting models/deepnet.hpp ops/activations.hpp ops/positions.hpp ops/streams.hpp
-            models/files/weight_files.hpp
+            models/description.hpp models/files/weight_files.hpp
             models/layers/attention.hpp models/layers/feed_forward.hpp models/layers/output.hpp
             models/training/held_out_loss.hpp models/training/learner.hpp
             models/measure/audit.hpp models/measure/depth_laws.hpp models/measure/model_update.hpp

@@ -24,7 +24,6 @@ void bind_loaded_model(nb::module_& module);
 void bind_trainer(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_sublayer(nb::module_& module);
-void bind_schemes(nb::module_& module);
 
 /// A copy, as a NumPy array.
 template <Real T>

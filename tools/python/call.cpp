@@ -3,6 +3,8 @@
 #include <mutex>
 
 #include "tools/io/text.hpp"
+#include "tools/python/model.hpp"
+#include "tools/python/scheme.hpp"
 
 namespace deepnet::python {
 namespace {
@@ -42,9 +44,21 @@ std::string keyword_of(const tools::Setting& setting) {
   return tools::lower_case(tools::replace_all(setting.name, "-", "_"));
 }
 
+/// A function joins the call's `schemes`, and stands for its name there.
+std::string word_for(nb::handle item, tools::SchemeTable& schemes) {
+  if (nb::isinstance<nb::bytes>(item)) {
+    const auto bytes = nb::borrow<nb::bytes>(item);
+    return {bytes.c_str(), bytes.size()};
+  }
+  const auto [identifier, function] = nb::cast<std::pair<std::string, nb::callable>>(item);
+  std::string name = std::string(tools::SchemeTable::kFunctionPrefix) + identifier;
+  schemes.add(scheme_of_function(name, function));
+  return name;
+}
+
 Reply run_command(Call& call, const std::string& name, const Keywords& keywords) {
   const std::unique_ptr<tools::Command> command = find_command(name);
-  const tools::Flags flags = flags_from(keywords, command->settings());
+  const tools::Flags flags = flags_from(keywords, command->flags());
   const nb::gil_scoped_release released;
   return reply_from(command->call(flags, call));
 }
@@ -53,29 +67,40 @@ nb::dict describe_commands() {
   nb::dict commands;
   for (const auto& command : tools::all_commands()) {
     const tools::Command::About about = command->about();
-    commands[about.name] = nb::make_tuple(about.summary, about.example, describe(command->settings()));
+    commands[about.name] = nb::make_tuple(about.summary, about.example, describe(command->flags()));
   }
   return commands;
 }
 
 }  // namespace
 
-tools::Flags flags_from(const Keywords& keywords, const tools::Settings& settings) {
+tools::Flags flags_from(const Keywords& keywords, const tools::Settings& all) {
+  const tools::Settings settings = typed_only(all);
   std::vector<std::string> known;
   for (const tools::Setting& setting : settings) known.push_back(keyword_of(setting));
   tools::Flags flags;
+  flags.from_python = true;
+  std::vector<Scheme> of_models;
   for (const auto& [keyword, items] : keywords) {
     const auto found = std::ranges::find(known, keyword);
     require<UsageError>(found != known.end(), "unknown argument '{:.60}'{}", keyword,
                         tools::suggestion(keyword, known));
     const tools::Setting& setting = settings[found - known.begin()];
+    if (items.size() == 1 && nb::isinstance<Model>(items.front())) {
+      Model& model = nb::cast<Model&>(items.front());
+      flags.set_model(setting.name, model.in_memory());
+      of_models.push_back(model.transformer().scheme());
+      continue;
+    }
     std::vector<std::string> words;
-    for (const nb::bytes& item : items) {
-      const std::string& word = words.emplace_back(item.c_str(), item.size());
+    for (const nb::object& item : items) {
+      const std::string& word = words.emplace_back(word_for(item, flags.schemes));
       require<UsageError>(word.find('\0') == std::string::npos, "{} holds a null character", keyword);
     }
     flags.set(setting.name, setting.is_list() ? words : std::vector{tools::join(words, ",")});
   }
+  for (Scheme& scheme : of_models)
+    flags.schemes.add(std::move(scheme));  // after the call's own, which go first
   return flags;
 }
 
@@ -86,7 +111,7 @@ Reply reply_from(const tools::Outcome& outcome) {
 
 nb::list describe(const tools::Settings& settings) {
   nb::list rows;
-  for (const tools::Setting& setting : settings) {
+  for (const tools::Setting& setting : typed_only(settings)) {
     rows.append(nb::make_tuple(setting.name, keyword_of(setting), setting.type_name(), setting.text(),
                                setting.help, setting.group));
   }

@@ -29,8 +29,9 @@ class Call final : public tools::Caller {
   std::atomic<bool> deferred_{false};
 };
 
-/// The words of each keyword argument. They are bytes, since a path need not be UTF-8.
-using Keywords = std::map<std::string, std::vector<nb::bytes>>;
+/// The items of each keyword argument. An item is a word, in bytes since a path need not be UTF-8; a Model;
+/// or a scheme's name and function.
+using Keywords = std::map<std::string, std::vector<nb::object>>;
 
 /// Refuses a keyword that is none of the settings. A list stands for its items with commas between them,
 /// unless the setting takes several words.

@@ -16,7 +16,7 @@ Var<T> FunctionCall::run(const Script& script, Script* draft, Var<T> x, Sublayer
 }
 
 AnyVar FunctionCall::result_of(const Tensor& x) {
-  const nb::object result = script_.function.callable(Tensor(x), SublayerHandle{shared_from_this()});
+  const nb::object result = script_.function->callable(Tensor(x), SublayerHandle{shared_from_this()});
   require(nb::isinstance<Tensor>(result), "{} must return a tensor, not {}", name(),
           nb::inst_name(result).c_str());
   const Tensor y = nb::cast<Tensor>(result);
@@ -46,7 +46,7 @@ Tensor FunctionCall::call_f(const Tensor& x) {
 Tensor FunctionCall::norm(const Tensor& x, NormKind kind) {
   require_stream(x, "f.norm");
   if (draft_ != nullptr) {
-    draft_->norms.push_back({.kind = kind});
+    draft_->norms.push_back({.kind = kind, .gain = {0}});
     if (joined_ || x.branch) draft_->normalises_stream = true;
   }
   require(norms_used_ < length(script_.norms) && script_.norms[norms_used_].kind == kind,
@@ -82,7 +82,8 @@ Tensor FunctionCall::layer_input() {
 }
 
 Index FunctionCall::updates() const {
-  script().function.scheme->follows_step = true;
+  check();
+  if (draft_ != nullptr) draft_->reads_updates = true;
   return std::visit([](auto* f) { return f->updates(); }, f_);
 }
 

@@ -4,15 +4,14 @@
 
 #include <thread>
 
-#include "models/schemes/added.hpp"
+#include "models/scheme.hpp"
 #include "tools/python/tensor.hpp"
 
 namespace deepnet::python {
 
-/// It is never released, so that a model can hold it without the GIL.
 struct Function {
-  nb::handle callable;
-  detail::AddedScheme* scheme = nullptr;
+  std::string name;  ///< of its scheme
+  nb::object callable;
 };
 
 /// What the function may set on f.
@@ -25,8 +24,8 @@ struct Choices {
 
 /// One sublayer's place, and what its rehearsal showed.
 struct Script {
-  Script(Function function, const Depth& depth, Place place)
-      : function(function),
+  Script(std::shared_ptr<const Function> function, const Depth& depth, Place place)
+      : function(std::move(function)),
         place(place),
         dim(depth.model.dim),
         encoder_layers(depth.model.encoder_layers),
@@ -34,12 +33,13 @@ struct Script {
         layers(static_cast<Index>(depth.layers())),
         sublayers(static_cast<Index>(depth.sublayers())) {}
 
-  Function function;
+  std::shared_ptr<const Function> function;
   Place place;
   Index dim, encoder_layers, decoder_layers, layers, sublayers;
 
   Choices choices;
   double skip_scale = 1;
+  bool reads_updates = false;
   bool normalises_stream = false;  ///< a norm follows the sum
   std::vector<Norm> norms;         ///< in the order of the calls
   std::vector<TensorInfo> tensors;
@@ -74,7 +74,7 @@ class FunctionCall final : public Owner, public std::enable_shared_from_this<Fun
   Index updates() const;
 
  private:
-  std::string name() const { return "the scheme " + script_.function.scheme->row.name; }
+  std::string name() const { return "the scheme " + script_.function->name; }
   Tensor tensor(const AnyVar& var, bool from_f = false) {
     return {.owner = shared_from_this(), .term = {var}, .from_f = from_f};
   }

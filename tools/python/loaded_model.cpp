@@ -22,19 +22,27 @@ struct LoadConfig {
 
 class LoadedModel final : public Model {
  public:
-  LoadedModel(Call& call, const Keywords& keywords) {
+  /// `pickled` is what to_bytes() gave, in place of a run.
+  LoadedModel(Call& call, const Keywords& keywords, const std::optional<nb::bytes>& pickled) {
     LoadConfig wanted;
-    const tools::Flags flags = flags_from(keywords, wanted.settings());
+    tools::Flags flags = flags_from(keywords, wanted.settings());
+    if (pickled) {
+      const auto file = std::make_shared<tools::File>(tools::File::in_memory("the pickled model"));
+      file->write({pickled->c_str(), pickled->size()});
+      flags.set_model("RUN", file);
+    }
     const nb::gil_scoped_release released;
     flags.apply(wanted.settings());
     wanted.engine.validate();
     tools::Progress progress(call);
     progress.stage("loading the model");
     wanted.source.open(flags, wanted.snapshot);
-    detail::require_room_for_weights(transformer_.emplace(wanted.source.config));
+    detail::require_room_for_weights(
+        transformer_.emplace(wanted.source.config, flags.schemes.find(wanted.source.config.scheme)));
     with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });
     inputs_ = wanted.source.inputs();
-    if (wanted.source.snapshot) keep_run(*wanted.source.snapshot, wanted.source.config);
+    origin_ = wanted.source.origin;
+    if (wanted.source.snapshot) keep_run(*wanted.source.snapshot);
   }
 
   const Transformer& transformer() const override { return transformer_.value(); }
@@ -45,13 +53,23 @@ class LoadedModel final : public Model {
     return tools::StoredModel{*config_, vocabulary_, transformer(), weights()};
   }
   std::vector<tools::Path> inputs() const override { return inputs_; }
+  const tools::ForeignOrigin* origin() const override { return origin_ ? &*origin_ : nullptr; }
+  tools::ModelFile file(bool whole) const override {
+    if (!config_) return tools::ModelFile::to_export(transformer(), weights(), origin_);
+    tools::ModelFile file = tools::ModelFile::to_export(stored().value());
+    if (whole) file.add_pairs(pairs_);
+    if (whole && !pairs_) file.add_corpus(*config_, data_fingerprint_);
+    return file;
+  }
 
  private:
-  void keep_run(const tools::Snapshot& snapshot, ModelConfig model) {
-    if (tools::Path(snapshot.file.name()).filename() == tools::RunFolder::kDiverged)
+  void keep_run(const tools::Snapshot& snapshot) {
+    if (tools::Path(snapshot.file.name()).stem() == tools::RunFolder::kDiverged)
       tools::warn(fmt::format("the weights are those of {}, which are unhealthy", snapshot.file.name()));
-    model.dropout = snapshot.config.model.dropout;
-    config_.emplace(snapshot.config).model = std::move(model);
+    config_.emplace(snapshot.config).model = transformer().config();
+    config_->scheme_fingerprint = transformer().fingerprint();
+    pairs_ = snapshot.own_pairs();
+    if (!pairs_ && config_->data.text.used()) data_fingerprint_ = snapshot.data_fingerprint();
     vocabulary_ = snapshot.vocabulary;
   }
 
@@ -59,6 +77,9 @@ class LoadedModel final : public Model {
   std::optional<Weights<float>> weights_;
   std::optional<tools::RunConfig> config_;
   tools::Vocabulary vocabulary_;
+  std::optional<tools::OwnPairs> pairs_;
+  std::optional<std::string> data_fingerprint_;
+  std::optional<tools::ForeignOrigin> origin_;
   std::vector<tools::Path> inputs_;
 };
 
@@ -66,7 +87,8 @@ class LoadedModel final : public Model {
 
 void bind_loaded_model(nb::module_& module) {
   nb::class_<LoadedModel, Model>(module, "LoadedModel")
-      .def(nb::init<Call&, const Keywords&>(), "call"_a, "keywords"_a);
+      .def(nb::init<Call&, const Keywords&, const std::optional<nb::bytes>&>(), "call"_a, "keywords"_a,
+           "pickled"_a.none());
   module.def("describe_load", [] { return describe(LoadConfig().settings()); });
 }
 

@@ -1,6 +1,5 @@
 #include "tools/python/model.hpp"
 
-#include "models/files/weight_files.hpp"
 #include "tools/commands/progress.hpp"
 #include "tools/commands/terminal.hpp"
 #include "tools/commands/translation.hpp"
@@ -104,7 +103,7 @@ void set_tensor(Model& model, const std::string& name, nb::handle values) {
   std::ranges::copy(array->values, model.weights_to_change()[tensor].begin());
 }
 
-void save(Model& model, Call& call, const nb::bytes& name, bool overwrite) {
+void save(Model& model, Call& call, const nb::bytes& name, std::optional<bool> overwrite) {
   const tools::Path path(std::string(name.c_str(), name.size()));
   const nb::gil_scoped_release released;
   const Model::Turn turn(model);
@@ -115,14 +114,33 @@ void save(Model& model, Call& call, const nb::bytes& name, bool overwrite) {
   outputs.writes(path, tools::FileKind::exported_weights);
   tools::Progress progress(call);
   progress.stage("saving");
-  if (const std::optional<tools::StoredModel> stored = model.stored()) {
-    export_weights(path, *stored);
-  } else {
-    save_weights(path, model.weights());
-  }
+  model.file(false).write(path);
+}
+
+nb::bytes to_bytes(Model& model) {
+  const std::shared_ptr<const tools::File> file = model.in_memory();
+  std::string bytes(file->size(), '\0');
+  file->read_at(0, bytes.data(), length(bytes));
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+/// tokenizer.json and tokenizer_config.json, if the model is from transformers.
+std::optional<std::pair<nb::bytes, nb::bytes>> tokenizer_files(const Model& model) {
+  const tools::ForeignOrigin* origin = model.origin();
+  if (origin == nullptr) return std::nullopt;
+  const auto as_bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
+  return std::pair(as_bytes(origin->tokenizer), as_bytes(origin->tokenizer_config));
 }
 
 }  // namespace
+
+std::shared_ptr<const tools::File> Model::in_memory() {
+  const nb::gil_scoped_release released;
+  const Turn turn(*this);
+  const auto held = std::make_shared<tools::File>(tools::File::in_memory("the model in memory"));
+  file(true).write_to([&](std::string_view bytes) { held->write(bytes); });
+  return held;
+}
 
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
@@ -134,7 +152,9 @@ void bind_models(nb::module_& module) {
       .def("tensor_names", tensor_names)
       .def("get_tensor", get_tensor, "name"_a)
       .def("set_tensor", set_tensor, "name"_a, "values"_a)
-      .def("save", save, "call"_a, "name"_a, "overwrite"_a);
+      .def("save", save, "call"_a, "name"_a, "overwrite"_a.none())
+      .def("to_bytes", to_bytes)
+      .def("tokenizer_files", tokenizer_files);
   module.def("describe_search", [] { return describe(tools::SearchConfig().settings()); });
 }
 

@@ -29,8 +29,14 @@ class Model {
   virtual Weights<float>& weights_to_change() = 0;
   /// Empty unless it comes from a run, and so has a vocabulary.
   virtual std::optional<tools::StoredModel> stored() const = 0;
+  virtual const tools::ForeignOrigin* origin() const { return nullptr; }
   /// The files that saving must not replace.
   virtual std::vector<tools::Path> inputs() const = 0;
+  /// The file that save() writes. With `whole`, it also has what probe needs of a run's data.
+  virtual tools::ModelFile file(bool whole) const = 0;
+
+  /// That whole file, for a command to read. It needs the GIL.
+  std::shared_ptr<const tools::File> in_memory();
 
  private:
   std::atomic<bool> busy_{false};

@@ -34,7 +34,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {
   using namespace deepnet::python;
-  nb::set_leak_warnings(false);  // schemes' functions are kept for good, and with them their globals
+  nb::set_leak_warnings(false);  // a model holds its scheme's function, whose globals may hold the model
   module.attr("version") = DEEPNET_VERSION;
   error_type =
       add_exception(module, "Error", "Anything that deepnet refuses or fails to do.", PyExc_Exception);
@@ -48,5 +48,4 @@ NB_MODULE(_core, module) {
   bind_trainer(module);
   bind_tensors(module);
   bind_sublayer(module);
-  bind_schemes(module);
 }

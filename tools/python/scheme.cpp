@@ -1,59 +1,13 @@
 // A residual scheme that is a Python function of x and f.
-//
-// A model needs its parameters before it runs, so the function is first rehearsed for each sublayer, on two
-// made-up tokens. That shows which norms and parameters it uses, and what it sets on f.
+#include "tools/python/scheme.hpp"
 
-#include "tools/python/function_call.hpp"
+#include "tools/config/scheme_table.hpp"
+#include "tools/python/rehearsal.hpp"
 
 namespace deepnet::python {
 namespace {
 
-/// The newest function of each name.
-std::map<std::string, Function> functions;  // under the GIL
-
-/// Stands in for the model during a rehearsal. Its f and its norms pass their input on.
-class StandIn final : public Sublayer<double> {
- public:
-  StandIn(Tape<double>& tape, const Script& script)
-      : tape_(tape), script_(script), x_(filled({2, script.dim}, 1)) {}
-
-  Var<double> operator()(Var<double> x) override { return x; }
-  Var<double> norm(const Norm& /*norm*/, Var<double> x) override { return x; }
-  Var<double> add(double skip_scale, Var<double> skip, Var<double> branch, double branch_scale) override {
-    return residual<double>({skip, branch, skip_scale, branch_scale});
-  }
-  Var<double> add_norm(const Norm& /*norm*/, double skip_scale, Var<double> skip, Var<double> branch,
-                       double branch_scale) override {
-    return add(skip_scale, skip, branch, branch_scale);
-  }
-  Var<double> parameter(Parameter parameter) override {
-    const TensorInfo& tensor = script_.tensors[parameter.id];
-    return filled(tensor.shape, tensor.mean);
-  }
-  Var<double> shared() const override { return {}; }
-  Var<double> layer_input() const override { return x_; }
-
- private:
-  Var<double> filled(const Shape& shape, double value) const {
-    const Var<double> x = tape_.make("constant", shape);
-    std::ranges::fill(x.value(), value);
-    return x;
-  }
-
-  Tape<double>& tape_;
-  const Script& script_;
-  Var<double> x_;
-};
-
-Script rehearse(const Depth& depth, Place place) {
-  thread_local Tape<double> tape;
-  const Scope<double> scope(tape, Recording::off);
-  const nb::gil_scoped_acquire gil;
-  Script script(functions.at(depth.model.scheme), depth, place);
-  StandIn f(tape, script);
-  FunctionCall::run<double>(script, &script, f.layer_input(), f);
-  return script;
-}
+using SharedFunction = std::shared_ptr<const Function>;
 
 void set_factors(StackPlan& plan, const Choices& choices) {
   plan.rate_factor = choices.layer_lr_scale;
@@ -61,19 +15,24 @@ void set_factors(StackPlan& plan, const Choices& choices) {
   plan.epsilon_factor = choices.eps_scale;
 }
 
+/// The constants of the last sublayer. A stream that no norm acts on gets a final one, as in Pre-Norm.
+StackPlan plan_of(const SharedFunction& function, const Depth& depth) {
+  const nb::gil_scoped_acquire gil;
+  const Script last =
+      rehearse(function, depth, {depth.stack, static_cast<Index>(depth.layers()) - 1, Block::feed_forward});
+  StackPlan plan{.alpha = last.skip_scale, .beta = last.choices.init_gain};
+  if (!last.norms.empty() && !last.normalises_stream) plan.final_norm = last.norms.back().kind;
+  set_factors(plan, last.choices);
+  return plan;
+}
+
 class FunctionScheme {
  public:
-  /// The constants of the last sublayer. A stream that no norm acts on gets a final one, as in Pre-Norm.
-  static StackPlan plan(const Depth& depth) {
-    const Script last =
-        rehearse(depth, {depth.stack, static_cast<Index>(depth.layers()) - 1, Block::feed_forward});
-    StackPlan plan{.alpha = last.skip_scale, .beta = last.choices.init_gain};
-    if (!last.norms.empty() && !last.normalises_stream) plan.final_norm = last.norms.back().kind;
-    set_factors(plan, last.choices);
-    return plan;
-  }
-
-  explicit FunctionScheme(Site& site) : script_(rehearse(site.depth, site.place)) {
+  /// It needs the GIL.
+  FunctionScheme(Site& site, const SharedFunction& function)
+      : script_(rehearse(function, site.depth, site.place)) {
+    site.fingerprint = checked_fingerprint(script_);
+    site.reads_updates = script_.reads_updates;
     site.value_gain = script_.choices.init_gain;
     set_factors(site.plan, script_.choices);
     for (Index i = 0; i < length(script_.norms); ++i)
@@ -92,22 +51,24 @@ class FunctionScheme {
   Script script_;
 };
 
-/// Returns the name by which the settings know it.
-std::string add_function(const std::string& identifier, const nb::callable& callable) {
-  std::string name = std::string(detail::kAddedPrefix) + identifier;
-  detail::AddedScheme& scheme = detail::add_scheme(
-      make_scheme<FunctionScheme>(name, "the Python function " + identifier, "as it sets them", "yours"));
-  Function& function = functions[name];
-  if (function.callable.is(callable)) return name;
-  scheme.follows_step = false;
-  function = {callable.inc_ref(), &scheme};
-  return name;
-}
-
 }  // namespace
 
-void bind_schemes(nb::module_& module) {
-  module.def("add_function", add_function, "identifier"_a, "function"_a);
+Scheme scheme_of_function(const std::string& name, const nb::callable& function) {
+  const SharedFunction shared(new Function{name, function}, [](const Function* last) {
+    if (!nb::is_alive()) return;  // Python has ended, and taken the function with it
+    const nb::gil_scoped_acquire gil;
+    delete last;
+  });
+  return {.name = name,
+          .equation = "the Python function " + tools::SchemeTable::function_name(name),
+          .constants = "as it sets them",
+          .source = "yours",
+          .plan = [shared](const Depth& depth) { return plan_of(shared, depth); },
+          .wire = [shared](Site& site) -> std::unique_ptr<detail::Wiring> {
+            const nb::gil_scoped_acquire gil;
+            return std::make_unique<detail::WiringOf<FunctionScheme>>(site, shared);
+          },
+          .predicted_slopes = {}};
 }
 
 }  // namespace deepnet::python

@@ -22,6 +22,8 @@ class SteppedRun final : public Model {
       announce(*setup_);
       make_paths_absolute();
       trainer_ = std::make_unique<tools::Trainer>(*setup_, alone_, progress_.on_stage());
+      if (config.resume && setup_->state.step > 0)
+        trainer_->keep_if_best();  // before its caller can change them
     });
   }
 
@@ -31,28 +33,69 @@ class SteppedRun final : public Model {
   std::optional<std::string> step() {
     const nb::gil_scoped_release released;
     const Turn turn(*this);
-    if (!trainer().can_step()) return std::nullopt;
+    require(!failed_ && trainer_ != nullptr, "this trainer has ended; its run is in {}",
+            setup_->config.save_dir);
+    if (!trainer_->can_step()) return std::nullopt;
     std::string row;
-    or_give_up(
-        [&] { trainer_->step([&](const tools::StepRecord& record) { append_metrics_row(row, record); }); });
+    saved_.reset();
+    try {
+      with_threads(threads_, [&] {
+        trainer_->step([&](const tools::StepRecord& record) { append_metrics_row(row, record); });
+      });
+    } catch (...) {
+      failed_ = true;
+      progress_.stage("");
+      with_threads(threads_, [&] {
+        if (save_after_failure(*setup_, *trainer_)) release();
+      });
+      throw;
+    }
     return row;
   }
 
-  Reply finish() {
+  /// Saves the run as it is now, and writes its summary. After a failure it can be tried again.
+  Reply save_run() {
     const nb::gil_scoped_release released;
     const Turn turn(*this);
-    trainer();
-    tools::Summary summary;
-    or_give_up([&] { summary = conclude(*setup_, std::move(trainer_), progress_.on_stage()); });
-    setup_->folder.reset();
-    return reply_from(outcome_of(summary));
+    require(trainer_ != nullptr, "this trainer has ended; its run is in {}", setup_->config.save_dir);
+    if (saved_) return *saved_;
+    try {
+      with_threads(threads_, [&] {
+        saved_ = reply_from(
+            outcome_of(conclude(*setup_, trainer_->end(), trainer_->weights(), progress_.on_stage())));
+      });
+    } catch (...) {
+      progress_.stage("");
+      throw;
+    }
+    return *saved_;
+  }
+
+  /// Lets go of the folder and of the optimizer. The weights stay.
+  void close() {
+    const Turn turn(*this);
+    if (trainer_ != nullptr) release();
   }
 
   bool is_open() const { return open_; }
+  bool can_step() {
+    const Turn turn(*this);
+    return trainer_ != nullptr && trainer_->can_step();
+  }
 
   const Transformer& transformer() const override { return setup_->model.value(); }
-  const Weights<float>& weights() const override { return trainer().weights(); }
-  Weights<float>& weights_to_change() override { return trainer().weights_to_change(); }
+  const Weights<float>& weights() const override {
+    return trainer_ ? trainer_->weights() : final_weights_.value();
+  }
+  Weights<float>& weights_to_change() override {
+    saved_.reset();
+    return trainer_ ? trainer_->weights_to_change() : final_weights_.value();
+  }
+  tools::ModelFile file(bool whole) const override {
+    tools::ModelFile file = tools::ModelFile::to_export(stored().value());
+    if (whole) file.add_pairs(tools::OwnPairs::of(setup_->config, *setup_->data));
+    return file;
+  }
   std::optional<tools::StoredModel> stored() const override { return setup_->stored(weights()); }
   std::vector<tools::Path> inputs() const override {
     std::vector<tools::Path> paths = setup_->config.inputs();
@@ -69,23 +112,11 @@ class SteppedRun final : public Model {
     setup_->folder.emplace(config);
   }
 
-  tools::Trainer& trainer() const {
-    require(trainer_ != nullptr, "this trainer has ended; its run is in {}", setup_->config.save_dir);
-    return *trainer_;
-  }
-
-  /// After a failure the logs and the state may disagree, so the run is left as a killed one would be.
-  void or_give_up(Callback<> work) {
-    try {
-      with_threads(threads_, work);
-      open_ = trainer_ != nullptr;
-    } catch (...) {
-      open_ = false;
-      progress_.stage("");
-      trainer_.reset();
-      setup_->folder.reset();
-      throw;
-    }
+  void release() {
+    final_weights_ = std::move(*trainer_).take_weights();
+    trainer_.reset();
+    setup_->folder.reset();
+    open_ = false;
   }
 
   Call never_stopped_;
@@ -95,6 +126,9 @@ class SteppedRun final : public Model {
   std::atomic<bool> open_{true};
   std::unique_ptr<tools::Setup> setup_;
   std::unique_ptr<tools::Trainer> trainer_;
+  std::optional<Weights<float>> final_weights_;
+  std::optional<Reply> saved_;  // unless the weights have changed since
+  bool failed_ = false;
 };
 
 }  // namespace
@@ -105,7 +139,9 @@ void bind_trainer(nb::module_& module) {
       .def("folder", &SteppedRun::folder)
       .def("is_open", &SteppedRun::is_open)
       .def("step", &SteppedRun::step)
-      .def("finish", &SteppedRun::finish);
+      .def("can_step", &SteppedRun::can_step)
+      .def("save_run", &SteppedRun::save_run)
+      .def("close", &SteppedRun::close);
 }
 
 }  // namespace deepnet::python

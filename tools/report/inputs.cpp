@@ -7,6 +7,7 @@
 #include "tools/io/rows.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/io/text.hpp"
+#include "tools/report/private_paths.hpp"
 #include "tools/report/run_data.hpp"
 
 namespace deepnet::tools {
@@ -75,24 +76,19 @@ class Gatherer {
   Json finish(const SetupReader& read_setup) && {
     for (const Path& folder : runs_) {
       Json& run = data_["runs"].emplace_back(gather_logs(folder, length(runs_)));
-      run.update(names_of(with_own_name(folder)));
+      run["name"] = with_own_name(folder).filename().string();
       run["setup"] = read_setup(folder);
       const Path file = folder / kSummaryFile;
       if (!fs::exists(file)) continue;
       run["summary"] = read_json(file);
       require(run["summary"].is_object(), "{} is not a run's summary", file.string());
       require_known_version(run["summary"], file);
-      run["summary"].erase("save_dir");  // pages get passed around
+      remove_paths(run["summary"]);  // pages get passed around
     }
     return std::move(data_);
   }
 
  private:
-  /// The parent's name tells apart two inputs of one name.
-  static Json names_of(const Path& path) {
-    return {{"name", path.filename().string()}, {"parent", path.parent_path().filename().string()}};
-  }
-
   /// The files in a folder never lead on to another folder, so no input can lead back to itself.
   void add_folder(const Path& folder) {
     if (is_run(folder)) {
@@ -135,8 +131,9 @@ class Gatherer {
     if (!seen_.insert(named).second) return;
     json.erase("save_dir");
     json.erase("cells");
-    json.update(
-        names_of(file.filename() == kSweepResultsFile ? named.parent_path() : named.replace_extension()));
+    json["name"] = (file.filename() == kSweepResultsFile ? named.parent_path() : named.replace_extension())
+                       .filename()
+                       .string();
     data_[section].push_back(std::move(json));
   }
 

@@ -1,5 +1,7 @@
 #include "tools/store/foreign_weights.hpp"
 
+#include "models/description.hpp"
+#include "tools/config/scheme_table.hpp"
 #include "tools/io/console.hpp"
 
 namespace deepnet::tools {
@@ -15,10 +17,27 @@ bool looks_like_a_parameter(const std::string& name) {
 
 }  // namespace
 
+void require_same_function(const std::string& scheme, std::optional<double> fingerprint,
+                           const Transformer& model, const std::string& stored) {
+  const std::string& given = model.scheme().name;
+  if (!fingerprint || !model.fingerprint() || !SchemeTable::is_function(scheme) ||
+      !SchemeTable::is_function(given))
+    return;
+  const std::string name = SchemeTable::function_name(given);
+  const double rounding = 1e-10 * std::sqrt(length(model.places()));  // which differs between CPUs
+  require(
+      name != SchemeTable::function_name(scheme) || std::abs(*fingerprint - *model.fingerprint()) <= rounding,
+      "{} was made with another function called {}: this one computes something else, as their fingerprints "
+      "show. Pass the original, or give this one another name",
+      stored, name);
+}
+
 void check_weights(const TensorReader& file, const Transformer& model) {
+  if (const auto stored = detail::description_in(file.metadata(), file.name()))
+    require_same_function(stored->config.scheme, stored->fingerprint, model, file.name());
   const std::string what = model.config().scheme + " model";
   const std::string positions = name_of(model.stacks().front()) + std::string(kPositionTable);
-  if (model.config().positions == "learned" && file.has(positions)) {
+  if (model.config().positions == Positions::learned && file.has(positions)) {
     require(file.entry(positions).shape.rows() == model.config().learned_positions,
             "{} has learned {} positions, and this model has {}; give the --max-positions that it was "
             "trained with",

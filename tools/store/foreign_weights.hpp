@@ -10,6 +10,11 @@ namespace deepnet::tools {
 using detail::TensorReader;
 using detail::TensorWriter;
 
+/// Refuses a model whose Python function has the name of `scheme`, but not the `fingerprint` that `stored`
+/// has.
+void require_same_function(const std::string& scheme, std::optional<double> fingerprint,
+                           const Transformer& model, const std::string& stored);
+
 /// Refuses a file that does not fit the model, and warns of any tensors that the model does not use.
 void check_weights(const TensorReader& file, const Transformer& model);
 

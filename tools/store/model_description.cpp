@@ -29,8 +29,8 @@ Json to_json(const ModelDescription& model) {
             {"ffn_dim", config.ffn_dim},
             {"heads", config.heads},
             {"kv_heads", detail::kv_heads_of(config)},
-            {"activation", config.activation},
-            {"positions", config.positions},
+            {"activation", name_of(config.activation)},
+            {"positions", name_of(config.positions)},
             {"biases", !config.no_biases},
             {"vocab_size", config.vocab_size},
             {"parameters", model.parameters}};

@@ -1,7 +1,9 @@
 #include "tools/store/run_folder.hpp"
 
+#include "tools/config/toml.hpp"
 #include "tools/io/tensorboard.hpp"
 #include "tools/io/text.hpp"
+#include "tools/io/toml_table.hpp"
 #include "tools/store/record.hpp"
 
 namespace deepnet::tools {
@@ -11,32 +13,32 @@ namespace fs = std::filesystem;
 
 constexpr std::array kLogNames{kMetricsFile, kLayersFile, RunFolder::kSublayers, RunFolder::kTensors};
 constexpr const char* kConfigName = "config.toml";
-/// Not "best", since users name their own copies so.
-constexpr const char* kSetAside = ".best-before-last";
 /// There until a run saves last.safetensors. It is empty unless an earlier run's snapshots wait.
 constexpr const char* kAwaitingName = ".no-snapshot-yet";
 
 }  // namespace
 
-RunFolder::RunFolder(const RunConfig& config) : path_(config.save_dir), lock_(path_) {
+RunFolder::RunFolder(const RunConfig& config)
+    : path_(config.save_dir),
+      lock_(path_),
+      summary_permissions_(detail::permissions_of(path_ / kSummaryFile)) {
   for (const Path& input : config.inputs()) outputs_.reads(input);
   require(!fs::exists(path_) || fs::is_directory(path_), "{} is a file, not a folder", path_.string());
-  for (const Path& snapshot : snapshots()) outputs_.writes(snapshot, FileKind::snapshot);
-  outputs_.writes(path_ / kDiverged, FileKind::snapshot);
+  for (const Path& snapshot : named_as_snapshots()) outputs_.writes(snapshot, FileKind::snapshot);
+  outputs_.writes(path_ / SnapshotList::kFileName, FileKind::snapshot_list);
   for (const std::string_view name : kLogNames)
     outputs_.writes(path_ / name, name.ends_with(".csv") ? FileKind::layer_log : FileKind::metrics);
   outputs_.writes(path_ / kSummaryFile, FileKind::summary);
   check_place_for_record(path_ / kConfigName, FileKind::run_config);
 }
 
-Path RunFolder::unused(const std::string& name) {
-  Path path = Path("runs") / name;
-  for (Index number = 2; fs::exists(path); ++number) path = Path("runs") / fmt::format("{}-{}", name, number);
-  return path;
-}
-
 std::optional<Path> RunFolder::recorded_config(const Path& folder) {
   return find_record(folder / kConfigName, FileKind::run_config);
+}
+
+void RunFolder::check_config(const Path& folder) {
+  const Path path = folder / kConfigName;
+  if (fs::is_regular_file(path)) parse_toml(tools::read_config(path), path.string());
 }
 
 RunConfig RunFolder::read_config(const Path& folder) {
@@ -53,8 +55,7 @@ bool RunFolder::is_replacing(const Path& folder) {
 
 bool RunFolder::holds_results() const {
   const auto present = [&](const char* name) { return kind_of(path_ / name) != FileKind::nothing; };
-  return holds_snapshot() || present(kDiverged) || present(kSummaryFile) ||
-         std::ranges::any_of(kLogNames, present);
+  return !named_as_snapshots().empty() || present(kSummaryFile) || std::ranges::any_of(kLogNames, present);
 }
 
 bool RunFolder::holds_run() const {
@@ -62,27 +63,30 @@ bool RunFolder::holds_run() const {
   return holds_results() || (record && !outputs_.is_input(*record));
 }
 
-bool RunFolder::holds_snapshot() const { return !snapshots().empty(); }
+bool RunFolder::holds_snapshot() const {
+  const SnapshotList own = snapshots();
+  const auto is_healthy = [](const SnapshotList::Entry& entry) { return entry.name != kDiverged; };
+  return fs::exists(last_in(path_)) || std::ranges::any_of(own.entries(), is_healthy);
+}
 
-std::vector<Index> RunFolder::steps_of(const char* name) const {
+std::vector<Index> RunFolder::kept_steps(const SnapshotList& own) {
   std::vector<Index> steps;
-  if (!fs::exists(path_)) return steps;
-  for (const auto& entry : fs::directory_iterator(path_)) {
-    const std::string stem = entry.path().stem().string();
-    const std::optional<Index> step = parse_integer(stem.substr(stem.rfind('-') + 1));
-    if (step && entry.path() == numbered(name, *step)) steps.push_back(*step);
+  for (const SnapshotList::Entry& entry : own.entries()) {
+    if (const std::optional<Index> step = kept_step(entry.name)) steps.push_back(*step);
   }
   std::sort(steps.begin(), steps.end());
   return steps;
 }
 
-std::vector<Path> RunFolder::snapshots() const {
+std::vector<Path> RunFolder::named_as_snapshots() const {
   std::vector<Path> files;
-  for (const char* name : {kLast, kBest, kAverage}) {
-    if (fs::exists(path_ / name)) files.push_back(path_ / name);
+  if (!fs::exists(path_)) return files;
+  for (const auto& entry : fs::directory_iterator(path_)) {
+    const std::string name = entry.path().stem();
+    const bool is_ours =
+        name == kLast || name == kBest || name == kAverage || name == kDiverged || kept_step(name);
+    if (is_ours && entry.path().extension() == ".safetensors") files.push_back(entry.path());
   }
-  for (const Index step : steps_of("update")) files.push_back(kept_weights(step));
-  for (const Index step : steps_of(kSetAside)) files.push_back(numbered(kSetAside, step));
   return files;
 }
 
@@ -91,6 +95,7 @@ void RunFolder::start_afresh(const std::string& toml) const {
   fs::remove(path_ / kSummaryFile);
   record_config(toml);
   clear_logs();
+  detail::remove_abandoned_temporaries(path_);
 }
 
 void RunFolder::discard() const {
@@ -99,7 +104,9 @@ void RunFolder::discard() const {
   if (holds_snapshot()) return;
   const std::optional<Path> record = recorded_config(path_);
   if (record && !outputs_.is_input(*record)) fs::remove(*record);
-  for (const char* name : {kDiverged, kAwaitingName, FolderLock::kFileName}) fs::remove(path_ / name);
+  snapshots().remove(kDiverged);
+  for (const char* name : {SnapshotList::kFileName, kAwaitingName, FolderLock::kFileName})
+    fs::remove(path_ / name);
   if (fs::is_empty(path_)) fs::remove(path_);
 }
 
@@ -109,27 +116,24 @@ void RunFolder::clear_logs() const {
   EventWriter::clear(path_);
 }
 
-void RunFolder::rewind(Index step, std::optional<Index> best_step) const {
+void RunFolder::rewind(Index step) const {
   fs::remove(path_ / kSummaryFile);
-  for (const char* name : kLogNames) truncate_log(path_ / name, step);
-  for (const Index kept : steps_of("update")) {
-    if (kept > step) fs::remove(kept_weights(kept));
-  }
-  for (const auto& entry : fs::directory_iterator(path_)) {  // a save that the kill cut short
-    const bool partial = entry.path().string().ends_with(".safetensors.partial") && entry.is_regular_file();
-    if (partial && outputs_.objection(entry.path(), FileKind::snapshot).empty()) fs::remove(entry.path());
-  }
-  if (!best_step) {
-    fs::remove(path_ / kBest);
-  } else if (fs::exists(numbered(kSetAside, *best_step))) {
-    fs::rename(numbered(kSetAside, *best_step), path_ / kBest);
+  truncate_logs(step, step);
+  detail::remove_abandoned_temporaries(path_);
+  SnapshotList own = snapshots();
+  own.write();
+  for (const Index kept : kept_steps(own)) {
+    if (kept > step) own.remove(kept_name(kept));
   }
 }
 
+void RunFolder::truncate_logs(Index step, Index layers_step) const {
+  truncate_log(path_ / kMetricsFile, step);
+  for (const char* name : {kLayersFile, kSublayers, kTensors}) truncate_log(path_ / name, layers_step);
+}
+
 void RunFolder::unlog_ending(const RunConfig& config, Index step) const {
-  if (!config.logs_layers_at(step)) {
-    for (const char* name : {kLayersFile, kSublayers, kTensors}) truncate_log(path_ / name, step - 1);
-  }
+  if (!config.logs_layers_at(step)) truncate_logs(step, step - 1);
   if (!config.measures_model_update_at(step)) erase_metrics(path_, step, "model_update");
   if (!config.validates_at(step)) erase_metrics(path_, step, "valid_");
 }
@@ -138,38 +142,45 @@ void RunFolder::record_config(const std::string& toml) const {
   write_file(place_for_record(path_ / kConfigName, FileKind::run_config, toml, outputs_), toml);
 }
 
+void RunFolder::write_summary(const Summary& summary) const {
+  write_file(path_ / kSummaryFile, to_text(to_json(summary), 2) + "\n", summary_permissions_);
+}
+
 void RunFolder::finish_without_snapshot() const {
   if (!is_replacing(path_)) fs::remove(path_ / kAwaitingName);
 }
 
 void RunFolder::saved_last(Index average_last) const {
-  if (is_replacing(path_)) {
-    for (const Path& earlier : snapshots()) {
-      if (earlier != path_ / kLast) fs::remove(earlier);
-    }
+  SnapshotList own = snapshots();
+  const bool replacing = is_replacing(path_);
+  for (const SnapshotList::Entry& entry : std::vector(own.entries())) {
+    const bool stays = entry.name == kLast || (!replacing && (entry.name == kBest || kept_step(entry.name)));
+    if (!stays) own.remove(entry.name);
   }
   fs::remove(path_ / kAwaitingName);
-  for (const char* name : {kAverage, kDiverged}) fs::remove(path_ / name);
-  for (const Index step : steps_of(kSetAside)) fs::remove(numbered(kSetAside, step));
   if (average_last > 0) prune_kept(average_last, -1);
 }
 
-void RunFolder::set_best_aside(Index step) const {
-  if (fs::exists(path_ / kBest)) fs::rename(path_ / kBest, numbered(kSetAside, step));
+std::optional<SnapshotList::Entry> RunFolder::best() const {
+  const SnapshotList own = snapshots();
+  if (is_replacing(path_) || own.find(kBest) == nullptr) return std::nullopt;
+  return *own.find(kBest);
 }
 
 std::vector<Path> RunFolder::newest_kept(Index count) const {
-  const std::vector<Index> steps = steps_of("update");
+  const SnapshotList own = snapshots();
+  const std::vector<Index> steps = kept_steps(own);
   std::vector<Path> files;
   for (Index i = std::max<Index>(0, length(steps) - count); i < length(steps); ++i)
-    files.push_back(kept_weights(steps[i]));
+    files.push_back(own.path_of(kept_name(steps[i])));
   return files;
 }
 
 void RunFolder::prune_kept(Index count, Index saved_step) const {
-  const std::vector<Index> steps = steps_of("update");
+  SnapshotList own = snapshots();
+  const std::vector<Index> steps = kept_steps(own);
   for (Index i = 0; i < length(steps) - count; ++i) {
-    if (steps[i] > saved_step) fs::remove(kept_weights(steps[i]));
+    if (steps[i] > saved_step) own.remove(kept_name(steps[i]));
   }
 }
 

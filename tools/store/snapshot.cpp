@@ -2,9 +2,10 @@
 
 #include <charconv>
 
-#include "models/schemes/added.hpp"
+#include "models/description.hpp"
 #include "ops/kernels/kernels.hpp"
 #include "tools/config/toml.hpp"
+#include "tools/data/batch_file.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/text.hpp"
@@ -12,16 +13,6 @@
 
 namespace deepnet::tools {
 namespace {
-
-constexpr std::array kMomentNames{"state.first_moment", "state.second_moment"};
-constexpr const char* kInitialOutput = "state.initial_output";
-
-std::string to_hex(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes)
-    fmt::format_to(std::back_inserter(hex), "{:02x}", static_cast<unsigned char>(byte));
-  return hex;
-}
 
 std::string from_hex(std::string_view hex, const std::string& origin) {
   std::string bytes;
@@ -35,34 +26,6 @@ std::string from_hex(std::string_view hex, const std::string& origin) {
   return bytes;
 }
 
-/// Moments are stored in the order of the tensors' names, which does not depend on how memory is laid out.
-std::vector<const TensorInfo*> by_name(const Layout& layout) {
-  std::vector<const TensorInfo*> tensors;
-  for (const TensorInfo& tensor : layout.tensors()) tensors.push_back(&tensor);
-  std::sort(tensors.begin(), tensors.end(),
-            [](const TensorInfo* a, const TensorInfo* b) { return a->name < b->name; });
-  return tensors;
-}
-
-Metadata metadata_of(const StoredModel& stored, const char* kind) {
-  const ModelConfig& model = stored.model.config();
-  Metadata metadata{{"format", "pt"},  // what PyTorch's loaders look for
-                    {"deepnet_format", kind},
-                    {"deepnet_format_version", std::to_string(kSnapshotVersion)},
-                    {"config", stored.config.toml()},
-                    {"scheme", model.scheme},
-                    {"heads", std::to_string(model.heads)},
-                    {"activation", model.activation},
-                    {"vocabulary_kind", stored.vocabulary.kind()},
-                    {"vocabulary", to_hex(stored.vocabulary.stored())},
-                    {"languages", join(stored.vocabulary.languages(), " ")}};
-  for (const Stack stack : stored.model.stacks()) {
-    metadata[name_of(stack) + std::string("_alpha")] = fmt::format("{}", stored.model.plan(stack).alpha);
-    metadata[name_of(stack) + std::string("_beta")] = fmt::format("{}", stored.model.plan(stack).beta);
-  }
-  return metadata;
-}
-
 const std::string& field(const TensorReader& file, const char* key) {
   const auto found = file.metadata().find(key);
   require(found != file.metadata().end(),
@@ -70,34 +33,12 @@ const std::string& field(const TensorReader& file, const char* key) {
   return found->second;
 }
 
+void require_known_version(const TensorReader& file) {
+  require_version(parse_integer(field(file, "deepnet_format_version")).value_or(0), kSnapshotVersion,
+                  file.name());
+}
+
 }  // namespace
-
-void save_snapshot(const Path& path, const StoredModel& stored, const TrainingState* state,
-                   std::span<const Weights<float>> moments) {
-  TensorWriter file;
-  Metadata metadata = metadata_of(stored, "snapshot");
-  detail::add_weights(file, metadata, stored.weights);
-  if (state != nullptr) {
-    metadata["state"] = to_text({{"step", state->step},
-                                 {"epoch", state->position.epoch},
-                                 {"batch", state->position.batch},
-                                 {"best_merit", or_null(state->best_merit)},
-                                 {"best_step", state->best_step},
-                                 {"stale_validations", state->stale_validations},
-                                 {"data_fingerprint", state->data_fingerprint}});
-    file.add<float>(kInitialOutput, {state->initial_output.data(), {length(state->initial_output)}});
-  }
-  for (std::size_t i = 0; i < moments.size(); ++i) {
-    std::vector<View<const float>> pieces;
-    for (const TensorInfo* tensor : by_name(*stored.model.layout())) pieces.push_back(moments[i][*tensor]);
-    file.add_joined(kMomentNames[i], pieces);
-  }
-  file.write(path, metadata, TensorWriter::Checksum::append);
-}
-
-void export_weights(const Path& path, const StoredModel& stored) {
-  save_weights(path, stored.weights, metadata_of(stored, "export"));
-}
 
 Weights<float> average_weights(const std::vector<Path>& files, const Transformer& model) {
   Weights<float> mean(model.layout());
@@ -115,23 +56,30 @@ Weights<float> average_weights(const std::vector<Path>& files, const Transformer
   return mean;
 }
 
-bool Snapshot::describes(const TensorReader& file) { return file.metadata().contains("deepnet_format"); }
+bool Snapshot::describes(const TensorReader& file) {
+  return file.metadata().contains("deepnet_format") &&
+         (file.metadata().contains("vocabulary") || file.has(TensorWriter::kChecksum));
+}
 
 Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
   require(field(file, "deepnet_format") == "export" || file.has(TensorWriter::kChecksum),
           "{} is damaged: it has no checksum", file.name());
-  require_version(parse_integer(field(file, "deepnet_format_version")).value_or(0), kSnapshotVersion,
-                  file.name());
+  require_known_version(file);
+  require(file.metadata().contains("vocabulary") || !file.metadata().contains("deepnet_model") ||
+              file.has(TensorWriter::kChecksum),
+          "{} holds a model that has no vocabulary of deepnet's, since it was not trained here", file.name());
   vocabulary = Vocabulary::restore(field(file, "vocabulary_kind"),
                                    from_hex(field(file, "vocabulary"), file.name()), file.name());
   const std::vector<std::string_view> languages = split_words(field(file, "languages"));
-  vocabulary.set_languages({languages.begin(), languages.end()});
+  const bool tagged = !file.metadata().contains("language_tags") || field(file, "language_tags") == "true";
+  vocabulary.set_languages({languages.begin(), languages.end()}, tagged);
+  const std::optional<detail::Description> described = detail::description_in(file.metadata(), file.name());
   try {
     config.read_record(field(file, "config"), "its config");
     config.model.vocab_size = vocabulary.size();
     config.resolve();
-  } catch (const detail::SchemeNotAdded&) {
-    throw;
+    if (described) config.model = described->config;
+    require(config.model.vocab_size == vocabulary.size(), "its model and its vocabulary differ in size");
   } catch (const Error& error) {
     fail("{} is damaged: {}", file.name(), error.what());
   }
@@ -164,11 +112,43 @@ void Snapshot::read_moments(std::span<Weights<float>> moments) const {
   }
 }
 
+std::optional<OwnPairs> Snapshot::own_pairs() const {
+  if (!file.metadata().contains("pairs")) return std::nullopt;
+  const Json json = parse_json(field(file, "pairs"), file.name());
+  return reading_fields(file.name(), [&] {
+    return OwnPairs{json.at("name"), batch_from(json, file.name(), config.model)};
+  });
+}
+
+std::optional<std::string> Snapshot::data_fingerprint() const {
+  if (file.metadata().contains("state")) return state().data_fingerprint;
+  if (file.metadata().contains("data_fingerprint")) return field(file, "data_fingerprint");
+  if (!file.has(TensorWriter::kChecksum)) return std::nullopt;
+  const std::optional<Summary> summary = finished_summary(Path(file.name()).parent_path());
+  return summary ? summary->data_fingerprint : std::nullopt;
+}
+
 ModelConfig model_in(const TensorReader& file) {
+  if (file.metadata().contains("deepnet_format")) require_known_version(file);
   RunConfig config;
-  if (Snapshot::describes(file)) apply_toml(config.settings(), field(file, "config"), file.name());
+  if (const auto described = detail::description_in(file.metadata(), file.name())) {
+    config.model = described->config;
+  } else if (Snapshot::describes(file)) {
+    config.read_record(field(file, "config"), file.name());
+  }
   read_sizes(file, config.model);
   return config.model;
+}
+
+std::optional<ForeignOrigin> origin_in(const TensorReader& file) {
+  if (!file.metadata().contains("deepnet_format") || !file.metadata().contains("family")) return std::nullopt;
+  return ForeignOrigin{field(file, "family"), field(file, "starts_with_bos_1") == "true",
+                       field(file, "tokenizer"), field(file, "tokenizer_config")};
+}
+
+TensorReader open_weights(const RunConfig& config) {
+  return config.weights_in_memory ? TensorReader(config.weights_in_memory->duplicate())
+                                  : TensorReader(Path(config.weights));
 }
 
 Path find_snapshot(const Path& run, std::optional<Kept> which) {
@@ -178,22 +158,25 @@ Path find_snapshot(const Path& run, std::optional<Kept> which) {
                         "snapshot chooses within a run folder, and {} is a file", run.string());
     return run;
   }
-  std::vector<Kept> candidates{which ? *which : chosen_snapshot(run).value_or(Kept::last)};
+  const SnapshotList own(run);
+  std::vector<Kept> candidates{which ? *which : chosen_snapshot(run).value_or(own.preferred())};
   if (!which) candidates.insert(candidates.end(), {Kept::last, Kept::best});
   for (const Kept kept : candidates) {
-    Path path = run / (kKept[kept] + ".safetensors");
+    Path path = own.path_of(kKept[kept]);
     if (!std::filesystem::exists(path)) continue;
-    if (RunFolder::is_replacing(run))
-      warn(fmt::format("{} is of the run that was overwritten; the new one has saved no healthy snapshot",
-                       path.string()));
+    if (!RunFolder::is_replacing(run)) return path;
+    const std::optional<Summary> summary = finished_summary(run);
+    require(!summary || summary->weights_set_aside,
+            "the run in {} kept no weights. {} is of the run that was overwritten; name that file to use it",
+            run.string(), path.string());
+    warn(fmt::format("{} is of the run that was overwritten; the new one has saved no healthy snapshot",
+                     path.string()));
     return path;
   }
   require(!std::filesystem::exists(run / "config.json"),
           "{} is a folder for transformers, and not a run; only probe reads such a folder", run.string());
   fail("{} has no {}.safetensors{}", run.string(), kKept[which.value_or(Kept::last)],
-       std::filesystem::exists(run / RunFolder::kDiverged)
-           ? ": it diverged before it had saved a healthy snapshot"
-           : "");
+       own.find(RunFolder::kDiverged) ? ": it diverged before it had saved a healthy snapshot" : "");
 }
 
 }  // namespace deepnet::tools

@@ -17,6 +17,7 @@ Json to_json(const MetricValues& values) {
 Json to_json(const ValidationFigures& figures) {
   Json json = to_json(figures.mean);
   json.update({{"held_out", figures.held_out},
+               {"tokens", figures.tokens},
                {"blank_pairs", figures.blank_pairs},
                {"long_pairs", figures.long_pairs},
                {"unknown_share", figures.unknown_share}});
@@ -88,6 +89,8 @@ Json to_json(const Summary& summary) {
             {"recompute", summary.recompute},
             {"memory_estimate_bytes", std::llround(summary.memory_estimate_bytes)},
             {"peak_memory_bytes", std::llround(summary.peak_memory_bytes)},
+            {"partly_learned", summary.partly_learned},
+            {"training_tokens", summary.training_tokens},
             {"blank_pairs", summary.blank_pairs},
             {"long_pairs", summary.long_pairs},
             {"unknown_share", summary.unknown_share},
@@ -118,6 +121,7 @@ Summary summary_from(const Json& json, const std::string& origin) {
     summary.updates = json.at("updates");
     summary.seconds = json.at("seconds");
     summary.loss = number_at(json, "loss");
+    summary.weights_set_aside = json.value("weights_set_aside", summary.status == Status::diverged);
     summary.model.config.vocab_size = json.at("model").at("vocab_size");
     if (json.contains("data_fingerprint"))
       summary.data_fingerprint = json["data_fingerprint"].get<std::string>();
@@ -127,6 +131,7 @@ Summary summary_from(const Json& json, const std::string& origin) {
                                       .bleu = number_at(valid, "bleu"),
                                       .chrf = number_at(valid, "chrf"),
                                       .exact_match = number_at(valid, "exact_match")};
+      summary.valid->held_out = valid.value("held_out", true);
     }
     const Json& stored = json.at("diagnosis");
     Diagnosis& diagnosis = summary.diagnosis.emplace();

@@ -22,10 +22,13 @@ enum class Cause {
   exploding_update,
   too_few_updates,
   frozen_layers,
-  memorising
+  memorising,
+  harmful_setting,
+  scheme_not_finite
 };
 inline const Names<Cause> kCauses{"collapsed_tokens", "vanished_gradients", "exploding_update",
-                                  "too_few_updates",  "frozen_layers",      "memorising"};
+                                  "too_few_updates",  "frozen_layers",      "memorising",
+                                  "harmful_setting",  "scheme_not_finite"};
 
 /// As in "decoder layer 3".
 std::string text_of(const Place& place);
@@ -52,6 +55,7 @@ struct ValidationFigures {
   MetricValues mean;
   std::map<std::string, MetricValues> directions{};  ///< of a multilingual model
   bool held_out = true;
+  Index tokens = 0;  ///< that the loss is a mean over
   Index blank_pairs = 0;
   Index long_pairs = 0;
   double unknown_share = 0;
@@ -86,6 +90,7 @@ struct Diagnosis {
 struct Summary {
   Status status = Status::interrupted;
   std::string save_dir;
+  std::string resume_command;  ///< not stored
   ModelDescription model;
   Index updates = 0;
   double seconds = 0;
@@ -100,6 +105,7 @@ struct Summary {
   std::vector<detail::OpTime> profile;
 
   // Of the training data.
+  Index training_tokens = 0;
   Index blank_pairs = 0;
   Index long_pairs = 0;
   double unknown_share = 0;
@@ -114,6 +120,7 @@ struct Summary {
   std::map<Kept, ValidationFigures> valid_others;  ///< of the best and the average snapshots
   std::vector<Sample> samples;
   std::optional<Diagnosis> diagnosis;  ///< unless it was interrupted
+  bool partly_learned = false;         ///< its verdict is trained, but most of its outputs are still wrong
 
   /// All NaN if there was no final validation.
   MetricValues final_metrics() const { return valid ? valid->mean : MetricValues{}; }

@@ -44,12 +44,13 @@ RunConfig config_to_train(const Cell& cell) {
     config.resume = false;
     config.overwrite = true;
   }
+  if (config.resume) config.no_snapshots = false;
   return config;
 }
 
 /// Summaries of format 1 have no fingerprint, but their logs show how many tokens each batch had.
 bool has_same_batches(const RunConfig& config, const Dataset& loaded) {
-  const std::unique_ptr<Dataset> data = loaded.reseeded(config.key("data"));
+  const std::unique_ptr<Dataset> data = loaded.rebatched(config.data, config.key("data"));
   DataPosition position;
   bool same = true;
   read_metrics(config.save_dir, [&](const MetricsRow& row) {
@@ -68,6 +69,12 @@ void check_finished(const Cell& cell, const Summary& summary, const Dataset& dat
   require_same_start(before, cell.config, where);
   require(summary.model.config.vocab_size == data.vocabulary.size(),
           "cannot resume {}: its data has changed, and with it the vocabulary", where);
+  if (before.scheme_fingerprint && cell.config.schemes.has_own(before.model.scheme)) {
+    RunConfig now = cell.config;
+    now.model.vocab_size = data.vocabulary.size();
+    require_same_function(before.model.scheme, before.scheme_fingerprint, now.transformer(),
+                          cell.config.save_dir);
+  }
   if (summary.data_fingerprint) return require_same_data(*summary.data_fingerprint, data, where);
   require(has_same_batches(cell.config, data), "cannot resume {}: its training data has changed", where);
 }
@@ -81,16 +88,28 @@ std::optional<Summary> train_cell(const Cell& cell, const Dataset& data, const H
   return summary;
 }
 
-/// As many cells at once as there are threads, if that many of the largest fit in memory.
-Index cells_at_once(const Cell& largest, const Dataset& data, const Host& host) {
-  ModelConfig model = largest.config.model;
-  model.vocab_size = data.vocabulary.size();
-  const auto parameters = static_cast<double>(Transformer(model).layout()->parameter_count());
-  const double memory = detail::available_memory() / static_cast<double>(host.neighbours);
-  return std::clamp<Index>(static_cast<Index>(memory / (parameters * 32 + 0x1p28)), 1, thread_count());
+/// As many cells at once as there are threads, if that many of the largest fit in the host's memory.
+Index cells_at_once(const std::vector<Cell>& cells, const std::vector<Index>& waiting, const Dataset& data,
+                    const Host& host) {
+  std::vector<double> needs;
+  const Cell* planned = nullptr;
+  for (const Index i : waiting) {
+    // Neighbours in a grid mostly differ in their rates and seeds alone.
+    const bool is_alike = planned != nullptr && planned->variant == cells[i].variant &&
+                          planned->config.model == cells[i].config.model;
+    needs.push_back(is_alike ? needs.back() : Setup(config_to_train(cells[i]), host, &data).memory.bytes);
+    planned = &cells[i];
+  }
+  std::ranges::sort(needs, std::greater());
+  Index count = 1;
+  for (double total = needs.front(); count < std::min<Index>(thread_count(), length(needs)); ++count) {
+    total += needs[count];
+    if (total > 0.9 * host.memory.value()) break;
+  }
+  return count;
 }
 
-Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, const Host& host,
+Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, Host host,
                    const std::atomic<bool>& stop, const CellCallback& on_cell) {
   Summaries summaries;
   std::vector<Index> waiting;
@@ -103,8 +122,9 @@ Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, const Ho
   if (waiting.empty()) return summaries;
   sort_largest_first(cells, waiting);
 
-  const Index largest = std::ranges::max(waiting, {}, [&](Index i) { return layer_size_of(cells[i]); });
-  const Index workers = std::min(cells_at_once(cells[largest], data, host), length(waiting));
+  // Fixed now, so that each cell makes the plan that was counted on, whatever the others have taken by then.
+  host.memory = detail::available_memory() / static_cast<double>(host.neighbours);
+  const Index workers = cells_at_once(cells, waiting, data, host);
   const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
   std::mutex reporting;
   double done = 0;

@@ -68,7 +68,7 @@ ExhibitPlan figures_plan() {
 Exhibit::Exhibit(const ExhibitPlan& plan, const ExhibitConfig& config)
     : title_(plan.title),
       study_(on_engine(plan.study, config.engine)),
-      folder_(config.save_dir.empty() ? RunFolder::unused(plan.name) : Path(config.save_dir)) {
+      folder_(config.save_dir.empty() ? new_folder_.emplace(plan.name).path() : Path(config.save_dir)) {
   RunConfig base;
   base.engine = config.engine;
   base.max_update = config.updates;

@@ -49,6 +49,7 @@ class Exhibit {
  private:
   std::string title_;
   LawStudy study_;
+  std::optional<NewFolder> new_folder_;
   Path folder_;
   std::vector<Cell> cells_;
   std::unique_ptr<Dataset> data_;

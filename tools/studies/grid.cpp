@@ -1,13 +1,12 @@
 #include "tools/studies/grid.hpp"
 
-#include "models/schemes/added.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 bool is_scheme(const std::string& name) {
-  return std::ranges::count(schemes(), name, &Scheme::name) > 0 || name.starts_with(detail::kAddedPrefix);
+  return std::ranges::count(schemes(), name, &Scheme::name) > 0 || SchemeTable::is_function(name);
 }
 
 /// Everything but the data, the seeds and the validation, which make the comparison fair, and the output.
@@ -15,6 +14,7 @@ bool may_vary(const Setting& setting) {
   constexpr std::array kGroups{"Model", kCustomGroup, "Optimizer"};
   constexpr std::array kOthers{"depths",      "lrs",        "warmups",    "architecture",
                                "update-freq", "max-update", "max-minutes"};
+  if (setting.stored_only) return false;
   if (setting.name == "weights") return false;  // they bring a vocabulary
   return std::ranges::count(kGroups, setting.group) + std::ranges::count(kOthers, setting.name) > 0;
 }
@@ -129,7 +129,7 @@ void Sweep::override_variants(const std::string& flag) {
 std::string Sweep::toml() const {
   Sweep copy = *this;
   if (schemes.empty() && variants.empty()) copy.schemes = kUsualSchemes;
-  std::string text = to_toml(copy.settings());
+  std::string text = to_toml(copy.settings(), "sweep");
   for (Variant& variant : copy.variants) {
     Sweep seen = under(variant.name);
     Settings own = with_scheme(seen);
@@ -148,7 +148,7 @@ const Variant* Sweep::find_variant(const std::string& name) const {
 std::vector<std::string> Sweep::rivals() const {
   std::vector<std::string> names;
   if (schemes == "all") {
-    for (const Scheme& scheme : scheme_list(schemes)) names.push_back(scheme.name);
+    for (const Scheme& scheme : base.schemes.list(schemes)) names.push_back(scheme.name);
   } else if (!schemes.empty() || variants.empty()) {
     names = split_list("the list of schemes", schemes.empty() ? kUsualSchemes : schemes);
   }
@@ -174,7 +174,7 @@ Sweep Sweep::under(const std::string& rival) const {
   } else if (variant != nullptr) {
     require<UsageError>(is_scheme(rival), R"(it needs a scheme, such as scheme = "custom" for formulas)");
   }
-  seen.base.model = detail::under_scheme(base.model, find_scheme(scheme));
+  seen.base.model = detail::under_scheme(base.model, base.schemes.find(scheme));
   if (variant == nullptr) return seen;
   const Settings all = with_scheme(seen);
   for (const auto& [key, word] : variant->words) find_setting(all, key).assign({word});

@@ -85,7 +85,7 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
     return checked(
         {{"source", one(ids_of(source, stored))}, {"target", one(ids_of(target.value_or(source), stored))}});
 
-  const Translator translator(*stored, language);
+  Translator translator(*stored, language);
   if (translator.is_language_model()) {
     require<UsageError>(!target, "a language model predicts its input, so it takes no target");
     return checked({{"target", one(ids_of(source, stored))}});

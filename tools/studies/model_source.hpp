@@ -6,7 +6,8 @@
 
 namespace deepnet::tools {
 
-/// The model that some flags name: a run's, that of a folder from transformers, a file's, or a fresh one.
+/// The model that some flags name: a run's, that of a folder from transformers, a file's, one in memory, or a
+/// fresh one.
 class ModelSource {
  public:
   /// RUN, --weights, --vocab-size and the model's flags.
@@ -21,8 +22,8 @@ class ModelSource {
     if (const TensorReader* stored = file()) return weights_in<T>(*stored, model);
     return model.initial_weights<T>(Key(seed).fold("weights"));
   }
-  bool is_run() const { return !run_.empty(); }
-  bool is_fresh() const { return run_.empty() && weights_.empty(); }
+  bool is_run() const { return !run_.empty() || run_in_memory_; }
+  bool is_fresh() const { return !pretrained && file() == nullptr; }
   /// Such as "GPT-2 weights", for a figure's heading.
   std::string name() const;
   /// What no output may replace. Some are empty.
@@ -31,15 +32,18 @@ class ModelSource {
   ModelConfig config;
   std::optional<Snapshot> snapshot;
   std::optional<Pretrained> pretrained;
+  std::optional<ForeignOrigin> origin;  ///< of a model from transformers, also one that has been saved since
 
  private:
   const TensorReader* file() const;
   void open_folder(const Flags& flags);
+  TensorReader named_file(const Flags& flags, std::optional<Kept> kept) const;
   void open_file(const Flags& flags, std::optional<Kept> kept);
 
   std::string run_, weights_;
   std::optional<Index> vocab_size_;
-  std::optional<TensorReader> foreign_file_;
+  bool run_in_memory_ = false;
+  std::optional<TensorReader> plain_file_;  // of no run
 };
 
 }  // namespace deepnet::tools

@@ -29,7 +29,7 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
       .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
       .products = request.engine.products,
       .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
-      .lens = loaded};
+      .lens = loaded && !request.tokens_are_random};
   request.on_stage(loaded ? "loading the weights" : "drawing the weights", 0);
   const Weights<T> weights = source.weights<T>(model, request.engine.seed);
 

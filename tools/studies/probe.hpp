@@ -14,6 +14,7 @@ struct ProbeRequest {
   EngineConfig engine;
   Precision precision = Precision::f32;
   Batch batch;
+  bool tokens_are_random = false;  ///< to a model of text, so that they show nothing of what its layers do
   double label_smoothing = 0;
   Index skip_blocks = 0;
   std::string gradients_file;  ///< where to save them, if anywhere

@@ -4,6 +4,7 @@
 
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
+#include "tools/io/toml_table.hpp"
 #include "tools/store/record.hpp"
 #include "tools/train/setup.hpp"
 
@@ -34,7 +35,7 @@ bool read_recorded_sweep(const Path& folder, Sweep& sweep) {
 SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep)), cluster_(cluster) {
   RunConfig& base = sweep_.base;
   require<UsageError>(!base.resume || !base.save_dir.empty(), "resume needs the save-dir of the sweep");
-  if (base.save_dir.empty()) base.save_dir = RunFolder::unused("sweep");
+  if (base.save_dir.empty() && cluster_.leads()) base.save_dir = new_folder_.emplace("sweep").path();
   cluster_.broadcast(0, base.save_dir);
   cells_ = sweep_.cells();
   if (cluster_.leads()) check_folder();
@@ -43,7 +44,7 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep))
   std::vector<Scheme> schemes;
   for (const Cell& cell : cells_) {
     if (schemes.empty() || schemes.back().name != cell.config.model.scheme)
-      schemes.push_back(find_scheme(cell.config.model.scheme));
+      schemes.push_back(base.schemes.find(cell.config.model.scheme));
   }
   detail::validate_for(base.model, schemes);
   if (cluster_.leads()) warn_of_unused();
@@ -66,6 +67,9 @@ void SweepSetup::check_folder() {
   const Path folder = base.save_dir;
   lock_.emplace(folder);
   const bool exists = recorded_config(folder).has_value();
+  if (const Path own = folder / kSweepConfigName;
+      !exists && base.resume && std::filesystem::is_regular_file(own))
+    parse_toml(read_config(own), own.string());  // it may be the sweep's own, with a slip in it
   require(exists || !base.resume, "there is no sweep to resume in {}", base.save_dir);
   require(!exists || base.resume || base.overwrite,
           "{} already holds a sweep; add --resume to go on with it, or --overwrite to replace it",

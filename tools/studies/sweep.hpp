@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/io/folder_lock.hpp"
 #include "tools/io/outputs.hpp"
 #include "tools/studies/grid.hpp"
 
@@ -28,6 +29,7 @@ class SweepSetup {
   Sweep sweep_;
   Cluster& cluster_;
   Outputs outputs_{Outputs::Overwrite::never};
+  std::optional<NewFolder> new_folder_;
   std::optional<FolderLock> lock_;
   std::vector<Cell> cells_;
   std::unique_ptr<Dataset> data_;

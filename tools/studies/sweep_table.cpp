@@ -81,6 +81,7 @@ Json to_json(const SweepTable::Row& row) {
                {"seconds", summary.seconds},
                {"train_loss", summary.loss},
                {"valid_loss", values.loss},
+               {"held_out", row.held_out()},
                {"exact_match", values.exact_match},
                {"bleu", values.bleu},
                {"chrf", values.chrf}});
@@ -148,6 +149,7 @@ Json to_json(const SweepTable& table) {
           {"format_version", 1},
           {"save_dir", table.save_dir},
           {"planned", table.planned},
+          {"held_out", table.held_out()},
           {"cells", json_list(table.cells)},
           {"settings", json_list(table.settings)},
           {"setups", table.setups},
@@ -158,7 +160,7 @@ std::string to_csv(const SweepTable& table) {
   constexpr std::array kColumns{"scheme",      "depth",   "lr",      "warmup",         "seed",
                                 "status",      "verdict", "updates", "train_loss",     "valid_loss",
                                 "exact_match", "bleu",    "chrf",    "first_bad_step", "seconds",
-                                "name",        "variant"};
+                                "name",        "variant", "held_out"};
   std::string text = join(kColumns, ",") + "\n";
   for (const Json& row : json_list(table.cells)) {
     std::vector<std::string> fields;

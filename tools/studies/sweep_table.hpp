@@ -25,6 +25,8 @@ struct SweepTable {
     GridPoint point;
     Index seed = 0;
     Summary summary;
+
+    bool held_out() const { return !summary.valid || summary.valid->held_out; }
   };
   /// The means over a point's seeds. One diverged seed makes them NaN, so that its point is never the best.
   struct Pooled {
@@ -53,6 +55,9 @@ struct SweepTable {
   std::vector<Pooled> settings;
   std::vector<Best> best;        ///< for each rival and depth, the setting with the lowest validation loss
   Json setups = Json::object();  ///< for each rival, that of its first cell
+
+  /// False if the cells were scored on training pairs.
+  bool held_out() const { return std::ranges::all_of(cells, &Row::held_out); }
 };
 
 inline const Names<SweepTable::Edge> kEdges{"none", "lowest", "highest", "only"};

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "tools/io/console.hpp"
 #include "tools/io/text.hpp"
+#include "tools/train/command_line.hpp"
 #include "tools/train/diagnosis.hpp"
+#include "tools/train/text_defaults.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kGoodUpdate = 0.3;
 constexpr Index kHopelessLayers = 16;
 constexpr Index kWarmup = 50;
 constexpr Index kEnoughUpdates = 600;
+/// A toy task that shows no sign of learning after so many will not learn with more.
+constexpr Index kPlentyOfUpdates = 1800;
 
 double to_one_digit(double rate) { return parse_real(fmt::format("{:.0e}", rate)).value_or(rate); }
 
@@ -24,14 +27,21 @@ double highest_rate(const RunConfig& config) {
   return 3e-3 * std::min(1.0, 64 / static_cast<double>(config.model.dim));
 }
 
+bool broke(const Diagnosis& found) {
+  return found.verdict == Verdict::collapsed || found.verdict == Verdict::diverged ||
+         found.has(Cause::exploding_update);
+}
+
 double suitable_rate(const Evidence& run, const Diagnosis& found) {
   const double highest = highest_rate(run.config);
   const std::optional<double> update = run.peak_update();
   double rate = highest / 10;
   if (update) rate = std::clamp(run.peak_rate() * kGoodUpdate / *update, highest / 30, highest);
-  const bool broke = found.verdict == Verdict::collapsed || found.verdict == Verdict::diverged ||
-                     found.has(Cause::exploding_update);
-  if (broke) rate = std::min(rate, run.peak_rate() / 3);
+  // With no update to go by, a rate that is usual and did no harm stays.
+  const bool did_harm =
+      broke(found) || found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);
+  if (run.scheme_changes()) rate = did_harm ? highest / 3 : std::clamp(run.config.lr, highest / 3, highest);
+  if (broke(found)) rate = std::min(rate, run.peak_rate() / 3);
   return to_one_digit(rate);
 }
 
@@ -39,61 +49,42 @@ bool needs_another_scheme(const Evidence& run, const Diagnosis& found) {
   const LayerLog& log = run.layers;
   const bool damaged = found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients) ||
                        found.verdict == Verdict::diverged;
-  const bool sees_fresh_model = !log.steps.empty() && log.steps.front() == 1 && run.config.weights.empty();
+  const bool sees_fresh_model = !log.steps.empty() && log.steps.front() == 1 && !run.config.has_weights();
   if (!damaged || !sees_fresh_model) return false;
   const bool never_finite = run.diverged_step == 1;
   return never_finite || length(collapsed_layers(log, 0)) >= kHopelessLayers;
 }
 
-/// The flags that repeat `config`: its model, data, rate and length, and whatever else is not a default.
-std::string command_for(RunConfig config) {
-  RunConfig usual;
-  usual.data = {.toy = {.task = config.data.toy.task}, .text = config.data.text};
-  usual.data.resolve();
-  usual.data.text = {};
-  usual.shards = config.shards;  // which the run chose for itself, most often
-  const Settings defaults = usual.settings();
-  const Settings settings = config.settings();
-  const auto is_default = [&](const std::string& name) {
-    return find_setting(settings, name).text() == find_setting(defaults, name).text();
+/// As under a formula that gives every branch, or every layer's rate, a factor of 0.
+bool layers_never_moved(const Evidence& run) {
+  const LayerLog& log = run.layers;
+  if (log.steps.empty() || log.steps.back() < kWarmup || run.config.lr == 0 || run.config.freeze_layers ||
+      run.diverged_step)
+    return false;
+  const auto all_zero = [&](const char* column) {
+    return log.columns.contains(column) && std::ranges::all_of(log.row(column, length(log.steps) - 1),
+                                                               [](double value) { return value == 0; });
   };
-  std::vector<std::string> always{"scheme", "encoder-layers", "decoder-layers", "task",
-                                  "lr",     "warmup-updates", "max-update"};
-  // The default of each of these depends on the other.
-  for (const auto& [one, other] : {std::pair("min-length", "max-length"), {"batch-size", "max-tokens"}}) {
-    if (!is_default(one) || !is_default(other)) always.insert(always.end(), {one, other});
-  }
-
-  std::string command = "deepnet train";
-  for (const Setting& setting : settings) {
-    if (setting.persistence == Persistence::local || setting.text().empty()) continue;
-    if (is_default(setting.name) && std::ranges::count(always, setting.name) == 0) continue;
-    command += " --" + setting.name;
-    if (setting.is_list()) {
-      for (const std::string& word : *std::get<std::vector<std::string>*>(setting.value))
-        command += " " + shell_quoted(word);
-    } else if (!setting.is_switch()) {
-      command += (setting.text().starts_with('-') ? "=" : " ") + shell_quoted(setting.text());
-    }
-  }
-  return command;
+  return all_zero("update_norm") || all_zero("branch_ratio");
 }
 
-void change_scheme(RunConfig& retry, Diagnosis& found) {
-  found.advice.emplace_back(
-      "No rate or warm-up is likely to help much, since the harm is done before the first update. Use a "
-      "scheme whose layers start near the identity.");
-  const bool adam = retry.optimizer != OptimizerConfig::Kind::sgd;
-  retry.model.scheme = adam ? "deepnorm-adam" : "deepnorm";
+const char* safe_scheme(const RunConfig& config) {
+  return config.optimizer != OptimizerConfig::Kind::sgd ? "deepnorm-adam" : "deepnorm";
+}
+
+void change_scheme(RunConfig& retry, Diagnosis& found, const std::string& reason) {
+  retry.model = detail::under_scheme(retry.model, find_scheme(safe_scheme(retry)));
   retry.model.alpha = retry.model.beta = std::nullopt;
-  retry.model.custom = {};
-  retry.lr = to_one_digit(highest_rate(retry) / (adam ? 1 : 3));
+  retry.weights.clear();  // they may have other tensors
+  retry.weights_in_memory = nullptr;
+  retry.lr = to_one_digit(highest_rate(retry) / (retry.optimizer != OptimizerConfig::Kind::sgd ? 1 : 3));
+  found.advice.push_back(reason + " Use a scheme whose layers start near the identity.");
 }
 
 void change_rate(const Evidence& run, RunConfig& retry, Diagnosis& found) {
   const double rate = suitable_rate(run, found);
   const bool near_enough = rate >= retry.lr / 2 && rate <= 2 * retry.lr;
-  if (near_enough) return;
+  if (near_enough && (!broke(found) || rate >= retry.lr)) return;
   std::string advice =
       fmt::format("{} the rate from {:g} to {:g}", rate < retry.lr ? "Lower" : "Raise", retry.lr, rate);
   const double update = run.peak_update().value_or(0) * retry.lr / run.peak_rate();
@@ -122,35 +113,110 @@ void change_length(const Evidence& run, RunConfig& retry, Diagnosis& found) {
   retry.warmup_updates = warmup;
 }
 
-}  // namespace
+/// Text needs a longer run, a longer warm-up and a falling rate, as its defaults have.
+void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& found) {
+  const RunConfig& before = run.config;
+  const bool same_scheme = retry.model.scheme == before.model.scheme;
+  const Index updates = std::max(kEnoughUpdates, suited_updates(retry, run.corpus));
+  retry.max_update =
+      before.max_minutes > 0 ? std::max(updates, run.metrics.updates) : std::max(updates, before.max_update);
+  retry.max_minutes = 0;
+  retry.warmup_updates = std::clamp(before.warmup_updates, suited_warmup(updates), retry.max_update / 3);
+  retry.lr_scheduler = Scheduler::cosine;
+  retry.lr = suited_rate(retry);
+  // A rate that has done harm must fall, unless it was the short warm-up that did it.
+  const bool harmed = broke(found) || found.has(Cause::collapsed_tokens) ||
+                      found.has(Cause::vanished_gradients) ||
+                      (found.verdict == Verdict::ignores_source && 2 * run.metrics.updates >= updates);
+  const double warmed = std::sqrt(static_cast<double>(retry.warmup_updates) /
+                                  static_cast<double>(std::max(before.warmup_updates, kWarmup)));
+  if (harmed && same_scheme && !found.has(Cause::harmful_setting))
+    retry.lr = std::min(retry.lr, to_one_digit(run.peak_rate() * warmed / 3));
+  if (retry.lr > before.lr / 1.5 && retry.lr < before.lr * 1.5) retry.lr = before.lr;
 
-void advise(const Evidence& run, Diagnosis& found) {
-  if (found.verdict == Verdict::diverged)
-    found.retry_lr = to_one_digit(std::min(suitable_rate(run, found), run.peak_rate() / 10));
-  if (run.can_resume && found.retry_lr) {
-    found.advice.push_back(
-        fmt::format("Lower the rate from {:g} to {:g}, and go on from the last healthy snapshot.",
-                    run.config.lr, *found.retry_lr));
-    found.command = fmt::format("deepnet train --resume --save-dir {} --lr {:g}",
-                                shell_quoted(run.config.save_dir), *found.retry_lr);
+  if (retry.lr != before.lr)
+    found.advice.push_back(fmt::format("{} the rate from {:g} to {:g}.",
+                                       retry.lr < before.lr ? "Lower" : "Raise", before.lr, retry.lr));
+  if (retry.warmup_updates != before.warmup_updates)
+    found.advice.push_back(fmt::format("Warm up for {} updates.", retry.warmup_updates));
+  if (before.lr_scheduler != Scheduler::cosine)
+    found.advice.emplace_back("Let the rate fall along a cosine.");
+  if (found.advice.empty() && run.metrics.updates >= retry.max_update && run.epochs() < 10)
+    retry.max_update *= 3;
+  if (retry.max_update > run.metrics.updates && !run.diverged_step) {
+    retry.patience = 0;
+    found.advice.push_back(fmt::format("Train for {} updates.", retry.max_update));
+  }
+  // The longer run reads its corpus many times.
+  if (const double dropout = suited_dropout(run.corpus);
+      retry.model.dropout < dropout && !found.advice.empty()) {
+    retry.model.dropout = dropout;
+    found.advice.push_back(fmt::format("Use a dropout of {}.", dropout));
+  }
+}
+
+/// Changes what the causes point to, and then the rate and the length.
+void change_settings(const Evidence& run, RunConfig& retry, Diagnosis& found) {
+  const bool text = run.config.data.text.used();
+  if (std::exchange(retry.freeze_layers, false)) found.advice.emplace_back("Train without --freeze-layers.");
+  if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
+    found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
+  if (found.has(Cause::memorising)) {
+    // More dropout than this lowers the loss further, but the BLEU with it.
+    const double dropout = text ? suited_dropout(run.corpus) : 0.3;
+    if (retry.model.dropout >= dropout) return;
+    retry.model.dropout = dropout;
+    found.advice.emplace_back("More data would help most. Failing that, use dropout.");
     return;
   }
 
-  RunConfig retry = run.config;
-  if (found.has(Cause::frozen_layers)) {
-    retry.freeze_layers = false;
-    found.advice.emplace_back("Train without --freeze-layers.");
-  }
-  if (found.has(Cause::memorising)) {
-    retry.model.dropout = std::max(retry.model.dropout, 0.3);
-    found.advice.emplace_back("More data would help most. Failing that, use dropout.");
+  const bool has_stood_still = !text && run.metrics.updates >= kPlentyOfUpdates && !run.curve.is_falling();
+  if (found.has(Cause::scheme_not_finite)) {
+    change_scheme(retry, found, "No rate can help until the scheme is finite at every t.");
+  } else if (layers_never_moved(run) && found.advice.empty()) {
+    change_scheme(retry, found, "No rate can help, since this scheme's layers do nothing.");
   } else if (needs_another_scheme(run, found)) {
-    change_scheme(retry, found);
-  } else {
+    change_scheme(
+        retry, found,
+        "No rate or warm-up is likely to help much, since the harm is done before the first update.");
+  } else if (!text) {
     change_rate(run, retry, found);
   }
-  change_length(run, retry, found);
-  found.command = command_for(retry);
+  if (has_stood_still && found.advice.empty()) {
+    if (retry.model.scheme == safe_scheme(retry)) return;
+    change_scheme(retry, found, "More updates are unlikely to help.");
+  }
+  text ? change_schedule_for_text(run, retry, found) : change_length(run, retry, found);
+
+  if (!run.scheme_changes() || retry.model.scheme != run.config.model.scheme) return;
+  if (const std::optional<Index> t = run.first_unusable_step({run.metrics.updates, retry.max_update + 1})) {
+    const double rate = retry.lr;
+    change_scheme(retry, found, fmt::format("But the scheme is not finite at t = {}.", *t));
+    if (text) retry.lr = std::min(rate, suited_rate(retry));
+  }
+}
+
+}  // namespace
+
+void advise(const Evidence& run, Diagnosis& found) {
+  if (found.verdict == Verdict::diverged && !found.has(Cause::scheme_not_finite))
+    found.retry_lr = to_one_digit(std::min(suitable_rate(run, found), run.peak_rate() / 10));
+  if (run.can_resume && found.retry_lr && !found.has(Cause::harmful_setting)) {
+    found.advice.push_back(
+        fmt::format("Lower the rate from {:g} to {:g}, and go on from the last healthy snapshot.",
+                    run.config.lr, *found.retry_lr));
+    found.command = resume_command(run.config, found.retry_lr);
+    return;
+  }
+  RunConfig retry = run.config;
+  change_settings(run, retry, found);
+  if (!found.advice.empty()) {
+    found.command = command_for(retry);
+  } else {
+    found.advice.emplace_back(run.config.data.text.used()
+                                  ? "No setting is likely to help. The model needs more text."
+                                  : "No setting of the training is likely to help. Try a larger model.");
+  }
 }
 
 }  // namespace deepnet::tools

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "tools/io/text.hpp"
 #include "tools/train/diagnosis.hpp"
 
 namespace deepnet::tools {
@@ -89,7 +90,45 @@ void find_too_few_updates(const Evidence& run, Diagnosis& found) {
 
 }  // namespace
 
+std::vector<std::string> reset_harmful_settings(RunConfig& config) {
+  const RunConfig usual;
+  const Settings settings = config.settings();
+  std::vector<std::string> harmful;
+  const auto reset_if = [&](bool harms, const char* name, auto& value, const auto& harmless) {
+    if (!harms) return;
+    harmful.push_back(fmt::format("{} {}", name, find_setting(settings, name).text()));
+    value = harmless;
+  };
+  const bool sgd = config.optimizer == OptimizerConfig::Kind::sgd;
+  const double light = config.data.text.used() ? 0.1 : 0;
+  reset_if(config.model.dropout >= 0.5, "dropout", config.model.dropout, light);
+  reset_if(config.label_smoothing >= 0.5, "label-smoothing", config.label_smoothing, light);
+  reset_if(config.weight_decay > 1 || (sgd && config.weight_decay * config.lr > 1e-3), "weight-decay",
+           config.weight_decay, usual.weight_decay);
+  reset_if(config.clip_norm > 0 && config.clip_norm < (sgd ? 0.1 : 1e-5), "clip-norm", config.clip_norm,
+           usual.clip_norm);
+  reset_if(!sgd && config.adam_eps > 1e-4, "adam-eps", config.adam_eps, usual.adam_eps);
+  reset_if(!sgd && (config.adam_betas[0] > 0.99 || config.adam_betas[1] < 0.5), "adam-betas",
+           config.adam_betas, usual.adam_betas);
+  reset_if(config.vector_lr_scale > 10, "vector-lr-scale", config.vector_lr_scale, usual.vector_lr_scale);
+  return harmful;
+}
+
 void find_causes(const Evidence& run, Diagnosis& found) {
+  if (run.diverged_step && run.scheme_changes()) {
+    if (const auto t =
+            run.first_unusable_step({std::max<Index>(0, *run.diverged_step - 1), *run.diverged_step + 1})) {
+      found.causes.push_back(Cause::scheme_not_finite);
+      found.evidence.push_back(
+          fmt::format("The scheme itself is not finite at t = {}, even with fresh weights.", *t));
+      return;
+    }
+  }
+  RunConfig harmless = run.config;
+  if (const std::vector<std::string> harmful = reset_harmful_settings(harmless); !harmful.empty()) {
+    found.causes.push_back(Cause::harmful_setting);
+    found.evidence.push_back(fmt::format("Hardly any model learns with {}.", join(harmful, " and ")));
+  }
   if (run.config.freeze_layers) {
     found.causes.push_back(Cause::frozen_layers);
     found.evidence.emplace_back("The layers were frozen, so only the embeddings and the output could learn.");

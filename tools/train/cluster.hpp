@@ -10,7 +10,8 @@ namespace deepnet::tools {
 struct Host {
   Index ranks = 1;  ///< that share each batch
   Index cores = available_cores();
-  Index neighbours = 1;  ///< the processes that share this machine's memory, this one included
+  Index neighbours = 1;            ///< the processes that share this machine's memory, this one included
+  std::optional<double> memory{};  ///< the bytes that a run may take, if not what is available now
 };
 
 /// The processes that an MPI launcher started together; as this class stands, one process on its own. If a

@@ -52,8 +52,9 @@ std::string comparison(const Evidence& run) {
   const char* clues = "without a source, from its position and the tokens before it,";
   if (run.config.model.decoder_layers == 0) clues = "without a source, from its position,";
   if (run.config.data.text.is_language_model()) clues = "from its position alone";
-  return fmt::format("The validation loss is {:.3f}. Guessing each token {} gives {:.3f}.", run.loss, clues,
-                     run.baselines.blind);
+  return fmt::format("The {} is {:.3f}. Guessing each token {} gives {:.3f}.",
+                     run.held_out ? "validation loss" : "loss on training pairs, since none are held out,",
+                     run.loss, clues, run.baselines.blind);
 }
 
 Verdict judge(const Evidence& run, Diagnosis& found) {
@@ -112,15 +113,16 @@ Diagnosis diagnose(const Evidence& run) {
   found.updates = run.metrics.updates;
   found.verdict = judge(run, found);
   const double training_loss = run.metrics.recent(&MetricsRow::nll);
-  if (found.verdict != Verdict::diverged && training_loss < run.baselines.blind &&
-      run.loss > 2 * training_loss + 1) {
+  const bool is_far_lower = run.loss > (run.epochs() >= 20 ? 1 : 2) * training_loss + 1;
+  if (found.verdict != Verdict::diverged && training_loss < run.baselines.blind && is_far_lower) {
     found.causes.push_back(Cause::memorising);
     found.evidence.push_back(
         fmt::format("The training loss is far lower, {:.3f}: the model is memorising.", training_loss));
   }
   if (found.verdict == Verdict::trained) {
     add_caveats(run, found);
-    if (found.has(Cause::memorising)) found.advice.emplace_back("Add data, or --dropout.");
+    if (found.has(Cause::memorising))
+      found.advice.emplace_back(run.config.model.dropout > 0 ? "Add data." : "Add data, or --dropout.");
     return found;
   }
   find_causes(run, found);

@@ -10,7 +10,11 @@ Diagnosis diagnose(const Evidence& run);
 
 /// Adds to a failure's diagnosis each cause that the logs show, and the evidence for it.
 void find_causes(const Evidence& run, Diagnosis& found);
-/// Adds what to change, in words and as a command.
+/// Puts back the settings under which hardly any model learns, and returns them as they were, as "dropout
+/// 0.9".
+std::vector<std::string> reset_harmful_settings(RunConfig& config);
+
+/// Adds what to change, in words and, if a change of settings may help, as a command.
 void advise(const Evidence& run, Diagnosis& found);
 
 }  // namespace deepnet::tools

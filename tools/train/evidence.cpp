@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "models/schemes/formula.hpp"
-
 namespace deepnet::tools {
 
 LossCurve read_loss_curve(const Path& folder, Index updates) {
@@ -91,7 +89,7 @@ bool Evidence::first_update_saturated() const {
 
 std::optional<double> Evidence::peak_update() const {
   if (metrics.first.empty() || first_update_saturated()) return std::nullopt;
-  if (detail::follows_step(config.model)) return std::nullopt;  // the output would change at a rate of 0 too
+  if (scheme_changes()) return std::nullopt;  // the output would change at a rate of 0 too
   const double first = metrics.first.front().model_update.value_or(0);
   if (first == 0) return std::nullopt;
   return first / config.schedule().rate(1) * peak_rate();

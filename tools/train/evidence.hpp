@@ -2,6 +2,7 @@
 
 // What a diagnosis rests on: the run's logs, and losses on the validation set. It reads no translation.
 
+#include "tools/data/dataset.hpp"
 #include "tools/io/run_logs.hpp"
 #include "tools/store/summary.hpp"
 
@@ -45,6 +46,17 @@ struct Evidence {
   std::optional<Index> diverged_step{};
   std::optional<Place> non_finite_layer{};
   bool can_resume = false;  ///< it diverged, and left a healthy snapshot
+  CorpusSize corpus{};
+  bool held_out = true;  ///< otherwise `loss` is of training pairs
+  /// Only for a scheme that changes during training: the first t at which it is not finite, whatever the
+  /// weights.
+  std::function<std::optional<Index>(Range steps)> first_unusable_step{};
+
+  /// How often the corpus was read; 0 for a toy task.
+  double epochs() const {
+    return corpus.tokens > 0 ? metrics.tokens / static_cast<double>(corpus.tokens) : 0;
+  }
+  bool scheme_changes() const { return static_cast<bool>(first_unusable_step); }
 
   /// The highest learning rate of the updates that were made.
   double peak_rate() const;

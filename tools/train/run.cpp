@@ -20,13 +20,13 @@ Sentences targets_seen(const Setup& setup, Index updates) {
   return targets;
 }
 
-Baselines baselines_of(const Setup& setup, const Ending& ending) {
+Baselines baselines_of(const Setup& setup, const Weights<float>& weights, Index updates) {
   const RunConfig& config = setup.config;
   const bool language_model = config.data.text.is_language_model();
   const bool has_decoder = config.model.decoder_layers > 0;
   // An encoder alone never sees the target's prefix, and for a language model the prefix is the task.
   const Clues clues = has_decoder && !language_model ? Clues::position_and_prefix : Clues::position;
-  const Sentences seen = targets_seen(setup, ending.state.step);
+  const Sentences seen = targets_seen(setup, updates);
   const auto directions = static_cast<double>(setup.data->validation.size());
   Baselines mean{.unigram = 0, .blind = 0};
   for (const ValidationSet& set : setup.data->validation) {
@@ -34,45 +34,52 @@ Baselines baselines_of(const Setup& setup, const Ending& ending) {
     mean.blind += blind_loss(seen, set.pairs.target, config.model.vocab_size, clues) / directions;
     if (language_model || set.pairs.size() < 2) continue;
     const Batch shuffled = with_shuffled_sources(set.pairs, !has_decoder);
-    const double loss =
-        held_out_loss(*setup.model, ending.weights, shuffled, {.products = config.engine.products});
+    const double loss = held_out_loss(*setup.model, weights, shuffled, {.products = config.engine.products});
     mean.shuffled = mean.shuffled.value_or(0) + loss / directions;
   }
   return mean;
 }
 
-FinalValidation validate_last(const Setup& setup, const Ending& ending, const StageCallback& on_stage) {
-  FinalValidation result{
-      evaluate(setup.stored(ending.weights), setup.data->validation, Measure::loss_and_scores, on_stage)};
-  on_stage("measuring what can be had without the sources", 0);
-  result.baselines = baselines_of(setup, ending);
-  return result;
-}
-
-/// False if there are no kept weights to average.
-bool save_average(const Setup& setup, const Ending& ending) {
-  const std::vector<Path> kept = setup.folder->newest_kept(setup.config.average_last);
-  if (kept.empty() || ending.set_aside) return false;
-  save_snapshot(*setup.folder / RunFolder::kAverage, setup.stored(average_weights(kept, *setup.model)));
-  return true;
-}
-
-Evaluation validate_snapshot(const Setup& setup, const char* name, const StageCallback& on_stage) {
-  const Weights<float> weights = weights_in<float>(TensorReader(*setup.folder / name), *setup.model);
+Evaluation validate(const Setup& setup, const Weights<float>& weights, const StageCallback& on_stage) {
   return evaluate(setup.stored(weights), setup.data->validation, Measure::loss_and_scores, on_stage);
 }
 
-FinalValidation validate_and_average(const Setup& setup, const Ending& ending,
-                                     const StageCallback& on_stage) {
-  FinalValidation validation = validate_last(setup, ending, on_stage);
-  const bool owns_snapshots = !setup.config.no_snapshots && !RunFolder::is_replacing(setup.config.save_dir);
+/// Validates the final weights and their average with the kept ones, and keeps either if it is the best so
+/// far.
+FinalValidation validate_and_keep(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+                                  const StageCallback& on_stage) {
+  const RunConfig& config = setup.config;
+  const Index step = ending.state.step;
+  FinalValidation validation{validate(setup, weights, on_stage)};
+  const double merit = validation.last.mean().merit(config.valid_metric);
+  const bool owns_snapshots = !config.no_snapshots && !RunFolder::is_replacing(config.save_dir);
+  const std::optional<SnapshotList::Entry> earlier = owns_snapshots ? setup.folder->best() : std::nullopt;
+  const bool is_new_best = owns_snapshots && !ending.set_aside && setup.keep_if_best(weights, step, merit);
+  on_stage("measuring what can be had without the sources", 0);
+  validation.baselines = baselines_of(setup, weights, step);
   if (!owns_snapshots || !std::isfinite(validation.last.mean().loss)) return validation;
-  const bool best_is_earlier = ending.state.best_merit && ending.state.best_step != ending.state.step;
-  if (best_is_earlier && std::filesystem::exists(*setup.folder / RunFolder::kBest))
-    validation.others[Kept::best] = validate_snapshot(setup, RunFolder::kBest, on_stage);
-  if (save_average(setup, ending))
-    validation.others[Kept::average] = validate_snapshot(setup, RunFolder::kAverage, on_stage);
+
+  if (earlier && !is_new_best && !(earlier->step == step && earlier->merit == merit)) {
+    const TensorReader best(setup.folder->snapshots().path_of(RunFolder::kBest));
+    validation.others[Kept::best] = validate(setup, weights_in<float>(best, *setup.model), on_stage);
+  }
+  const std::vector<Path> kept = setup.folder->newest_kept(config.average_last);
+  if (kept.empty() || ending.set_aside) return validation;
+  const Weights<float> average = average_weights(kept, *setup.model);
+  validation.others[Kept::average] = validate(setup, average, on_stage);
+  const double average_merit = validation.others[Kept::average].mean().merit(config.valid_metric);
+  setup.save({RunFolder::kAverage, step, average_merit}, average);
+  setup.keep_if_best(average, step, average_merit);
   return validation;
+}
+
+/// So that `translate` knows whether the last weights of an interrupted run have fallen behind its best.
+void compare_with_best(const Setup& setup, const Weights<float>& weights, const StageCallback& on_stage) {
+  if (!setup.folder->best()) return;
+  const Metric metric = setup.config.valid_metric;
+  const Evaluation last =
+      evaluate(setup.stored(weights), setup.data->validation, measure_for(metric), on_stage);
+  setup.folder->snapshots().set_merit(RunFolder::kLast, last.mean().merit(metric));
 }
 
 }  // namespace
@@ -81,21 +88,39 @@ Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& st
                      const StepCallback& on_step, const StageCallback& on_stage) {
   on_stage(setup.resumed ? "loading the snapshot" : "preparing the weights", 0);
   auto trainer = std::make_unique<Trainer>(setup, cluster, on_stage);
-  while (trainer->can_step() && !stop) trainer->step(on_step);
-  return conclude(setup, std::move(trainer), on_stage);
+  try {
+    while (trainer->can_step() && !stop) trainer->step(on_step);
+  } catch (...) {
+    if (cluster.size() == 1)
+      save_after_failure(setup, *trainer);  // other ranks may be waiting within the step
+    throw;
+  }
+  const Ending ending = trainer->end();
+  const Weights<float> weights = std::move(*trainer).take_weights();
+  trainer.reset();  // so that decoding has the memory of its gradients and moments
+  return conclude(setup, ending, weights, on_stage);
 }
 
-Summary conclude(const Setup& setup, std::unique_ptr<Trainer> trainer, const StageCallback& on_stage) {
-  const Ending ending = std::move(*trainer).end();
-  trainer.reset();  // so that decoding has the memory of its gradients and moments
+Summary conclude(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+                 const StageCallback& on_stage) {
   std::optional<FinalValidation> validation;
   if (!ending.interrupted && !ending.diverged_step)
-    validation = validate_and_average(setup, ending, on_stage);
+    validation = validate_and_keep(setup, ending, weights, on_stage);
+  if (ending.interrupted && !ending.failed && !ending.set_aside) compare_with_best(setup, weights, on_stage);
   on_stage("reading the logs", 0);
   Summary summary = summarise(setup, ending, validation);
-  write_file(*setup.folder / kSummaryFile, to_text(to_json(summary), 2) + "\n");
+  setup.folder->write_summary(summary);
   on_stage("", 0);
   return summary;
+}
+
+bool save_after_failure(const Setup& setup, Trainer& trainer) {
+  try {
+    conclude(setup, trainer.end(), trainer.weights(), ignore_stage);
+    return true;
+  } catch (const std::exception&) {
+    return false;  // the first failure is the one to tell of
+  }
 }
 
 }  // namespace deepnet::tools

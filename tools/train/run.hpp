@@ -11,7 +11,11 @@ namespace deepnet::tools {
 Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& stop,
                      const StepCallback& on_step = {}, const StageCallback& on_stage = ignore_stage);
 
-/// What follows a run's last update: saves, validates, and writes the summary.
-Summary conclude(const Setup& setup, std::unique_ptr<Trainer> trainer, const StageCallback& on_stage);
+/// What follows Trainer::end(): validates the `weights`, keeps the best, and writes the summary.
+Summary conclude(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+                 const StageCallback& on_stage);
+
+/// After a step has thrown: saves the run as an interrupted one. False if that fails too.
+bool save_after_failure(const Setup& setup, Trainer& trainer);
 
 }  // namespace deepnet::tools

@@ -66,6 +66,7 @@ void for_each_figure(const StepRecord& record, Visit visit) {
   visit("grad_norm", record.result.grad_norm);
   if (record.model_update) visit("model_update", *record.model_update);
   if (record.validation == nullptr) return;
+  if (!record.held_out) visit("valid_on_training_pairs", 1);
   const std::vector<Evaluation::Direction>& directions = record.validation->directions;
   const MetricValues mean = record.validation->mean();
   for (const Metric metric : kAllMetrics) {
@@ -173,6 +174,7 @@ void append_metrics_row(std::string& text, const StepRecord& record) {
 }
 
 void RunLog::write_step(const StepRecord& record) {
+  text_.clear();  // of what a failed write left
   append_metrics_row(text_, record);
   flush(metrics_);
   if (events_) write_events(record);

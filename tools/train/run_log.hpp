@@ -15,6 +15,7 @@ struct StepRecord {
   double elapsed = 0;  ///< since the run began
   std::optional<double> model_update{};
   const Evaluation* validation = nullptr;
+  bool held_out = true;  ///< as in Dataset
 };
 
 /// Appends the update's line of metrics.jsonl.

@@ -6,6 +6,7 @@
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/run_logs.hpp"
+#include "tools/train/text_defaults.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -18,14 +19,13 @@ std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& 
   const bool moved_away =
       config.resume && given == known.config.data.text.sentencepiece_model && !std::filesystem::exists(given);
   if (keeps_pieces && !given.empty() && !moved_away) {
-    require(Vocabulary::of_pieces(Path(given)).stored() == known.vocabulary.stored(),
+    require(Vocabulary::of_pieces(Path(given)).to_share() == known.vocabulary.to_share(),
             "{} was trained with another vocabulary than the sentencepiece-model {}", known.file.name(),
             given);
   }
-  require<UsageError>(
-      known.vocabulary.languages().empty() || !config.data.text.directions.empty() || !keeps_pieces,
-      "{} tags each source with its target language, so name the data's with --directions",
-      known.file.name());
+  require<UsageError>(!known.vocabulary.has_tags() || !config.data.text.directions.empty() || !keeps_pieces,
+                      "{} tags each source with its target language, so name the data's with --directions",
+                      known.file.name());
   std::unique_ptr<Dataset> data =
       load_dataset(config.data, config.key("data"), keeps_pieces ? &known.vocabulary : nullptr);
   require(known.vocabulary.stored() == data->vocabulary.stored(),
@@ -37,8 +37,8 @@ std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& 
 
 std::unique_ptr<Dataset> load_data(const RunConfig& config) {
   std::unique_ptr<Dataset> data;
-  if (!config.weights.empty()) {
-    TensorReader file{Path(config.weights)};
+  if (config.has_weights()) {
+    TensorReader file = open_weights(config);
     if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
   }
   const bool vocabulary_given = data || !config.data.text.sentencepiece_model.empty();
@@ -79,10 +79,15 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   if (config.resume) open_snapshot();
 
   if (loaded != nullptr) {
-    data = loaded->reseeded(config.key("data"));
+    data = loaded->rebatched(config.data, config.key("data"));
   } else {
     data = resumed ? load_data_for(config, *resumed) : load_data(config);
   }
+  if (!config.left_to_corpus.empty()) {
+    follow_corpus(config, *data);
+    data = data->rebatched(config.data, config.key("data"));
+  }
+  if (config.data.text.rules > 2) config.data.text.usual_source = data->usual_source;
   if (resumed) {
     require_same_data(state.data_fingerprint, *data, config.save_dir);
     require(resumed->vocabulary.stored() == data->vocabulary.stored(),
@@ -91,8 +96,14 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   state.data_fingerprint = data->fingerprint;
 
   config.model.vocab_size = data->vocabulary.size();
-  model.emplace(config.model);
-  if (!resumed && !config.weights.empty()) check_weights(TensorReader(Path(config.weights)), *model);
+  model = config.transformer();
+  config.scheme_fingerprint = model->fingerprint();
+  if (resumed) {
+    check_weights(resumed->file, *model);
+  } else {
+    config.started_in_memory = config.weights_in_memory != nullptr;
+    if (config.has_weights()) check_weights(open_weights(config), *model);
+  }
   // A sweep's process holds other cells too, so its size says nothing of this one.
   plan_resources(host, loaded == nullptr ? detail::resident_memory() - others_bytes : 0);
 
@@ -102,8 +113,10 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   reread.resolve();
 
   if (named) return;
-  config.save_dir = RunFolder::unused(
-      fmt::format("{}-{}+{}", config.model.scheme, config.model.encoder_layers, config.model.decoder_layers));
+  config.save_dir = new_folder
+                        .emplace(fmt::format("{}-{}+{}", config.model.scheme, config.model.encoder_layers,
+                                             config.model.decoder_layers))
+                        .path();
   folder.emplace(config);
 }
 
@@ -119,7 +132,8 @@ void Setup::plan_resources(const Host& host, double resident_bytes) {
                             .parameter_copies = config.optimizer == OptimizerConfig::Kind::sgd ? 2 : 4,
                             .neighbours = host.neighbours,
                             .resident_bytes = resident_bytes,
-                            .decodes_while_training = config.valid_metric != Metric::loss};
+                            .decodes_while_training = config.valid_metric != Metric::loss,
+                            .budget = host.memory};
   if (!config.data.text.is_language_model()) {  // a language model is validated by its loss alone
     for (const ValidationSet& set : data->validation) {
       const double bytes = detail::decoding_memory(*model, set.pairs,
@@ -144,10 +158,18 @@ void Setup::check_folder() const {
 void Setup::open_snapshot() {
   RunConfig before;
   if (RunFolder::can_resume(folder->path())) {
-    before = resumed.emplace(*folder / RunFolder::kLast).config;
+    require<UsageError>(!config.no_snapshots,
+                        "cannot resume {} with no-snapshots: its logs would go on without its weights; to "
+                        "try something out, start a new run with --weights",
+                        config.save_dir);
+    before = resumed.emplace(RunFolder::last_in(folder->path())).config;
     state = resumed->state();
   } else {
     before = config_of_unsaved_run();
+    require(!before.started_in_memory || config.weights_in_memory,
+            "cannot resume {}: it saved no snapshot, and started from a model in memory; give that as "
+            "weights again",
+            config.save_dir);
   }
   const std::string changes = describe_changes(before, config);
   require(changes.empty(), "cannot resume {}: {}", config.save_dir, changes);
@@ -176,8 +198,23 @@ RunConfig Setup::config_of_unsaved_run() const {
 
 Weights<float> Setup::starting_weights() const {
   if (resumed) return weights_in<float>(resumed->file, *model);
-  if (!config.weights.empty()) return weights_in<float>(TensorReader(Path(config.weights)), *model);
+  if (config.has_weights()) return weights_in<float>(open_weights(config), *model);
   return model->initial_weights<float>(config.key("weights"));
+}
+
+void Setup::save(const SnapshotList::Entry& entry, const Weights<float>& weights, const TrainingState* state,
+                 std::span<const Weights<float>> moments) const {
+  ModelFile file = ModelFile::snapshot(stored(weights));
+  file.add_pairs(OwnPairs::of(config, *data));
+  if (state != nullptr) file.add_state(config, *state, moments);
+  folder->snapshots().save(entry, file);
+}
+
+bool Setup::keep_if_best(const Weights<float>& weights, Index step, double merit) const {
+  const std::optional<SnapshotList::Entry> best = folder->best();
+  if (!std::isfinite(merit) || (best && best->merit >= merit)) return false;
+  save({RunFolder::kBest, step, merit}, weights);
+  return true;
 }
 
 }  // namespace deepnet::tools

@@ -8,7 +8,8 @@
 namespace deepnet::tools {
 
 /// A run made ready: its config resolved, its data read, its memory planned and its folder checked. Whatever
-/// can be refused is refused here, and nothing on disk changes.
+/// can be refused is refused here, and nothing on disk changes but that a run with no save-dir gets an empty
+/// folder.
 struct Setup {
   /// `loaded`, if given, is what load_data() gave for a config with the same data.
   explicit Setup(RunConfig wanted, const Host& host = {}, const Dataset* loaded = nullptr);
@@ -21,7 +22,14 @@ struct Setup {
     return {config, data->vocabulary, *model, weights};
   }
 
+  /// Writes one of the run's snapshots, with the `state` if there is one.
+  void save(const SnapshotList::Entry& entry, const Weights<float>& weights,
+            const TrainingState* state = nullptr, std::span<const Weights<float>> moments = {}) const;
+  /// Saves weights that have been validated as the best, unless those are as good. Returns whether it did.
+  bool keep_if_best(const Weights<float>& weights, Index step, double merit) const;
+
   RunConfig config;
+  std::optional<NewFolder> new_folder;
   std::optional<RunFolder> folder;
   std::optional<Snapshot> resumed;
   TrainingState state;  ///< where the run starts

@@ -103,7 +103,7 @@ void follow(Cluster& cluster) {
   apply_toml(config.settings(), toml, "rank 0's config");
   config.model.vocab_size = message.at(0);
   config.resolve();
-  const Transformer model(config.model);
+  const Transformer model = config.transformer();
   Learner learner(model, Weights<float>(model.layout()), config.training_options(message.at(1)), cluster);
   LayerRecorder<float> recorder(model);
   share_weights(cluster, learner.weights());

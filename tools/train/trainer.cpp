@@ -5,10 +5,6 @@ namespace {
 
 bool is_multiple(Index step, Index interval) { return interval > 0 && step % interval == 0; }
 
-std::optional<Index> best_step_of(const TrainingState& state) {
-  return state.best_merit ? std::optional(state.best_step) : std::nullopt;
-}
-
 /// The start of the first validation pair: so short that a pass costs little more than reading the weights.
 Batch fixed_input(const Dataset& data) {
   constexpr std::size_t kTokens = 6;
@@ -54,7 +50,8 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   // All is loaded, so the disk may change.
   setup.claim_folder();
   if (resuming) {
-    folder_.rewind(state_.step, best_step_of(state_));
+    protect_earlier_weights(before);
+    folder_.rewind(state_.step);
     folder_.record_config(config_.toml());
   } else {
     folder_.start_afresh(config_.toml());
@@ -68,6 +65,31 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   timed_out_ = is_out_of_time();
   if (state_.step > 0 && !is_finished()) folder_.unlog_ending(before, state_.step);
   log_.emplace(folder_.path(), config_, *setup.model, state_.step);
+}
+
+void Trainer::protect_earlier_weights(const RunConfig& before) {
+  const std::optional<SnapshotList::Entry> best = folder_.best();
+  const bool is_known = best && best->merit;
+  if (best && !is_known) {
+    SnapshotList own = folder_.snapshots();
+    const Weights<float> weights =
+        weights_in<float>(TensorReader(own.path_of(RunFolder::kBest)), *setup_.model);
+    own.set_merit(RunFolder::kBest, evaluate_for_metric(weights).mean().merit(config_.valid_metric));
+  }
+  // A run that only goes on as it was will meet the validations of an unbroken one.
+  if (!is_known || !describe_changes(before, config_, Persistence::adjustable).empty()) keep_if_best();
+}
+
+void Trainer::keep_if_best() {
+  latest_merit_ = evaluate_for_metric(weights()).mean().merit(config_.valid_metric);
+  setup_.keep_if_best(weights(), state_.step, *latest_merit_);
+}
+
+Evaluation Trainer::evaluate_for_metric(const Weights<float>& weights) const {
+  Evaluation evaluation =
+      evaluate(setup_.stored(weights), data_.validation, measure_for(config_.valid_metric), on_stage_);
+  on_stage_("", 0);
+  return evaluation;
 }
 
 bool Trainer::has_lost_patience() const {
@@ -89,11 +111,20 @@ bool Trainer::may_end_next() const {
 }
 
 void Trainer::step(const StepCallback& on_step) {
+  try {
+    advance(on_step);
+  } catch (...) {
+    failed_ = true;
+    throw;
+  }
+}
+
+void Trainer::advance(const StepCallback& on_step) {
   if (!std::exchange(started_, true)) on_stage_("the first update", 0);
   timed_out_ = is_out_of_time();
   StepRecord record = train_step(may_end_next());
   on_stage_("", 0);
-  const std::optional<Index> earlier_best = best_step_of(state_);
+
   if (!record.result.finite) {
     diverged_step_ = record.step;
   } else if (config_.validates_at(record.step)) {
@@ -103,32 +134,45 @@ void Trainer::step(const StepCallback& on_step) {
   }
   record.elapsed = seconds();
   log_->write_step(record);
+  unlogged_.reset();
   if (on_step) on_step(record);
-  if (!config_.no_snapshots && !diverged_step_) save_what_is_due(earlier_best);
+  if (!config_.no_snapshots && !diverged_step_) save_what_is_due();
 }
 
-void Trainer::save_what_is_due(std::optional<Index> earlier_best) {
+void Trainer::save_what_is_due() {
   const bool is_due = is_multiple(state_.step, config_.save_interval);
   const bool validated = config_.validates_at(state_.step);
   if (!validated && !is_due) return;
   on_stage_("saving", 0);
-  if (validated) keep_validated_weights(earlier_best);
+  if (validated) keep_validated_weights();
   if (is_due && health() == Health::good) save_last();
   on_stage_("", 0);
 }
 
 Weights<float>& Trainer::weights_to_change() {
   saved_step_ = -1;
+  latest_merit_.reset();
   return learner_.weights();
 }
 
-Ending Trainer::end() && {
+void Trainer::mend_logs() {
+  const Index logged = state_.step - (unlogged_ ? 1 : 0);
+  folder_.truncate_logs(logged, logged);
+  if (unlogged_) {
+    unlogged_->elapsed = seconds();
+    log_->write_step(*unlogged_);
+  }
+  unlogged_.reset();
+}
+
+Ending Trainer::end() {
   on_stage_("saving", 0);
+  if (failed_) mend_logs();
   const bool set_aside = save_at_end(diverged_step_.has_value());
   team_.dismiss();
-  return {.weights = std::move(learner_.weights()),
-          .state = state_,
-          .interrupted = !diverged_step_ && !is_finished(),
+  return {.state = state_,
+          .interrupted = failed_ || (!diverged_step_ && !is_finished()),
+          .failed = failed_,
           .stopped_early = has_lost_patience(),
           .diverged_step = diverged_step_,
           .first_bad_layer = diverged_step_ ? recorder_.statistics().first_non_finite() : std::nullopt,
@@ -152,27 +196,29 @@ StepRecord Trainer::train_step(bool may_be_last) {
 
   const bool logged = may_be_last || config_.logs_layers_at(step);
   StepRecord record{step, team_.step(batch_, step, logged ? &recorder_ : nullptr), state_.position.epoch};
+  record.held_out = data_.held_out;
   // A failed step changes nothing, so it can be run again to see where it went wrong.
   if (!record.result.finite && !logged) team_.step(batch_, step, &recorder_);
-  if (logged || !record.result.finite) log_->write_layers(step, recorder_.statistics());
   if (record.result.finite) {
     if (step == 1) first_loss_ = record.result.nll();
     state_.step = step;
     state_.position = position;
-    if (may_be_last || config_.measures_model_update_at(step))
-      record.model_update = model_update_.measure(learner_.weights());
+    record.seconds = watch.seconds();
+    unlogged_ = record;
   }
+  if (logged || !record.result.finite) log_->write_layers(step, recorder_.statistics());
+  if (record.result.finite && (may_be_last || config_.measures_model_update_at(step)))
+    record.model_update = model_update_.measure(learner_.weights());
   learner_.profile().charge(nullptr);
   record.seconds = watch.seconds();
   return record;
 }
 
 void Trainer::validate(StepRecord& record) {
-  const Measure measure = config_.valid_metric == Metric::loss ? Measure::loss : Measure::loss_and_scores;
-  validation_ = evaluate(stored(), data_.validation, measure, on_stage_);
-  on_stage_("", 0);
+  validation_ = evaluate_for_metric(weights());
   record.validation = &validation_;
   const double merit = validation_.mean().merit(config_.valid_metric);
+  latest_merit_ = merit;
   ++state_.stale_validations;
   if (std::isfinite(merit) && (!state_.best_merit || merit > *state_.best_merit)) {
     state_.best_merit = merit;
@@ -181,7 +227,7 @@ void Trainer::validate(StepRecord& record) {
   }
 }
 
-/// It has no say in the best snapshot or the patience, since a longer run would not validate here.
+/// It has no say in the patience, since a longer run would not validate here.
 void Trainer::log_final_loss(StepRecord& record) {
   validation_ = evaluate(stored(), data_.validation, Measure::loss, on_stage_);
   on_stage_("", 0);
@@ -189,6 +235,11 @@ void Trainer::log_final_loss(StepRecord& record) {
 }
 
 Trainer::Health Trainer::health() {
+  if (failed_) {  // the next update may be the very thing that cannot be made
+    const std::span<const float> all(weights().data(), weights().layout()->buffer_size());
+    return std::ranges::all_of(all, [](float weight) { return std::isfinite(weight); }) ? Health::good
+                                                                                        : Health::not_finite;
+  }
   read_batch(state_.position);
   const StepResult next = team_.trial(batch_, state_.step + 1);
   if (!next.finite) return Health::not_finite;
@@ -199,22 +250,16 @@ Trainer::Health Trainer::health() {
   return held_out <= limit ? Health::good : Health::exploded;  // one small batch may just be hard
 }
 
-void Trainer::keep_validated_weights(std::optional<Index> earlier_best) {
-  const bool is_best = best_step_of(state_) == state_.step;
-  const bool is_kept = config_.average_last > 0 && std::isfinite(validation_.mean().loss);
-  if (!is_best && !is_kept) return;
+void Trainer::keep_validated_weights() {
+  if (!std::isfinite(validation_.mean().loss)) return;
   if (RunFolder::is_replacing(folder_.path())) {  // two runs' snapshots never mix
     if (health() != Health::good) return;
     save_last();
   }
-  if (is_best) {
-    if (earlier_best && last_step_ && *earlier_best <= *last_step_) folder_.set_best_aside(*earlier_best);
-    save_snapshot(folder_ / RunFolder::kBest, stored());
-  }
-  if (is_kept) {
-    save_snapshot(folder_.kept_weights(state_.step), stored());
-    folder_.prune_kept(config_.average_last, last_step_.value_or(-1));
-  }
+  setup_.keep_if_best(weights(), state_.step, latest_merit_.value());
+  if (config_.average_last == 0) return;
+  setup_.save({RunFolder::kept_name(state_.step), state_.step, latest_merit_}, weights());
+  folder_.prune_kept(config_.average_last, last_step_.value_or(-1));
 }
 
 bool Trainer::save_at_end(bool diverged) {
@@ -222,7 +267,7 @@ bool Trainer::save_at_end(bool diverged) {
     folder_.finish_without_snapshot();
     return false;
   }
-  if (saved_step_ == state_.step) return false;
+  if (saved_step_ == state_.step || (failed_ && state_.step == 0)) return false;
   const Health now = diverged ? Health::not_finite : health();
   const bool set_aside = now == Health::not_finite || (now == Health::exploded && folder_.holds_snapshot());
   if (set_aside) {
@@ -243,7 +288,7 @@ void Trainer::save_last() {
 void Trainer::save_with_state(const char* name) {
   log_->sync();  // first, so that no snapshot is ahead of its logs
   team_.with_moments([&](std::span<const Weights<float>> moments) {
-    save_snapshot(folder_ / name, stored(), &state_, moments);
+    setup_.save({name, state_.step, latest_merit_}, weights(), &state_, moments);
   });
 }
 

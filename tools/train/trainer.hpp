@@ -14,9 +14,9 @@ using StepCallback = std::function<void(const StepRecord&)>;
 
 /// How the training loop ended.
 struct Ending {
-  Weights<float> weights;
   TrainingState state;
   bool interrupted = false;
+  bool failed = false;  ///< interrupted by an exception
   bool stopped_early = false;
   std::optional<Index> diverged_step;
   std::optional<Place> first_bad_layer;
@@ -31,15 +31,18 @@ class Trainer {
  public:
   Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage = ignore_stage);
 
-  /// False once the run has finished or diverged.
-  bool can_step() const { return !is_finished() && !diverged_step_; }
+  /// False once the run has finished, diverged or failed.
+  bool can_step() const { return !is_finished() && !diverged_step_ && !failed_; }
   /// Makes an update, and validates, logs and saves as is due.
   void step(const StepCallback& on_step);
-  /// Saves. A run that could still step counts as interrupted.
-  Ending end() &&;
+  /// Saves. A run that could still step counts as interrupted. It may be called again, as after a full disk.
+  Ending end();
+  /// Validates the weights as they are, and keeps them if they are the best.
+  void keep_if_best();
 
   const Weights<float>& weights() const { return learner_.weights(); }
   Weights<float>& weights_to_change();
+  Weights<float> take_weights() && { return std::move(learner_.weights()); }
 
  private:
   bool has_lost_patience() const;
@@ -47,11 +50,17 @@ class Trainer {
   bool is_out_of_time() const;
   /// Whether the run may end with the update that it is about to make.
   bool may_end_next() const;
+  void advance(const StepCallback& on_step);
   StepRecord train_step(bool may_be_last);
+  /// After an exception: makes the logs end with the last update that was made.
+  void mend_logs();
   /// Fills batch_ from `position`, and returns the position after it.
   DataPosition read_batch(DataPosition position);
   void validate(StepRecord& record);
   void log_final_loss(StepRecord& record);
+  Evaluation evaluate_for_metric(const Weights<float>& weights) const;
+  /// The weights of an earlier sitting must not be lost to what this one does.
+  void protect_earlier_weights(const RunConfig& before);
 
   enum class Health {
     good,
@@ -60,8 +69,8 @@ class Trainer {
   };
   /// Of the weights as they are now. Only the next update's loss and gradient can tell.
   Health health();
-  void save_what_is_due(std::optional<Index> earlier_best);
-  void keep_validated_weights(std::optional<Index> earlier_best);
+  void save_what_is_due();
+  void keep_validated_weights();
   /// True if the weights were unhealthy, and were set aside.
   bool save_at_end(bool diverged);
   void save_last();
@@ -86,10 +95,13 @@ class Trainer {
   bool started_ = false;
   std::optional<Index> diverged_step_;
   bool timed_out_ = false;  // known before an update, so that the last one can be logged
+  bool failed_ = false;
+  std::optional<StepRecord> unlogged_;  // an update that has been made, and has no row yet
   Evaluation validation_;
-  double first_loss_ = HUGE_VAL;    // of the whole run
-  std::optional<Index> last_step_;  // of this run's last.safetensors
-  Index saved_step_ = -1;           // the same, if this process wrote it
+  std::optional<double> latest_merit_;  // of a validation in this process
+  double first_loss_ = HUGE_VAL;        // of the whole run
+  std::optional<Index> last_step_;      // of this run's last.safetensors
+  Index saved_step_ = -1;               // the same, if this process wrote it
 };
 
 }  // namespace deepnet::tools

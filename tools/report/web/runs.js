@@ -28,11 +28,14 @@ function prepareRun(run) {
 
 function verdictOf({ summary, setup }, updates) {
   const { verdict = summary?.status, causes = [] } = summary?.diagnosis ?? {};
+  if (summary?.partly_learned) return "partly learned";
   // A run that was cut this short has not shown what it can do.
   if (verdict === "stalled" && updates < setup?.warmup) return `not trained, ${updates} updates into a warm-up of ${setup.warmup}`;
   if (causes.includes("too_few_updates")) return `not trained yet, after ${updates} updates`;
   return verdict === "ignores_source" ? "fluent, but ignoring its source" : verdict ?? "unfinished: still running, or killed";
 }
+
+const isOnTrainingPairs = ({ summary }) => summary?.valid?.held_out === false;
 
 function runCard(run) {
   const { diagnosis, valid } = run.summary ?? {};
@@ -41,6 +44,7 @@ function runCard(run) {
   const card = html("div", { class: "card", style: `border-color:${run.colour}` }, html("h3", {}, `${run.name}: ${verdict}`));
   const facts = [listed([withOverrides(run.scheme, run.overrides), ...Object.values(run.facts)]), `${updates} updates`];
   if (valid?.bleu !== undefined) facts.push(`exact match ${valid.exact_match.toFixed(2)}, BLEU ${valid.bleu.toFixed(1)}`);
+  if (isOnTrainingPairs(run)) facts.push("scored on training pairs, since none were held out");
   const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
   card.append(html("p", {}, `${facts.join("; ")}.`), html("ul", {}, ...(diagnosis?.evidence ?? []).map((line) => html("li", {}, ...withCode(line)))));
   const advice = (diagnosis?.advice ?? []).filter((line) => line !== diagnosis.command);
@@ -67,7 +71,7 @@ function addTraining(runs, setup) {
     const lines = runs.map((run) => ({ ...run, points: pointsOf(run) })).filter(({ points }) => points.length).map((line, place) => ({ ...line, place }));
     if (!lines.length && name !== "loss") return () => {};
     const dots = dotsOf ? lines.map((line) => ({ label: `${line.name}, validation`, colour: line.colour, place: line.place, points: dotsOf(line), specks: true, size: 9, noLine: true })) : [];
-    const legend = [...lines, ...rules, ...(dots.some(({ points }) => points.length) ? [{ label: "on validation", colour: "#333", specks: true }] : [])];
+    const legend = [...lines, ...rules, ...(dots.some(({ points }) => points.length) ? [{ label: runs.some(isOnTrainingPairs) ? "on validation, or on training pairs if none were held out" : "on validation", colour: "#333", specks: true }] : [])];
     return addFigure(grid, name, howToRead, (width) => {
       const series = [...rules, ...lines, ...dots].map((one) => ({ ...one, points: one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30) }));
       const x = { name: logX ? "update (log scale)" : "update", log: logX, whole: true, show: (step) => `update ${step}` };
@@ -173,7 +177,7 @@ function addHeatMaps(runs) {
 }
 
 function addSamples(runs) {
-  const rows = runs.flatMap((run) => (run.summary?.samples ?? []).slice(0, 4).map(({ source, reference, output }) => [run.name, source, reference, output || "(nothing)"]));
+  const rows = runs.flatMap((run) => (run.summary?.samples ?? []).map(({ source, reference, output }) => [run.name, source, reference, output || "(nothing)"]));
   if (rows.length) addSection("Sample translations").replaceWith(table(["run", "source", "reference", "output"], rows));
 }
 

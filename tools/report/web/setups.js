@@ -31,10 +31,8 @@ function compare(items) {
   return [listed(Object.keys(items[0].facts).filter(isShared).map((key) => items[0].facts[key])), labelled];
 }
 
-/** Inputs that have one name get their folders' too. */
+/** Inputs that have one name are numbered, in the order they were given. */
 function withDistinctNames(inputs) {
-  const isTaken = (names, i) => names.some((name, other) => other !== i && name === names[i]);
-  const plain = inputs.map(({ name }) => name);
-  const longer = inputs.map(({ name, parent }, i) => (isTaken(plain, i) ? `${parent}/${name}` : name));
-  return inputs.map((input, i) => ({ ...input, name: isTaken(longer, i) ? `${longer[i]} #${i + 1}` : longer[i] }));
+  const isTaken = (i) => inputs.some(({ name }, other) => other !== i && name === inputs[i].name);
+  return inputs.map((input, i) => (isTaken(i) ? { ...input, name: `${input.name} #${i + 1}` } : input));
 }

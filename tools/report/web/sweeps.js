@@ -15,10 +15,11 @@ const VALID_LOSS = "validation loss (nats)";
 function sweepFacts(sweep, setting) {
   const setup = setupOf(sweep, setting);
   const seeds = `${setting.seeds} seed${setting.seeds > 1 ? "s" : ""}`;
-  if (!setup) return { sweep: `sweep “${sweep.name}”`, seeds };
+  const scored = sweep.held_out === false && "scored on training pairs, since none were held out";
+  if (!setup) return { sweep: `sweep “${sweep.name}”`, seeds, scored };
   return {
     sweep: `sweep “${sweep.name}”`, stacks: showStacks(setup.encoder_layers && "L", setup.decoder_layers && "L"), width: `width ${setup.dim}`,
-    data: setup.data, updates: `${setup.updates} updates of ${setup.optimizer}`, seeds,
+    data: setup.data, updates: `${setup.updates} updates of ${setup.optimizer}`, seeds, scored,
   };
 }
 

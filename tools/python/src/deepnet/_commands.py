@@ -13,9 +13,10 @@ import numpy as np
 
 from deepnet import _core
 from deepnet._keywords import PathLike, flags_of, with_flags, words
-from deepnet._model import Model, open_model
+from deepnet._model import Model, open_model, open_run
 from deepnet._report import Report
 from deepnet._results import Audit, Laws, Probe, Sweep
+from deepnet._signals import SavesFirst
 from deepnet._waiting import wait_for
 
 if TYPE_CHECKING:
@@ -29,12 +30,20 @@ def _run(command: str, flags: Mapping[str, object]) -> tuple[str, str]:
     return wait_for(lambda call: _core.run_command(call, command, keywords))
 
 
+def _run_and_save(command: str, flags: Mapping[str, object]) -> tuple[str, str]:
+    signals = SavesFirst()
+    try:
+        return _run(command, flags)
+    finally:
+        signals.end()
+
+
 @flags_of("probe")
 def probe(run: PathLike | None = None, **flags: Unpack[ProbeFlags]) -> Probe:
     """Runs one forward and backward pass, and measures each layer.
 
-    `run` is a trained run or a folder from transformers. Without it, the weights are fresh. `batch` may be a dict
-    with what its file would hold.
+    `run` is a Model, a trained run or a folder from transformers. Without it, the weights are fresh. `batch` may be a
+    dict with what its file would hold.
     """
     batch = flags.get("batch")
     with tempfile.TemporaryDirectory() as folder:
@@ -66,46 +75,52 @@ def train(**flags: Unpack[TrainFlags]) -> Model:
     A run that diverges is a result, and raises nothing: see its `summary`. An interrupt saves the run, so that
     resume=True goes on with it, and raises KeyboardInterrupt.
     """
-    summary, text = _run("train", flags)
-    return open_model(flags.get("save_dir") or json.loads(summary)["save_dir"], {}, text)
+    reply, text = _run_and_save("train", flags)
+    return open_run(json.loads(reply), flags, text)
 
 
 @flags_of("sweep")
 def sweep(**flags: Unpack[SweepFlags]) -> Sweep:
     """Trains a grid of schemes, depths, rates, warm-ups and seeds on the same data."""
-    return Sweep(_run("sweep", flags))
+    return Sweep(_run_and_save("sweep", flags))
 
 
 @with_flags(_core.describe_load())
 def load(run: PathLike | None = None, **flags: Unpack[LoadFlags]) -> Model:
-    """Opens a run, a snapshot, an export, or a Llama, GPT-2 or GPT folder from transformers.
+    """Opens a run, a snapshot, a saved model, or a Llama, GPT-2 or GPT folder from transformers.
 
     Without `run`, it gives the fresh model that probe and train would start from. A run under a Python scheme needs
     that function as `scheme`.
     """
-    return open_model(run, words(flags))
+    return open_model(run, flags)
 
 
-def _report_input(given: PathLike | Probe | Laws | Audit | Sweep, folder: Path) -> PathLike:
+def _report_inputs(given: PathLike | Probe | Laws | Audit | Sweep, folder: Path) -> list[PathLike]:
     """The report reads files, and labels a result by its file's name."""
-    if isinstance(given, Sweep | Model) and given.path is not None:
-        return given.path
+    if isinstance(given, Model):
+        logs = given._own_folder()
+        if logs and given._is_as_stored:
+            return [logs]
+        return ([logs] if logs and given._is_trained_here else []) + _report_inputs(probe(given), folder)
     if not isinstance(given, Probe | Laws | Audit | Sweep):
-        return os.fspath(given)
+        return [os.fspath(given)]
     folder.mkdir()
-    file = folder / f"{given.json.get('model', {}).get('scheme', 'laws')}.json"
+    name = given.path.name if isinstance(given, Sweep) else given.json.get("model", {}).get("scheme", "laws")
+    file = folder / f"{name}.json"
     file.write_text(json.dumps(given.json))
-    return file
+    return [file]
 
 
 @flags_of("report")
 def report(*inputs: PathLike | Probe | Laws | Audit | Sweep, **flags: Unpack[ReportFlags]) -> Report:
     """Draws runs, sweeps, probes, laws and audits, or their files, as one page.
 
-    A notebook shows the page inline. It is written to a file only if `output` is given.
+    A notebook shows the page inline. It is written to a file only if `output` is given. A Model is drawn from its
+    logs, or if they are not of its weights, from a probe.
     """
     with tempfile.TemporaryDirectory() as folder:
-        paths = [_report_input(given, Path(folder, str(number))) for number, given in enumerate(inputs, 1)]
-        output = flags.pop("output", None) or Path(folder, "report.html")
+        paths = [path for n, given in enumerate(inputs, 1) for path in _report_inputs(given, Path(folder, str(n)))]
+        output = flags.pop("output", None)
+        output = Path(folder, "report.html") if output is None else output
         _run("report", {"run": paths, "output": output, **flags})
         return Report(Path(output).read_text("utf-8"))

@@ -4,7 +4,7 @@ import inspect
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from deepnet import _core
 
@@ -13,22 +13,35 @@ Scheme: TypeAlias = str | Callable[[_core.Tensor, _core.Sublayer], _core.Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _scheme_name(function: Callable[..., Any]) -> str:
-    name = getattr(function, "__name__", "").strip("<>")
-    if not name.isidentifier():  # it goes into the names of folders
-        raise _core.UsageError(f"a scheme's function needs a __name__ that is an identifier, and {function!r} has none")
-    return _core.add_function(name, function)
+def _scheme_items(schemes: Iterable[object]) -> "list[_core.Item]":
+    """A function comes with its name, which goes into the names of folders. A second of one name is NAME-2."""
+    items: list[_core.Item] = []
+    functions: dict[str, list[object]] = {}
+    for scheme in schemes:
+        if not callable(scheme):
+            items.append(_word("scheme", scheme))
+            continue
+        named = getattr(scheme, "func", scheme)  # of a functools.partial
+        name = getattr(named, "__name__", type(named).__name__).strip("<>")
+        if not name.isidentifier():
+            raise _core.UsageError(f"a scheme's function needs a __name__ that is an identifier, and {name!r} is none")
+        same_name = functions.setdefault(name, [])
+        if scheme not in same_name:
+            same_name.append(scheme)
+        number = same_name.index(scheme) + 1
+        items.append((name if number == 1 else f"{name}-{number}", scheme))
+    return items
 
 
 def _word(keyword: str, value: object) -> bytes:
     if isinstance(value, str | bytes | os.PathLike):
         return os.fsencode(value)
-    if callable(value) and keyword in ("scheme", "schemes"):
-        return _scheme_name(value).encode()
     if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":
         return b"true" if value else b"false"
+    if isinstance(value, _core.Tensor):
+        value = value.item()
     if hasattr(value, "__float__"):
-        return str(value).encode()
+        return str(value).removesuffix(".0").encode()  # pandas makes floats of whole numbers
     raise _core.UsageError(f"{keyword} cannot be a {type(value).__name__}")
 
 
@@ -39,9 +52,17 @@ def _items(value: object) -> Iterable[object]:
     return value if isinstance(value, Iterable) and not is_one else [value]
 
 
-def words(keywords: Mapping[str, object]) -> dict[str, list[bytes]]:
+def _keyword_items(keyword: str, value: object) -> "list[_core.Item]":
+    if keyword in ("run", "weights") and hasattr(type(value), "_engine"):  # a Model stands for itself, not its files
+        return [cast(Any, value)._engine]
+    if keyword in ("scheme", "schemes"):
+        return _scheme_items(_items(value))
+    return [_word(keyword, item) for item in _items(value)]
+
+
+def words(keywords: Mapping[str, object]) -> "dict[str, list[_core.Item]]":
     """None stands for the default."""
-    return {key: [_word(key, item) for item in _items(value)] for key, value in keywords.items() if value is not None}
+    return {key: _keyword_items(key, value) for key, value in keywords.items() if value is not None}
 
 
 def with_flags(settings: "list[_core.Setting]") -> Callable[[Function], Function]:

@@ -6,7 +6,7 @@ import io
 import json
 import operator
 import os
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from deepnet import _core, _tokenizer
 from deepnet._keywords import PathLike, with_flags, words
 from deepnet._results import table
+from deepnet._tensor_copy import TensorCopy
 from deepnet._waiting import wait_for
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class _Weights(MutableMapping[str, NDArray[np.float32]]):
         self._model = model
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
-        return self._model._engine.get_tensor(name)
+        return TensorCopy.of(lambda: self._model._engine.get_tensor(name), lambda new: self.__setitem__(name, new))
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         self._model._engine.set_tensor(name, values)
@@ -76,15 +77,37 @@ def _sentence(given: str | Iterable[int]) -> str | list[int]:
     return given if isinstance(given, str) else [operator.index(token) for token in given]
 
 
+def _run_in(folder: Path | None) -> bytes | None:
+    """Tells one run from another that has taken its folder: the first row of its log has timings."""
+    try:
+        with open(Path(folder or "", "metrics.jsonl"), "rb") as log:
+            return log.readline().rpartition(b'"seconds"')[2] if folder else None
+    except OSError:
+        return None
+
+
 class Model:
-    """A transformer and its weights, from deepnet.train or deepnet.load. Give it to probe or report as a path."""
+    """A transformer and its weights in memory, from deepnet.train or deepnet.load. It can be copied and pickled."""
 
     path: Path | None
     """The folder or the file that it came from. A fresh model has none."""
 
-    def __init__(self, loaded: _core.Model | _core.Error, path: Path | None, text: str = "") -> None:
+    _is_trained_here = False
+
+    def __init__(self, loaded: _core.Model | _core.Error, path: Path | None, scheme: object, text: str = "") -> None:
         self._loaded, self.path, self._text = loaded, path, text
+        self._function = scheme if callable(scheme) else None
         self._is_as_stored = True
+        self._run = _run_in(path)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        loaded = self._loaded if isinstance(self._loaded, _core.Error) else self._loaded.to_bytes()
+        state = {name: getattr(self, name) for name in ("path", "_text", "_is_as_stored", "_run")}
+        return _restore, (loaded, self._function), state
+
+    def _own_folder(self) -> Path | None:
+        """Its run's folder, unless another run has replaced that."""
+        return self.path if self._run is not None and _run_in(self.path) == self._run else None
 
     @property
     def _engine(self) -> _core.Model:
@@ -98,13 +121,15 @@ class Model:
         return self._loaded.text().rstrip("\n")
 
     def __fspath__(self) -> str:
-        if self.path is None or not self._is_as_stored:
+        if self.path is None or not self._is_as_stored or (self._run and not self._own_folder()):
             raise _core.UsageError("these weights are only in memory; save() them, and give that file")
         return str(self.path)
 
     def _log(self, name: str) -> Path:
         if self.path is None or not (self.path / name).is_file():
             raise _core.Error(f"{self.path or 'a fresh model'} has no {name}")
+        if self._run and not self._own_folder():
+            raise _core.Error(f"{self.path} now holds another run than this model's")
         return self.path / name
 
     @property
@@ -129,11 +154,15 @@ class Model:
 
     @property
     def weights(self) -> _Weights:
-        """The tensors by name, like a dict. Reading one gives a copy, and assigning one changes the model."""
+        """The tensors by name, like a dict. Assigning to one, or to a part of one, changes the model."""
         return _Weights(self)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Writes the weights as they are now to a safetensors file, as `deepnet export` would."""
+    def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
+        """Writes the model as it is now to a safetensors file, which load opens with no keywords.
+
+        By default it replaces an earlier saved model. With overwrite=False it replaces nothing, and with True also a
+        file of another kind.
+        """
         wait_for(lambda call: self._engine.save(call, os.fsencode(path), overwrite))
 
     @overload
@@ -148,8 +177,9 @@ class Model:
 
         With nbest, it returns a table of `line` (from 0), `score` and `text`.
         """
-        texts = [] if isinstance(lines, str) else list(lines)
-        if isinstance(lines, str) or not all(isinstance(text, str) for text in texts):
+        is_no_list = isinstance(lines, str | Mapping) or getattr(lines, "ndim", 1) != 1  # as a DataFrame
+        texts = [] if is_no_list else list(lines)
+        if is_no_list or not all(isinstance(text, str) for text in texts):
             raise TypeError('translate takes a list of strings, as in translate(["3 0 17"])')
         keywords = words({"nbest": nbest, **flags})
         found = wait_for(lambda call: self._engine.translate(call, texts, keywords))
@@ -178,8 +208,8 @@ class Model:
             The target language of a multilingual model.
         """
         spellings: dict[int, str] = {}
-        if isinstance(source, str) and self.path and self.path.is_dir() and not self._engine.has_vocabulary():
-            source, spellings = _tokenizer.encode(self.path, source)
+        if isinstance(source, str) and (files := self._engine.tokenizer_files()):
+            source, spellings = _tokenizer.encode(*(files if files[0] else _tokenizer.files_in(self.path)), source)
         if layers is None:
             layers = self._engine.layer_names()
         elif isinstance(layers, str) or not isinstance(layers, Iterable):
@@ -195,16 +225,42 @@ class Model:
         )
 
 
-def open_model(run: PathLike | None, keywords: dict[str, list[bytes]], text: str = "") -> Model:
-    """A run that has just ended comes with its `text`. It, and one that kept no weights, still give their logs."""
-    path = None if run is None else Path(run).absolute()
-    keywords = keywords | words({"run": run})
+def _load(flags: Mapping[str, object], pickled: bytes | None = None) -> _core.Model:
+    keywords = words(flags)
+    return wait_for(lambda call: _core.LoadedModel(call, keywords, pickled))
+
+
+def _restore(loaded: bytes | _core.Error, function: object) -> Model:
+    return Model(loaded if isinstance(loaded, _core.Error) else _load({"scheme": function}, loaded), None, function)
+
+
+def open_model(run: PathLike | None, flags: Mapping[str, object]) -> Model:
+    """A run that kept no weights still gives its logs."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    source = run if run is not None else given.get("weights")
+    scheme = given.get("scheme", source._function if isinstance(source, Model) else None)
+    path = run.path if isinstance(run, Model) else None if run is None else Path(os.fsdecode(run)).absolute()
     try:
-        model = Model(wait_for(lambda call: _core.LoadedModel(call, keywords)), path, text)
+        model = Model(_load({"run": run, **given}), path, scheme)
     except _core.Error as error:
-        only_logs = path is not None and (path / "metrics.jsonl").is_file() and not any(path.glob("*.safetensors"))
-        if text or (only_logs and len(keywords) == 1):
-            return Model(error, path, text)
-        raise
-    model._is_as_stored = set(keywords) <= {"run", "scheme"}  # with any other, its path stands for another model
+        if _run_in(path) is None or given or (path and any(path.glob("*.safetensors"))):
+            raise
+        return Model(error, path, None)
+    # With any other keyword, its path stands for another model.
+    model._is_as_stored = all(name == "scheme" and callable(value) for name, value in given.items())
+    if isinstance(run, Model):
+        model._is_as_stored, model._run = model._is_as_stored and run._is_as_stored, run._run
     return model
+
+
+def open_run(summary: Mapping[str, Any], flags: Mapping[str, Any], text: str) -> Model:
+    """The model of a run that has just ended, and never that of one which was in its folder before."""
+    path = Path(os.fsdecode(flags.get("save_dir") or summary["save_dir"])).absolute()
+    scheme = flags.get("scheme")
+    if not callable(scheme) and summary["model"]["scheme"].startswith("py-"):
+        scheme = getattr(flags.get("weights"), "_function", None)
+    loaded: _core.Model | _core.Error = _core.Error(f"the run in {path} kept no weights")
+    if summary["snapshot"] or summary["weights_set_aside"]:
+        run = path if summary["snapshot"] else path / "diverged.safetensors"
+        loaded = _load({"run": run, "scheme": scheme if callable(scheme) else None})
+    return Model(loaded, path, scheme, text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,13 +13,24 @@ from typing import TYPE_CHECKING
 
 from deepnet import _core
 from deepnet._keywords import flags_of, words
-from deepnet._model import Model, open_model
+from deepnet._model import Model, _run_in
+from deepnet._signals import SavesFirst
 from deepnet._waiting import wait_for
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from deepnet._flags import TrainFlags
+
+
+def _save_if_forgotten(run: _core.SteppedRun, signals: SavesFirst, process: int) -> None:
+    """For a trainer that is dropped, or is still open when Python ends."""
+    try:
+        if os.getpid() == process and run.is_open():
+            run.save_run()
+            run.close()
+    finally:
+        signals.end()
 
 
 class Trainer(Model):
@@ -28,38 +40,63 @@ class Trainer(Model):
             for row in trainer:
                 print(row["step"], row["loss"])
 
-    Leaving the `with` block saves the run, also at an interrupt. After that, the weights are the saved ones.
+    The step that ends the run saves it. So does leaving the `with` block, also at an interrupt. Its weights are always
+    the latest, while deepnet.load gives those that validated best.
     """
+
+    _is_trained_here = True
 
     @flags_of("train")
     def __init__(self, **flags: Unpack[TrainFlags]) -> None:
         """Reads the data and builds the model. It takes the keywords of deepnet.train."""
         keywords = words(flags)
         self._worker = ThreadPoolExecutor(1, "deepnet")  # the same thread for each step, with its working memory
-        self._run = wait_for(lambda call: _core.SteppedRun(call, keywords), self._worker)
-        self._folder = Path(os.fsdecode(self._run.folder()))
-        super().__init__(self._run, self._folder)
-        self._is_as_stored = False
+        self._stepped = wait_for(lambda call: _core.SteppedRun(call, keywords), self._worker)
+        scheme = flags.get("scheme") or getattr(flags.get("weights"), "_function", None)
+        super().__init__(self._stepped, Path(os.fsdecode(self._stepped.folder())), scheme)
+        self._is_as_stored = self._in_block = self._ran_to_end = False
+        self._ending = weakref.finalize(self, _save_if_forgotten, self._stepped, SavesFirst(), os.getpid())
 
     def step(self) -> dict[str, float] | None:
         """Makes one update, and returns its row of `metrics`. Returns None once the run has finished or diverged."""
-        row = wait_for(lambda _call: self._run.step(), self._worker)
+        if self._ran_to_end:
+            return None
+        try:
+            row = wait_for(lambda _call: self._stepped.step(), self._worker)
+        finally:
+            self._run = self._run or _run_in(self.path)
+            if not self._stepped.is_open():
+                self._ending()
+        if self._stepped.is_open() and not self._stepped.can_step():
+            if self._in_block:
+                self._save()  # and stay open, so that leaving the block saves later changes to the weights
+            else:
+                self.finish()
+                self._ran_to_end = True
         if row is None:
             return None
         return {name: math.nan if value is None else value for name, value in json.loads(row).items()}
 
+    def _save(self) -> None:
+        summary, self._text = wait_for(lambda _call: self._stepped.save_run(), self._worker)
+        self._is_as_stored = json.loads(summary)["snapshot"] == "last" and not json.loads(summary)["weights_set_aside"]
+
     def finish(self) -> None:
-        """Saves the run and writes its summary. One that had updates left counts as interrupted, and can be resumed."""
-        if not self._run.is_open():
-            return
-        _summary, self._text = wait_for(lambda _call: self._run.finish(), self._worker)
-        self._loaded, self._is_as_stored = open_model(self._folder, {}, self._text)._loaded, True
+        """Saves the run and writes its summary. One that had updates left counts as interrupted, and can be resumed.
+
+        If it fails, as on a full disk, nothing is lost, and it can be called again.
+        """
+        if self._stepped.is_open():
+            self._save()
+            self._stepped.close()
+        self._ending()
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         """Makes the remaining updates."""
         return iter(self.step, None)
 
     def __enter__(self) -> Self:
+        self._in_block = True
         return self
 
     def __exit__(self, *_exception: object) -> None:

@@ -57,7 +57,7 @@ def _let_it_save(future: Future[Result], screen: _Screen) -> None:
             screen.show_messages()
             if ended:
                 return
-        except (KeyboardInterrupt, Warning, OSError):
+        except (KeyboardInterrupt, SystemExit, Warning, OSError):
             continue
 
 

@@ -1,0 +1,34 @@
+#include "tools/data/hold_out.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace deepnet::tools {
+
+std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs) {
+  constexpr Index kFewestPairs = 50;
+  constexpr Index kMostHeldPairs = 1000;
+  constexpr Index kMostHeldTokens = 32'768;
+  std::vector<bool> held(pairs.size());
+  if (length(pairs) < kFewestPairs) return held;
+
+  std::vector<Index> order(pairs.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto hash_of = [&](Index pair) { return pairs[pair].hash; };
+  std::ranges::sort(order, {}, hash_of);
+  Index room = std::min(length(pairs) / 10, kMostHeldPairs);
+  Index tokens = 0;
+  for (auto first = order.begin(); first != order.end() && room > 0 && tokens < kMostHeldTokens;) {
+    const auto copies = std::ranges::equal_range(first, order.end(), hash_of(*first), {}, hash_of);
+    first = copies.end();
+    if (length(copies) > room) continue;
+    room -= length(copies);
+    for (const Index pair : copies) {
+      held[pair] = true;
+      tokens += pairs[pair].tokens;
+    }
+  }
+  return held;
+}
+
+}  // namespace deepnet::tools

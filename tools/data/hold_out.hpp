@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/tensor.hpp"
+
+namespace deepnet::tools {
+
+struct HoldOutCandidate {
+  std::uint64_t hash = 0;  ///< of what the model is given
+  Index tokens = 0;
+};
+
+/// Which pairs of a corpus with no validation files are kept from training: a tenth, up to 1000. They go by
+/// their hashes, so the seed has no say, and the copies of a source stay together. None if there are too few.
+std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs);
+
+}  // namespace deepnet::tools
