@@ -51,8 +51,7 @@ void remove_abandoned_temporaries(const Path& folder) {
     if (!is_temporary(entry.path().filename()) || !entry.is_regular_file(gone)) continue;
     try {
       File file(entry.path(), File::Mode::read);
-      if (file.size() > 0 && file.try_lock() == File::Lock::taken)
-        std::filesystem::remove(entry.path(), gone);
+      if (file.try_lock() == File::Lock::taken) std::filesystem::remove(entry.path(), gone);
     } catch (const Error&) {
       continue;  // its writer has just finished, or it is another user's
     }
@@ -69,10 +68,11 @@ AtomicFile::AtomicFile(const Path& path, std::optional<Permissions> permissions)
   if (replaces) permissions = permissions_of(path_);
   while (!file_) {
     temporary_ = temporary_in(path_.parent_path());
-    if (auto file = File::create_new(temporary_, path, Permissions{permissions ? 0600U : 0666U}))
+    std::optional<File> file = File::create_new(temporary_, path, Permissions{permissions ? 0600U : 0666U});
+    // The lock shows that its writer lives. Before that, another process may take it for abandoned.
+    if (file && file->try_lock() != File::Lock::held_by_another && std::filesystem::exists(temporary_))
       file_.emplace(std::move(*file));
   }
-  file_->try_lock();  // shows that its writer lives
   // Not every user may set a group, and not every file system has permissions.
   if (replaces) std::ignore = fchown(file_->descriptor(), static_cast<uid_t>(-1), old.st_gid);
   if (permissions) fchmod(file_->descriptor(), static_cast<mode_t>(*permissions));

@@ -152,7 +152,8 @@ TEST_CASE("an output is one writer's whole file, keeps its mode, and touches no 
     first.write(std::string(3 << 20, 'a'));
     second.write(std::string(2 << 20, 'b'));
     abandoned.write("c");
-    detail::remove_abandoned_temporaries(scratch / "");  // none is: their writers live
+    scratch.write(detail::temporary_in("").string(), "");  // as a killed writer leaves
+    detail::remove_abandoned_temporaries(scratch / "");
     CHECK(scratch.read("out") == "old");
     first.commit();
     second.commit();
