@@ -94,4 +94,23 @@ TEST_CASE("the advice changes the scheme only if the stack was collapsed before 
   CHECK(diagnose(run).causes.empty());
 }
 
+TEST_CASE("on text, collapsed tokens are mended before memorising, if need be by another scheme") {
+  RunConfig config;
+  config.model.scheme = "postnorm";
+  config.data.text.train_tsv = {"pairs.tsv"};
+  config.lr = 6e-3;
+  config.resolve();
+  Evidence run = flat_run(config, 1, 4.2);
+  run.loss = 4.2;
+  run.corpus = {.pairs = 300, .tokens = 8000};
+  CHECK(diagnose(run).causes == std::vector{Cause::memorising});
+  CHECK(has(diagnose(run).command, "--lr 0.006 "));
+
+  run.layers.columns["token_similarity"][3] = 1;
+  CHECK(diagnose(run).advice.at(0).starts_with("Lower the rate"));
+  CHECK(has(diagnose(run).command, "--scheme postnorm "));
+  run.metrics.first.front().model_update = 0.24;  // at a rate of 1.2e-4
+  CHECK(has(diagnose(run).command, "--scheme deepnorm-adam "));
+}
+
 }  // namespace deepnet::test

@@ -44,7 +44,8 @@ class TrainingProgress {
     foretold_ = steps_ == kSettled || (steps_ >= 3 && taken >= 5) || record.step == config_.max_update;
     if (!foretold_) return;
     const double left = seconds_left(record, taken / static_cast<double>(std::max<Index>(steps_ - 1, 1)));
-    progress_.note(fmt::format("training will take about {} in all", as_duration(record.elapsed + left)));
+    progress_.note(
+        fmt::format("training will take about {} in all", as_duration(std::ceil(record.elapsed + left))));
   }
 
   double seconds_left(const StepRecord& record, double an_update) const {

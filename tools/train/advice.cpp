@@ -32,14 +32,18 @@ bool broke(const Diagnosis& found) {
          found.has(Cause::exploding_update);
 }
 
+/// Whether its layers have stopped passing on the tokens or the gradient.
+bool is_damaged(const Diagnosis& found) {
+  return found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);
+}
+
 double suitable_rate(const Evidence& run, const Diagnosis& found) {
   const double highest = highest_rate(run.config);
   const std::optional<double> update = run.peak_update();
   double rate = highest / 10;
   if (update) rate = std::clamp(run.peak_rate() * kGoodUpdate / *update, highest / 30, highest);
   // With no update to go by, a rate that is usual and did no harm stays.
-  const bool did_harm =
-      broke(found) || found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);
+  const bool did_harm = broke(found) || is_damaged(found);
   if (run.scheme_changes()) rate = did_harm ? highest / 3 : std::clamp(run.config.lr, highest / 3, highest);
   if (broke(found)) rate = std::min(rate, run.peak_rate() / 3);
   return to_one_digit(rate);
@@ -47,12 +51,18 @@ double suitable_rate(const Evidence& run, const Diagnosis& found) {
 
 bool needs_another_scheme(const Evidence& run, const Diagnosis& found) {
   const LayerLog& log = run.layers;
-  const bool damaged = found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients) ||
-                       found.verdict == Verdict::diverged;
+  const bool damaged = is_damaged(found) || found.verdict == Verdict::diverged;
   const bool sees_fresh_model = !log.steps.empty() && log.steps.front() == 1 && !run.config.has_weights();
   if (!damaged || !sees_fresh_model) return false;
   const bool never_finite = run.diverged_step == 1;
   return never_finite || length(collapsed_layers(log, 0)) >= kHopelessLayers;
+}
+
+/// Text needs a high rate, at which deep Post-Norm collapses however long its warm-up is.
+bool moves_too_far_for_text(const Evidence& run, RunConfig retry) {
+  constexpr double kTooFar = 2;
+  retry.warmup_updates = suited_warmup(suited_updates(retry, run.corpus));
+  return run.peak_update().value_or(0) * suited_rate(retry) / run.peak_rate() > kTooFar;
 }
 
 /// As under a formula that gives every branch, or every layer's rate, a factor of 0.
@@ -117,16 +127,16 @@ void change_length(const Evidence& run, RunConfig& retry, Diagnosis& found) {
 void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& found) {
   const RunConfig& before = run.config;
   const bool same_scheme = retry.model.scheme == before.model.scheme;
-  const Index updates = std::max(kEnoughUpdates, suited_updates(retry, run.corpus));
+  const Index updates = suited_updates(retry, run.corpus);
   retry.max_update =
       before.max_minutes > 0 ? std::max(updates, run.metrics.updates) : std::max(updates, before.max_update);
+  if (found.has(Cause::memorising)) retry.max_update = updates;
   retry.max_minutes = 0;
   retry.warmup_updates = std::clamp(before.warmup_updates, suited_warmup(updates), retry.max_update / 3);
   retry.lr_scheduler = Scheduler::cosine;
   retry.lr = suited_rate(retry);
   // A rate that has done harm must fall, unless it was the short warm-up that did it.
-  const bool harmed = broke(found) || found.has(Cause::collapsed_tokens) ||
-                      found.has(Cause::vanished_gradients) ||
+  const bool harmed = broke(found) || is_damaged(found) ||
                       (found.verdict == Verdict::ignores_source && 2 * run.metrics.updates >= updates);
   const double warmed = std::sqrt(static_cast<double>(retry.warmup_updates) /
                                   static_cast<double>(std::max(before.warmup_updates, kWarmup)));
@@ -143,7 +153,7 @@ void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& 
     found.advice.emplace_back("Let the rate fall along a cosine.");
   if (found.advice.empty() && run.metrics.updates >= retry.max_update && run.epochs() < 10)
     retry.max_update *= 3;
-  if (retry.max_update > run.metrics.updates && !run.diverged_step) {
+  if (retry.max_update != run.metrics.updates && !run.diverged_step) {
     retry.patience = 0;
     found.advice.push_back(fmt::format("Train for {} updates.", retry.max_update));
   }
@@ -161,7 +171,8 @@ void change_settings(const Evidence& run, RunConfig& retry, Diagnosis& found) {
   if (std::exchange(retry.freeze_layers, false)) found.advice.emplace_back("Train without --freeze-layers.");
   if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
     found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
-  if (found.has(Cause::memorising)) {
+  // A model that cannot read its sources memorises its targets, and then that is not the first thing to mend.
+  if (found.has(Cause::memorising) && !is_damaged(found) && found.verdict != Verdict::ignores_source) {
     // More dropout than this lowers the loss further, but the BLEU with it.
     const double dropout = text ? suited_dropout(run.corpus) : 0.3;
     if (retry.model.dropout >= dropout) return;
@@ -179,6 +190,10 @@ void change_settings(const Evidence& run, RunConfig& retry, Diagnosis& found) {
     change_scheme(
         retry, found,
         "No rate or warm-up is likely to help much, since the harm is done before the first update.");
+  } else if (text && found.has(Cause::collapsed_tokens) && retry.model.scheme != safe_scheme(retry) &&
+             moves_too_far_for_text(run, retry)) {
+    change_scheme(retry, found,
+                  "At a rate that can learn this text, a step would still move the model too far.");
   } else if (!text) {
     change_rate(run, retry, found);
   }

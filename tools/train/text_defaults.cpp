@@ -79,7 +79,7 @@ Index suited_updates(const RunConfig& config, const CorpusSize& corpus) {
     a_batch =
         std::min(a_batch, static_cast<double>(data.batch_size) * tokens / static_cast<double>(corpus.pairs));
   const double an_update = std::max(a_batch * static_cast<double>(config.update_freq), 256.0);
-  return std::llround(to_two_digits(std::max(to_read / an_update, 300.0)));
+  return std::llround(to_two_digits(std::max(to_read / an_update, 600.0)));
 }
 
 Index suited_warmup(Index updates) { return std::min<Index>(updates / 4, 500); }
