@@ -133,8 +133,9 @@ TEST_CASE("a long prompt is written whole, and continued from its end") {
   for (int i = 0; i < 200; ++i) text += fmt::format("{} ", static_cast<char>('a' + i % 7));
   deepnet.write("text", text);
   for (const std::string positions : {"sinusoidal", "learned"}) {
-    REQUIRE(deepnet("train --train-text text --save-dir run --overwrite --max-positions 12 --positions " +
-                    positions + kLearn + "--encoder-layers 0")
+    REQUIRE(deepnet(fmt::format("train --train-text text --save-dir run --overwrite --max-positions 12 "
+                                "--positions {} {} --encoder-layers 0",
+                                positions, kLearn))
                 .status == 0);
     const std::string prompt = "Ω " + text.substr(0, 2 * 45 - 1);
     CHECK(deepnet("translate run --max-output 20", prompt).out == "Ω " + text.substr(0, 2 * 65 - 1) + "\n");
