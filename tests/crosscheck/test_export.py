@@ -163,10 +163,13 @@ def test_a_llama_is_greedy_in_a_pipeline_and_has_its_pieces(tmp_path, own_pieces
     _, tokenizer = train_and_export(
         tmp_path, f"--scheme prenorm-rms {MODERN} --train-text {tmp_path}/pairs.tsv {pieces}"
     )
-    lines = [line.replace("<unk>", "a") for line in lines]
+    lines = [line.replace("<unk>", "a").replace("²", "") for line in lines]  # which those pieces would rewrite
     ours = deepnet("translate", tmp_path / "run", "--max-output", 9, text="\n".join(lines))["translations"]
-    theirs = transformers.pipeline("text-generation", str(tmp_path / "out"))(lines, max_new_tokens=9)
-    assert [output[0]["generated_text"] for output in theirs] == [output[0]["text"] for output in ours]
+    theirs = transformers.pipeline("text-generation", str(tmp_path / "out"))(
+        lines, max_new_tokens=9, return_tensors=True
+    )
+    texts = tokenizer.batch_decode([output[0]["generated_token_ids"] for output in theirs], skip_special_tokens=True)
+    assert texts == [output[0]["text"] for output in ours]
     processor = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "out" / "tokenizer.model"))
     assert processor.encode(lines, add_bos=True) == tokenizer(lines)["input_ids"]
 

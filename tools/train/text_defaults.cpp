@@ -52,7 +52,6 @@ void choose(RunConfig& config, const CorpusSize& corpus) {
   set("dim", model.dim, detail::round_up(size.dim, 2 * std::clamp<Index>(heads, 1, ModelConfig::kMaxWidth)));
   set("ffn-dim", model.ffn_dim, 2 * std::clamp<Index>(model.dim, 1, ModelConfig::kMaxWidth / 2));
   if (model.dim <= ModelConfig::kMaxWidth) set("heads", model.heads, suited_heads(model));
-  set("tie-embeddings", model.tie_embeddings, true);
   set("dropout", model.dropout, size.dropout);
 
   set("max-tokens", config.data.max_tokens, size.batch_tokens);
@@ -103,7 +102,7 @@ void leave_to_corpus(RunConfig& config, const std::function<bool(const std::stri
   std::set<std::string>& left = config.left_to_corpus;
   left = {"label-smoothing", "max-update", "warmup-updates", "lr", "lr-scheduler", "valid-interval"};
   if (!config.has_weights())
-    left.insert({"encoder-layers", "decoder-layers", "dim", "ffn-dim", "heads", "tie-embeddings", "dropout"});
+    left.insert({"encoder-layers", "decoder-layers", "dim", "ffn-dim", "heads", "dropout"});
   if (!config.has_weights() && config.data.text.sentencepiece_model.empty()) left.insert("vocab-size");
   if (!given("batch-size")) left.insert("max-tokens");
   if (!config.data.text.is_language_model()) left.insert("valid-tokenize");
