@@ -84,7 +84,7 @@ std::string chosen_flags(RunConfig config) {
 
 class TrainCommand final : public Command {
   About about() const override {
-    return {"train", "Train a model on a toy task or on text, logging every layer",
+    return {"train", "Train a model on a toy task, or on text with defaults that follow the corpus",
             "deepnet train --task reverse --encoder-layers 50 --decoder-layers 50 --save-dir runs/deep",
             "; every setting is a flag, as in --config FILE or --save-dir RUN", true};
   }
