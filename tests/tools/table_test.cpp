@@ -43,6 +43,7 @@ TEST_CASE("a row that is no pair is shown, with the flag that would read it") {
   CHECK_REFUSED("--columns 1,2; the row is: 0⇥Go.⇥Geh.; the first row is: ⇥en⇥de",
                 rows_of("a", "\ten\tde\n0\tGo.\tGeh.\n"));
   CHECK_REFUSED(R"(has the fields of text ["de"]; name the source's)", rows_of("a", R"({"de": "Geh."})"));
+  CHECK_REFUSED("add --unquote", rows_of("a", "\"1\"\t\"Go.\"\t\"Geh.\"\n"));
   CHECK_REFUSED("--separator semicolon", rows_of("a.csv", "Go.;Geh.\n"));
   CHECK_REFUSED("--separator semicolon", rows_of("a.csv", "\"Go.\";\"Geh.\"\n"));
   CHECK_REFUSED("--separator comma", rows_of("a.txt", "Go.,Geh.\n"));

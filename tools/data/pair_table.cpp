@@ -165,6 +165,9 @@ class PairTable {
       return field.starts_with('"') && !is_in_quotes(field);
     };
     if (first_row_.find('\t') != std::string::npos) {
+      if (rows_.quoting() == Quoting::where_certain &&
+          std::ranges::all_of(split(first_row_, '\t'), is_in_quotes))
+        return "; if every field is in quotes, add --unquote";
       const bool cut = rows_.quoting() == Quoting::where_certain &&
                        std::ranges::any_of(split(rows_.text(), '\t'), opens_a_quote);
       return cut ? "; if quoted fields hold tabs or line ends, add --unquote" : "";
