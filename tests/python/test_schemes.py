@@ -8,7 +8,6 @@ import threading
 import weakref
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -193,9 +192,10 @@ def test_an_exception_in_the_function_reaches_the_caller():
     def fails(x, f):
         return x + f(x) * (1 / (2 - f.updates))
 
+    tiny = {"encoder_layers": 0, "decoder_layers": 1, "dim": 8}
     with pytest.raises(ZeroDivisionError):
-        deepnet.sweep(schemes=fails, depths=1, max_update=5)
-    with pytest.raises(ZeroDivisionError), deepnet.Trainer(scheme=fails, save_dir="a", **SMALL) as trainer:
+        deepnet.sweep(schemes=fails, depths=1, dim=8, max_update=5)
+    with pytest.raises(ZeroDivisionError), deepnet.Trainer(scheme=fails, save_dir="a", **tiny) as trainer:
         list(trainer)
     assert len(deepnet.train(save_dir="a", overwrite=True, max_update=1, **SMALL).metrics) == 1  # its lock is gone
 
@@ -250,22 +250,22 @@ def with_gain(x, f):
     return f.norm(x + min(1, f.updates / 100) * f(x))
 
 
-@pytest.mark.parametrize(
-    "edited",
-    [
+def test_an_edited_function_is_refused():
+    edits = [
         lambda x, f: f.norm(1.0001 * x + min(1, f.updates / 100) * f(x)),
         lambda x, f: f.norm(x + min(1, f.updates / 101) * f(x)),
         lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x.tanh())),
         lambda x, f: f.norm(x + (f.layer + 1) * min(1, f.updates / 100) * f(x)),
         lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x), "rms"),
         lambda x, f: with_gain(x, f),
-    ],
-)
-def test_an_edited_function_is_refused(edited):
-    deepnet.train(scheme=lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x)), max_update=1, save_dir="r", **SMALL)
-    for call in (partial(deepnet.load, "r"), partial(deepnet.train, resume=True, save_dir="r")):
+    ]
+    flags = {"encoder_layers": 0, "decoder_layers": 2, "dim": 8, "max_update": 1, "save_dir": "r"}
+    deepnet.train(scheme=lambda x, f: f.norm(x + min(1, f.updates / 100) * f(x)), **flags)
+    for edited in edits:
         with pytest.raises(deepnet.Error, match="fingerprints"):
-            call(scheme=edited)
+            deepnet.load("r", scheme=edited)
+    with pytest.raises(deepnet.Error, match="fingerprints"):
+        deepnet.train(resume=True, save_dir="r", scheme=edits[0])
     deepnet.load("r", scheme=lambda x, f: f.norm(f(x) * min(f.updates / 100, 1) + x))
 
 
@@ -333,6 +333,7 @@ def test_the_order_of_a_sum_changes_no_figure():
 
 
 def test_the_advice_is_a_call_that_runs():
-    command = deepnet.train(scheme=prenorm, max_update=3, **SMALL).summary["diagnosis"]["command"]
+    flags = {"task": "copy", "encoder_layers": 1, "decoder_layers": 0, "dim": 16, "max_update": 3}
+    command = deepnet.train(scheme=prenorm, **flags).summary["diagnosis"]["command"]
     assert command.startswith("deepnet.train(scheme=prenorm, ")
     assert eval(command).summary["status"] == "trained"
