@@ -124,7 +124,7 @@ TEST_CASE("the advised command repeats the run's settings, for every kind of dat
   const std::string brief = " --lr 1e-9 --max-update 1 --warmup-updates 50 --json --overwrite --save-dir ";
   for (const std::string flags :
        {"--train-text en --encoder-layers 0", "--task sort --decoder-layers 0 --min-length 7 --max-length 9",
-        "--train-src en --train-tgt de --batch-size 2 --max-tokens 1024 --tie-embeddings --dropout 0.1",
+        "--train-src en --train-tgt de --batch-size 2 --max-tokens 1024 --tie-embeddings --dropout 0.3",
         "--task numbers --optimizer sgd --lr-scheduler cosine --valid-interval 5 --valid-metric chrf"}) {
     CAPTURE(flags);
     const std::string command =

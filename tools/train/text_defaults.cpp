@@ -15,7 +15,7 @@ struct Size {
   Index layers, dim, batch_tokens;
   double dropout;
 };
-constexpr std::array<Size, 5> kSizes{{{2e4, 2, 64, 256, 0.1},
+constexpr std::array<Size, 5> kSizes{{{2e4, 2, 64, 256, 0.2},
                                       {2e5, 3, 96, 512, 0.15},
                                       {2e6, 3, 96, 1024, 0.05},
                                       {1e7, 4, 128, 2048, 0.05},
