@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sentences import draw_pairs
 
-GENERATED, TEXT = range(225), range(1000, 1060)
+GENERATED, TEXT = range(225), range(1000, 1080)
 SENTENCES = 200
 PARTS = {
     "tuning": [number for number in GENERATED if number % 3 != 2],
     "held-back": [number for number in GENERATED if number % 3 == 2],  # never choose a threshold by these
-    "text-tuning": [number for number in TEXT if number % 3 != 2],
-    "text-held-back": [number for number in TEXT if number % 3 == 2],
+    "text-tuning": TEXT[:60],
+    "text-held-back": TEXT[60:],
     "quick": [3, 25, 37, 48, 51, 67, 82],  # short runs from the tuning part, of every truth and verdict
 }
 
@@ -110,7 +110,7 @@ def write_data(data, folder, multi30k):
         train, valid, test = (read_pairs(data, multi30k, part, count) for part, count in counts.items())
     else:
         rng = random.Random(data)
-        train, valid = (draw_pairs(rng, "grammar", count) for count in (5000, 200))
+        train, valid = (draw_pairs(rng, "grammar", count) for count in (600, 200))
         test = draw_pairs(rng, data, SENTENCES)
     for name, pairs in (("train.tsv", train), ("valid.tsv", valid)):
         (folder / name).write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
