@@ -82,10 +82,7 @@ std::vector<Path> RunFolder::named_as_snapshots() const {
   std::vector<Path> files;
   if (!fs::exists(path_)) return files;
   for (const auto& entry : fs::directory_iterator(path_)) {
-    const std::string name = entry.path().stem();
-    const bool is_ours =
-        name == kLast || name == kBest || name == kAverage || name == kDiverged || kept_step(name);
-    if (is_ours && entry.path().extension() == ".safetensors") files.push_back(entry.path());
+    if (is_named_as_snapshot(entry.path())) files.push_back(entry.path());
   }
   return files;
 }

@@ -40,6 +40,12 @@ std::optional<Index> kept_step(std::string_view name) {
   return name.starts_with(kStart) ? parse_integer(name.substr(kStart.size())) : std::nullopt;
 }
 
+bool is_named_as_snapshot(const Path& path) {
+  const std::string name = path.stem();
+  return path.extension() == kExtension &&
+         (name == "last" || name == "best" || name == "average" || name == "diverged" || kept_step(name));
+}
+
 SnapshotList::SnapshotList(Path folder) : folder_(std::move(folder)) {
   const Path list = folder_ / kFileName;
   if (!std::filesystem::is_directory(folder_)) return;
@@ -65,9 +71,9 @@ SnapshotList::SnapshotList(Path folder) : folder_(std::move(folder)) {
 
 void SnapshotList::adopt(const Path& path) {
   const std::string name = path.stem();
-  const bool is_named_so = name == "last" || name == "best" || name == "average" || name == "diverged" ||
-                           kept_step(name) || name.starts_with(".best-");
-  if (path.extension() != kExtension || !is_named_so || kind_of(path) != FileKind::snapshot) return;
+  const bool is_named_so =
+      is_named_as_snapshot(path) || (name.starts_with(".best-") && path.extension() == kExtension);
+  if (!is_named_so || kind_of(path) != FileKind::snapshot) return;
   try {
     const Snapshot snapshot(path);
     if (!fits_its_name(snapshot, name)) return;

@@ -48,5 +48,7 @@ class SnapshotList {
 
 /// N, if the name is update-N.
 std::optional<Index> kept_step(std::string_view name);
+/// Whether a run gives one of its snapshots this file name.
+bool is_named_as_snapshot(const Path& path);
 
 }  // namespace deepnet::tools
