@@ -360,6 +360,23 @@ TEST_CASE("the advice is one that can work") {
   CHECK_FALSE(has(command_of("--dropout 0.9 --max-update 60"), "--dropout"));
 }
 
+TEST_CASE("dropout neither hides collapsed tokens nor invents them") {
+  const Terminal deepnet;
+  const auto diagnosis_of = [&](const std::string& flags) {
+    return deepnet(
+               "train --json --overwrite --save-dir run --encoder-layers 30 --decoder-layers 1 --dim 16 "
+               "--ffn-dim 16 "
+               "--batch-size 4 --max-update 3 " +
+               flags)
+        .json()["diagnosis"];
+  };
+  for (const std::string dropout : {"0", "0.2"}) {
+    const Json found = diagnosis_of("--scheme postnorm --dropout " + dropout);
+    CHECK((found["causes"][0] == "collapsed_tokens" && found["first_bad_step"] == 1));
+  }
+  CHECK(diagnosis_of("--scheme deepnorm --dropout 0.2")["causes"] == Json::array({"too_few_updates"}));
+}
+
 TEST_CASE("a run that gets most answers wrong is not headed trained") {
   const Terminal deepnet;
   const Outcome run = deepnet("train --lr 3e-3 --max-update 150 --save-dir run" + kSmall);

@@ -111,6 +111,13 @@ TEST_CASE("on text, collapsed tokens are mended before memorising, if need be by
   CHECK(has(diagnose(run).command, "--scheme postnorm "));
   run.metrics.first.front().model_update = 0.24;  // at a rate of 1.2e-4
   CHECK(has(diagnose(run).command, "--scheme deepnorm-adam "));
+
+  run.metrics.first.front().model_update.reset();
+  config.lr = 2e-4;  // already far too low for text
+  CHECK(has(diagnose(run).command, "--scheme deepnorm-adam "));
+  config.lr = 6e-3;
+  run.layers.columns["token_similarity"][0] = 1;  // before the first update
+  CHECK(has(diagnose(run).command, "--scheme deepnorm-adam "));
 }
 
 }  // namespace deepnet::test

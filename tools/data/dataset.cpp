@@ -16,6 +16,17 @@ Batch Dataset::first_validation_pairs(Index most_pairs, Index most_tokens) const
   return batch;
 }
 
+Batch Dataset::excerpt(Index most_pairs, Index tokens) const {
+  const auto start_of = [&](std::span<const Token> sentence) {
+    return sentence.first(std::min(length(sentence), tokens));
+  };
+  const Batch& pairs = validation.front().pairs;
+  Batch batch;
+  for (Index i = 0; i < std::min(most_pairs, pairs.size()); ++i)
+    batch.add(start_of(pairs.source[i]), start_of(pairs.target[i]));
+  return batch;
+}
+
 std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key, const Vocabulary* vocabulary) {
   if (config.text.used()) return std::make_unique<Corpus>(config, key, vocabulary);
   return std::make_unique<ToyDataset>(config, key);

@@ -40,6 +40,8 @@ class Dataset {
   virtual std::unique_ptr<Dataset> rebatched(const DataConfig& config, Key key) const = 0;
   /// The first validation pairs, from each direction in turn.
   Batch first_validation_pairs(Index most_pairs, Index most_tokens) const;
+  /// The first direction's first validation pairs, with each sentence cut after so many tokens.
+  Batch excerpt(Index most_pairs, Index tokens) const;
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;

@@ -120,4 +120,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
 std::optional<Index> parse_integer(std::string_view text) { return parse_whole<Index>(text); }
 
+double to_digits(int digits, double value) {
+  return parse_real(fmt::format("{:.{}g}", value, digits)).value_or(value);
+}
+
 }  // namespace deepnet::tools

@@ -56,6 +56,8 @@ std::string join(const Words& words, std::string_view separator) {
 /// Nothing unless all of `text` is the number.
 std::optional<double> parse_real(std::string_view text);
 std::optional<Index> parse_integer(std::string_view text);
+/// Rounds to so many significant digits, so that the number prints as short as that.
+double to_digits(int digits, double value);
 
 using detail::in_bytes;
 using detail::with_commas;

@@ -19,8 +19,6 @@ constexpr Index kEnoughUpdates = 600;
 /// A toy task that shows no sign of learning after so many will not learn with more.
 constexpr Index kPlentyOfUpdates = 1800;
 
-double to_one_digit(double rate) { return parse_real(fmt::format("{:.0e}", rate)).value_or(rate); }
-
 /// The highest rate worth advising, since the first step understates a scheme that starts as the identity.
 double highest_rate(const RunConfig& config) {
   if (config.optimizer == OptimizerConfig::Kind::sgd) return 0.3;
@@ -46,23 +44,34 @@ double suitable_rate(const Evidence& run, const Diagnosis& found) {
   const bool did_harm = broke(found) || is_damaged(found);
   if (run.scheme_changes()) rate = did_harm ? highest / 3 : std::clamp(run.config.lr, highest / 3, highest);
   if (broke(found)) rate = std::min(rate, run.peak_rate() / 3);
-  return to_one_digit(rate);
+  return to_digits(1, rate);
 }
 
-bool needs_another_scheme(const Evidence& run, const Diagnosis& found) {
-  const LayerLog& log = run.layers;
+bool is_harmed_from_the_start(const Evidence& run, const Diagnosis& found) {
+  const LayerLog& log = run.similarities();
   const bool damaged = is_damaged(found) || found.verdict == Verdict::diverged;
   const bool sees_fresh_model = !log.steps.empty() && log.steps.front() == 1 && !run.config.has_weights();
   if (!damaged || !sees_fresh_model) return false;
-  const bool never_finite = run.diverged_step == 1;
-  return never_finite || length(collapsed_layers(log, 0)) >= kHopelessLayers;
+  if (run.diverged_step == 1) return true;
+  // A toy task can still be learned by a stack whose top has collapsed, but text cannot.
+  return run.config.data.text.used() ? has_collapsed_stack(log, 0)
+                                     : length(collapsed_layers(log, 0)) >= kHopelessLayers;
 }
 
-/// Text needs a high rate, at which deep Post-Norm collapses however long its warm-up is.
-bool moves_too_far_for_text(const Evidence& run, RunConfig retry) {
-  constexpr double kTooFar = 2;
-  retry.warmup_updates = suited_warmup(suited_updates(retry, run.corpus));
-  return run.peak_update().value_or(0) * suited_rate(retry) / run.peak_rate() > kTooFar;
+/// For a run that its rate has harmed: a third of that rate, or more if the warm-up becomes longer.
+double harmless_rate(const Evidence& run, Index warmup) {
+  const double warmed =
+      static_cast<double>(warmup) / static_cast<double>(std::max(run.config.warmup_updates, kWarmup));
+  return to_digits(1, run.peak_rate() * std::sqrt(warmed) / 3);
+}
+
+/// Text needs a high rate, at which Post-Norm and its like collapse however long the warm-up is.
+bool cannot_take_rate_of_text(const Evidence& run, RunConfig retry) {
+  constexpr double kTooFar = 2;  // a model update
+  retry.warmup_updates = std::max(retry.warmup_updates, suited_warmup(suited_updates(retry, run.corpus)));
+  const double rate = suited_rate(retry);
+  return harmless_rate(run, retry.warmup_updates) < rate / 3 ||
+         run.peak_update().value_or(0) * rate / run.peak_rate() > kTooFar;
 }
 
 /// As under a formula that gives every branch, or every layer's rate, a factor of 0.
@@ -82,12 +91,26 @@ const char* safe_scheme(const RunConfig& config) {
   return config.optimizer != OptimizerConfig::Kind::sgd ? "deepnorm-adam" : "deepnorm";
 }
 
+/// Why no rate will do under the run's scheme, if so.
+std::optional<std::string> fault_of_scheme(const Evidence& run, const RunConfig& retry,
+                                           const Diagnosis& found) {
+  if (found.has(Cause::scheme_not_finite)) return "No rate can help until the scheme is finite at every t.";
+  if (layers_never_moved(run) && found.advice.empty())
+    return "No rate can help, since this scheme's layers do nothing.";
+  if (is_harmed_from_the_start(run, found))
+    return "No rate or warm-up is likely to help much, since the harm is done before the first update.";
+  if (run.config.data.text.used() && is_damaged(found) && retry.model.scheme != safe_scheme(retry) &&
+      cannot_take_rate_of_text(run, retry))
+    return "This scheme cannot take a rate that is high enough for this text.";
+  return std::nullopt;
+}
+
 void change_scheme(RunConfig& retry, Diagnosis& found, const std::string& reason) {
   retry.model = detail::under_scheme(retry.model, find_scheme(safe_scheme(retry)));
   retry.model.alpha = retry.model.beta = std::nullopt;
   retry.weights.clear();  // they may have other tensors
   retry.weights_in_memory = nullptr;
-  retry.lr = to_one_digit(highest_rate(retry) / (retry.optimizer != OptimizerConfig::Kind::sgd ? 1 : 3));
+  retry.lr = to_digits(1, highest_rate(retry) / (retry.optimizer != OptimizerConfig::Kind::sgd ? 1 : 3));
   found.advice.push_back(reason + " Use a scheme whose layers start near the identity.");
 }
 
@@ -138,10 +161,8 @@ void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& 
   // A rate that has done harm must fall, unless it was the short warm-up that did it.
   const bool harmed = broke(found) || is_damaged(found) ||
                       (found.verdict == Verdict::ignores_source && 2 * run.metrics.updates >= updates);
-  const double warmed = std::sqrt(static_cast<double>(retry.warmup_updates) /
-                                  static_cast<double>(std::max(before.warmup_updates, kWarmup)));
   if (harmed && same_scheme && !found.has(Cause::harmful_setting))
-    retry.lr = std::min(retry.lr, to_one_digit(run.peak_rate() * warmed / 3));
+    retry.lr = std::min(retry.lr, harmless_rate(run, retry.warmup_updates));
   if (retry.lr > before.lr / 1.5 && retry.lr < before.lr * 1.5) retry.lr = before.lr;
 
   if (retry.lr != before.lr)
@@ -181,22 +202,12 @@ void change_settings(const Evidence& run, RunConfig& retry, Diagnosis& found) {
     return;
   }
 
-  const bool has_stood_still = !text && run.metrics.updates >= kPlentyOfUpdates && !run.curve.is_falling();
-  if (found.has(Cause::scheme_not_finite)) {
-    change_scheme(retry, found, "No rate can help until the scheme is finite at every t.");
-  } else if (layers_never_moved(run) && found.advice.empty()) {
-    change_scheme(retry, found, "No rate can help, since this scheme's layers do nothing.");
-  } else if (needs_another_scheme(run, found)) {
-    change_scheme(
-        retry, found,
-        "No rate or warm-up is likely to help much, since the harm is done before the first update.");
-  } else if (text && found.has(Cause::collapsed_tokens) && retry.model.scheme != safe_scheme(retry) &&
-             moves_too_far_for_text(run, retry)) {
-    change_scheme(retry, found,
-                  "At a rate that can learn this text, a step would still move the model too far.");
+  if (const std::optional<std::string> fault = fault_of_scheme(run, retry, found)) {
+    change_scheme(retry, found, *fault);
   } else if (!text) {
     change_rate(run, retry, found);
   }
+  const bool has_stood_still = !text && run.metrics.updates >= kPlentyOfUpdates && !run.curve.is_falling();
   if (has_stood_still && found.advice.empty()) {
     if (retry.model.scheme == safe_scheme(retry)) return;
     change_scheme(retry, found, "More updates are unlikely to help.");
@@ -215,7 +226,7 @@ void change_settings(const Evidence& run, RunConfig& retry, Diagnosis& found) {
 
 void advise(const Evidence& run, Diagnosis& found) {
   if (found.verdict == Verdict::diverged && !found.has(Cause::scheme_not_finite))
-    found.retry_lr = to_one_digit(std::min(suitable_rate(run, found), run.peak_rate() / 10));
+    found.retry_lr = to_digits(1, std::min(suitable_rate(run, found), run.peak_rate() / 10));
   if (run.can_resume && found.retry_lr && !found.has(Cause::harmful_setting)) {
     found.advice.push_back(
         fmt::format("Lower the rate from {:g} to {:g}, and go on from the last healthy snapshot.",

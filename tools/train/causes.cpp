@@ -134,17 +134,19 @@ void find_causes(const Evidence& run, Diagnosis& found) {
     found.evidence.emplace_back("The layers were frozen, so only the embeddings and the output could learn.");
   }
   const LayerLog& log = run.layers;
-  const std::optional<Index> collapse = onset(log, [&](Index s) { return has_collapsed_stack(log, s); });
+  const LayerLog& tokens = run.similarities();
+  const std::optional<Index> collapse =
+      onset(tokens, [&](Index s) { return has_collapsed_stack(tokens, s); });
   const std::optional<Index> vanishing =
       onset(log, [&](Index s) { return !vanished_layers(log, s).empty(); });
   const bool damaged = collapse || vanishing;
 
   // Healthy runs move far in their first updates, too. So that counts only if harm came after it.
-  const auto from_start = [&](std::optional<Index> s) { return s && log.steps[*s] == 1; };
-  const bool harmed =
-      found.verdict == Verdict::diverged || (damaged && !from_start(collapse) && !from_start(vanishing));
+  const bool from_start =
+      (collapse && tokens.steps[*collapse] == 1) || (vanishing && log.steps[*vanishing] == 1);
+  const bool harmed = found.verdict == Verdict::diverged || (damaged && !from_start);
   if (harmed && found.verdict != Verdict::collapsed) find_explosion(run, found);
-  if (collapse) report_collapse(log, *collapse, found);
+  if (collapse) report_collapse(tokens, *collapse, found);
   // One update is too soon to tell: ReZero's encoder has no gradient until the second.
   if (vanishing && log.steps.back() > 1) report_vanishing(log, *vanishing, found);
 

@@ -23,7 +23,8 @@ constexpr Bar kBarIfAlike{.blind = 0.85, .unigram = 0.6};
 constexpr double kOnceLearned = 0.88;
 
 bool ends_alike(const Evidence& run) {
-  return !run.layers.steps.empty() && has_collapsed_stack(run.layers, length(run.layers.steps) - 1);
+  const LayerLog& log = run.similarities();
+  return !log.steps.empty() && has_collapsed_stack(log, length(log.steps) - 1);
 }
 
 bool is_trained(const Evidence& run) {

@@ -41,6 +41,9 @@ struct Evidence {
   MetricsDigest metrics;
   LossCurve curve;
   LayerLog layers;
+  /// Dropout's noise tells the tokens apart in the log, however alike the model makes them. So a run that had
+  /// any gives the token_similarity of its fresh and its final weights, measured without it.
+  std::optional<LayerLog> without_dropout{};
   double loss = NAN;  ///< on validation
   Baselines baselines{};
   std::optional<Index> diverged_step{};
@@ -56,6 +59,7 @@ struct Evidence {
   double epochs() const {
     return corpus.tokens > 0 ? metrics.tokens / static_cast<double>(corpus.tokens) : 0;
   }
+  const LayerLog& similarities() const { return without_dropout ? *without_dropout : layers; }
   bool scheme_changes() const { return static_cast<bool>(first_unusable_step); }
 
   /// The highest learning rate of the updates that were made.

@@ -108,7 +108,7 @@ Summary conclude(const Setup& setup, const Ending& ending, const Weights<float>&
     validation = validate_and_keep(setup, ending, weights, on_stage);
   if (ending.interrupted && !ending.failed && !ending.set_aside) compare_with_best(setup, weights, on_stage);
   on_stage("reading the logs", 0);
-  Summary summary = summarise(setup, ending, validation);
+  Summary summary = summarise(setup, ending, weights, validation);
   setup.folder->write_summary(summary);
   on_stage("", 0);
   return summary;

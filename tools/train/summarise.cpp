@@ -2,6 +2,7 @@
 
 #include "engine/division.hpp"
 #include "engine/system_memory.hpp"
+#include "models/measure/probe.hpp"
 #include "tools/train/command_line.hpp"
 #include "tools/train/diagnosis.hpp"
 
@@ -76,8 +77,26 @@ std::optional<Index> first_unusable_step(const Setup& setup, Range steps) {
   return std::nullopt;
 }
 
+LayerLog similarities_without_dropout(const Setup& setup, const Ending& ending, const Weights<float>& last) {
+  const Transformer& model = *setup.model;
+  const Batch batch = setup.data->excerpt(4, 16);
+  const ProbeOptions options{.recompute = setup.memory.recompute, .products = setup.config.engine.products};
+  LayerLog log{.encoder_layers = model.config().encoder_layers,
+               .layers = model.config().encoder_layers + model.config().decoder_layers,
+               .steps = {},
+               .columns = {}};
+  const auto measure = [&](Index step, const Weights<float>& weights) {
+    log.steps.push_back(step);
+    for (const LayerFigures& layer : probe(model, weights, batch, options).statistics.layers)
+      log.columns["token_similarity"].push_back(layer.token_similarity.value_or(NAN));
+  };
+  if (!setup.config.has_weights()) measure(1, model.initial_weights<float>(setup.config.key("weights")));
+  if (!ending.diverged_step && ending.state.step > 1) measure(ending.state.step, last);
+  return log;
+}
+
 Evidence evidence_of(const Setup& setup, const MetricsDigest& metrics, const Ending& ending,
-                     const std::optional<FinalValidation>& validation) {
+                     const Weights<float>& weights, const std::optional<FinalValidation>& validation) {
   const RunConfig& config = setup.config;
   Evidence evidence{.config = config,
                     .metrics = metrics,
@@ -88,6 +107,8 @@ Evidence evidence_of(const Setup& setup, const MetricsDigest& metrics, const End
                     .can_resume = ending.set_aside && ending.last_step,
                     .corpus = setup.data->size,
                     .held_out = setup.data->held_out};
+  if (config.model.dropout > 0)
+    evidence.without_dropout = similarities_without_dropout(setup, ending, weights);
   if (setup.model->reads_updates())
     evidence.first_unusable_step = [&setup](Range steps) { return first_unusable_step(setup, steps); };
   if (!validation) return evidence;
@@ -104,7 +125,7 @@ Status status_of(Verdict verdict) {
 
 }  // namespace
 
-Summary summarise(const Setup& setup, const Ending& ending,
+Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>& weights,
                   const std::optional<FinalValidation>& validation) {
   const RunConfig& config = setup.config;
   const MetricsDigest metrics = digest_metrics(config.save_dir);
@@ -141,7 +162,7 @@ Summary summarise(const Setup& setup, const Ending& ending,
   if (validation) add_validation(setup, *validation, summary);
 
   if (!ending.interrupted) {
-    summary.diagnosis = diagnose(evidence_of(setup, metrics, ending, validation));
+    summary.diagnosis = diagnose(evidence_of(setup, metrics, ending, weights, validation));
     summary.status = status_of(summary.diagnosis->verdict);
     const MetricValues values = summary.final_metrics();
     summary.partly_learned = summary.status == Status::trained && values.exact_match < 0.5 &&

@@ -26,8 +26,6 @@ const Size& size_for(const CorpusSize& corpus) {
       kSizes, [&](const Size& size) { return static_cast<double>(corpus.tokens) <= size.tokens; });
 }
 
-double to_two_digits(double value) { return parse_real(fmt::format("{:.1e}", value)).value_or(value); }
-
 /// The most, up to 4 or to one for every 48 features, that the model's other settings allow.
 Index suited_heads(const ModelConfig& model) {
   const Index group = std::max<Index>(model.kv_heads, 1);
@@ -78,7 +76,7 @@ Index suited_updates(const RunConfig& config, const CorpusSize& corpus) {
     a_batch =
         std::min(a_batch, static_cast<double>(data.batch_size) * tokens / static_cast<double>(corpus.pairs));
   const double an_update = std::max(a_batch * static_cast<double>(config.update_freq), 256.0);
-  return std::llround(to_two_digits(std::max(to_read / an_update, 600.0)));
+  return std::llround(to_digits(2, std::max(to_read / an_update, 600.0)));
 }
 
 Index suited_warmup(Index updates) { return std::min<Index>(updates / 4, 500); }
@@ -93,7 +91,7 @@ double suited_rate(const RunConfig& config) {
   const bool same_at_any_depth = model.scheme == "deepnorm-adam" || model.scheme == "completep";
   const double by_depth = same_at_any_depth ? 1 : std::sqrt(3 / std::max(depth, 3.0));
   const double by_warmup = std::sqrt(std::clamp(static_cast<double>(config.warmup_updates) / 500, 0.1, 1.0));
-  return to_two_digits(0.29 / std::max(static_cast<double>(model.dim), 96.0) * by_depth * by_warmup);
+  return to_digits(2, 0.29 / std::max(static_cast<double>(model.dim), 96.0) * by_depth * by_warmup);
 }
 
 double suited_dropout(const CorpusSize& corpus) { return size_for(corpus).dropout; }

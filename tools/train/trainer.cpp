@@ -5,22 +5,12 @@ namespace {
 
 bool is_multiple(Index step, Index interval) { return interval > 0 && step % interval == 0; }
 
-/// The start of the first validation pair: so short that a pass costs little more than reading the weights.
-Batch fixed_input(const Dataset& data) {
-  constexpr std::size_t kTokens = 6;
-  const auto start_of = [](std::span<const Token> sentence) {
-    return sentence.first(std::min(sentence.size(), std::size_t{kTokens}));
-  };
-  const Batch& pairs = data.validation.front().pairs;
-  Batch x;
-  x.add(start_of(pairs.source[0]), start_of(pairs.target[0]));
-  return x;
-}
-
 ModelUpdate<float> model_update_of(const Setup& setup, const Weights<float>& weights) {
   const Products products = setup.config.engine.products;
-  if (setup.resumed) return {*setup.model, fixed_input(*setup.data), setup.state.initial_output, products};
-  return {*setup.model, fixed_input(*setup.data), weights, products};
+  // So short that a pass costs little more than reading the weights.
+  const Batch input = setup.data->excerpt(1, 6);
+  if (setup.resumed) return {*setup.model, input, setup.state.initial_output, products};
+  return {*setup.model, input, weights, products};
 }
 
 }  // namespace
