@@ -48,8 +48,8 @@ if(DEEPNET_BUILD_PYTHON AND DEEPNET_SANITIZE)
   endforeach()
   add_test(NAME python COMMAND ${DEEPNET_PYTHON} -m pytest -q --capture=sys -p no:cacheprovider test_autograd.py test_schemes.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  # Python frees little when it exits, so leaks are not looked for.
-  set_tests_properties(python PROPERTIES ENVIRONMENT
+  # Python frees little when it exits, so leaks are not looked for. The cost makes this long test start first.
+  set_tests_properties(python PROPERTIES COST 100 ENVIRONMENT
     "LD_PRELOAD=${preloaded};ASAN_OPTIONS=detect_leaks=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PATH=${PROJECT_BINARY_DIR}:$ENV{PATH}")
 endif()
 

@@ -7,10 +7,6 @@ deepnet_need_module(sentencepiece sentencepiece 0.1.96)
 deepnet_need_module(utf8proc libutf8proc 2.5)
 find_package(Iconv REQUIRED)
 
-if(DEEPNET_SANITIZE)
-  add_compile_options(-O0) # it halves the time to compile, and the hot loops are in the library
-endif()
-
 # These two know nothing of the model.
 deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
                PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
@@ -49,6 +45,11 @@ add_executable(deepnet_program ${sources})
 set_target_properties(deepnet_program PROPERTIES OUTPUT_NAME deepnet)
 target_compile_definitions(deepnet_program PRIVATE DEEPNET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(deepnet_program PRIVATE deepnet_tools_commands CLI11::CLI11)
+
+# These have no hot loop, and so compile in three quarters of the time.
+foreach(target tools_config tools_interop tools_studies tools_commands program)
+  target_compile_options(deepnet_${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 if(DEEPNET_BUILD_PYTHON)
   add_subdirectory(python)

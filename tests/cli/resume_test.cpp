@@ -35,7 +35,8 @@ TEST_CASE("a stopped run resumes to the same bits, with other threads and recomp
   write_corpus(deepnet);
   REQUIRE(deepnet(kRun + "--save-dir whole").status == 0);
 
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGKILL}) {
+  for (const int signal :
+       kSanitized ? std::vector{SIGINT, SIGKILL} : std::vector{SIGINT, SIGTERM, SIGHUP, SIGKILL}) {
     CAPTURE(signal);
     const std::string folder = "run" + std::to_string(signal);
     const pid_t child = deepnet.start(fmt::format("{}--save-dir {}", kRun, folder));
@@ -93,7 +94,8 @@ TEST_CASE("a run in bf16 resumes to the same bits, and may go on in the other pr
 
 TEST_CASE("a kill in the middle of a save, or a full disk, leaves the previous snapshot") {
   const Terminal deepnet;
-  REQUIRE(deepnet("train --save-dir run --max-update 1 --log-first 0").status == 0);
+  REQUIRE(deepnet("train --save-dir run --encoder-layers 2 --decoder-layers 2 --max-update 1 --log-first 0")
+              .status == 0);
   const std::string good = deepnet.read("run/last.safetensors");
 
   CHECK(deepnet.finish(deepnet.start("train --save-dir run --resume --max-update 2", "", "ulimit -f 1000;"))

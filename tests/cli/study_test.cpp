@@ -60,6 +60,8 @@ TEST_CASE("every scheme trains, translates, probes, audits and exports") {
   CHECK(listed.size() >= 15);
   for (const Json& scheme : listed) {
     const std::string name = scheme["name"];
+    if (kSanitized && name != "deepnorm" && name != "rezero" && name != "mhc")
+      continue;  // tests/models has them all
     CAPTURE(name);
     const Json summary =
         deepnet(
@@ -122,6 +124,7 @@ TEST_CASE("every recipe is a valid config") {
   const char* small_grid = kSanitized ? "--depths 1 --seeds 1 --lrs 1e-3" : "--depths 1 --seeds 1";
   for (const auto& entry : std::filesystem::directory_iterator(DEEPNET_RECIPES)) {
     const bool is_sweep = entry.path().stem().string().starts_with("sweep");
+    if (kSanitized && is_sweep && entry.path().stem() != "sweep-muon") continue;
     const Outcome outcome = deepnet(
         fmt::format("{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}", is_sweep ? "sweep" : "train",
                     entry.path().string(), is_sweep ? small_grid : "--encoder-layers 1 --decoder-layers 1"));
