@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from sentences import draw_pairs
 
-GENERATED, TEXT = range(225), range(1000, 1080)
+TEXT = range(1000, 1100)
+ROUND = 225  # generated runs, after which their families repeat
 SENTENCES = 200
+# Never choose a threshold by a held-back run. If one has led to a change, move its part to tuning and draw new ones.
 PARTS = {
-    "tuning": [number for number in GENERATED if number % 3 != 2],
-    "held-back": [number for number in GENERATED if number % 3 == 2],  # never choose a threshold by these
-    "text-tuning": TEXT[:60],
-    "text-held-back": TEXT[60:],
+    "tuning": range(ROUND),
+    "held-back": range(ROUND + 2, 2 * ROUND, 3),
+    "text-tuning": TEXT[:80],
+    "text-held-back": TEXT[80:],
     "quick": [3, 25, 37, 48, 51, 67, 82],  # short runs from the tuning part, of every truth and verdict
 }
 
@@ -50,6 +52,7 @@ class Multi30k:
 
 
 def family_of(number):
+    number %= ROUND
     if number < 150:
         return ["usual", "ramp", "rash", "timid", "usual", "ramp", "sgd"][number % 7]
     return "deep" if number < 180 else ["muon", "streams", "formulas"][(number - 180) // 15]
