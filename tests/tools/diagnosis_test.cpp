@@ -94,6 +94,27 @@ TEST_CASE("the advice changes the scheme only if the stack was collapsed before 
   CHECK(diagnose(run).causes.empty());
 }
 
+TEST_CASE("a run that memorised its corpus is trained if its sources save it a lot, and is told of dropout") {
+  RunConfig config;
+  config.data.text.train_tsv = {"pairs.tsv"};
+  config.resolve();
+  config.model.dropout = 0;
+  Evidence run = flat_run(config, 0.5, 5);
+  run.loss = 4;  // above both baselines
+  run.corpus = {.pairs = 1000, .tokens = 27000};
+  const Diagnosis found = diagnose(run);
+  CHECK((found.verdict == Verdict::trained && found.causes == std::vector{Cause::memorising}));
+  CHECK(has(to_text(found.evidence), "too sure of its mistakes"));
+  CHECK(has(found.command, "--dropout 0.15"));
+
+  CHECK(diagnose(flat_run(config, 4, 5)).verdict == Verdict::stalled);  // its training loss is as high
+  run.baselines.shuffled = 4.2;
+  CHECK(diagnose(run).verdict == Verdict::stalled);
+  run.baselines.shuffled = 5;
+  run.layers.columns["token_similarity"][3] = 1;
+  CHECK(diagnose(run).verdict == Verdict::stalled);
+}
+
 TEST_CASE("on text, collapsed tokens are mended before memorising, if need be by another scheme") {
   RunConfig config;
   config.model.scheme = "postnorm";

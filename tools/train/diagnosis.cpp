@@ -27,13 +27,25 @@ bool ends_alike(const Evidence& run) {
   return !log.steps.empty() && has_collapsed_stack(log, length(log.steps) - 1);
 }
 
-bool is_trained(const Evidence& run) {
+bool beats_baselines(const Evidence& run) {
   const Baselines& losses = run.baselines;
   const Bar bar = ends_alike(run) ? kBarIfAlike : kUsualBar;
   const bool below_blind = run.loss < bar.blind * losses.blind;
   if (!losses.shuffled) return below_blind;
   const double saved = *losses.shuffled - run.loss;
   return (below_blind && saved >= kSomeUse) || (run.loss < bar.unigram * losses.unigram && saved >= kMuchUse);
+}
+
+bool is_memorising(const Evidence& run) {
+  const double training_loss = run.metrics.recent(&MetricsRow::nll);
+  return training_loss < run.baselines.blind && run.loss > (run.epochs() >= 20 ? 1 : 2) * training_loss + 1;
+}
+
+/// A model that has memorised its corpus is too sure of its mistakes, so its loss can pass the baselines
+/// while it still translates. Only the saving shows that.
+bool is_overfitted_translator(const Evidence& run) {
+  const std::optional<double> shuffled = run.baselines.shuffled;
+  return is_memorising(run) && !ends_alike(run) && shuffled && *shuffled - run.loss >= kMuchUse;
 }
 
 /// If the training loss was well below the blind one, and has given up half of that lead or more: the last
@@ -71,7 +83,7 @@ Verdict judge(const Evidence& run, Diagnosis& found) {
   found.evidence.push_back(comparison(run));
   if (losses.shuffled)
     found.evidence.push_back(fmt::format("With the sources shuffled the loss is {:.3f}.", *losses.shuffled));
-  if (is_trained(run)) return Verdict::trained;
+  if (beats_baselines(run) || is_overfitted_translator(run)) return Verdict::trained;
 
   if (const std::optional<LossCurve::Point> turn = turning_point(run)) {
     found.evidence.push_back(
@@ -92,7 +104,10 @@ Verdict judge(const Evidence& run, Diagnosis& found) {
 /// What "trained" would hide.
 void add_caveats(const Evidence& run, Diagnosis& found) {
   if (run.loss >= run.baselines.blind) {
-    found.evidence.emplace_back("So it uses its sources, but is no better yet than a guess without them.");
+    found.evidence.emplace_back(
+        found.has(Cause::memorising)
+            ? "So it uses its sources, but is too sure of its mistakes to beat a guess without them."
+            : "So it uses its sources, but is no better yet than a guess without them.");
   } else if (run.loss >= kOnceLearned * run.baselines.blind) {
     found.evidence.emplace_back("So it has learned, but little.");
   }
@@ -113,21 +128,22 @@ Diagnosis diagnose(const Evidence& run) {
   Diagnosis found;
   found.updates = run.metrics.updates;
   found.verdict = judge(run, found);
-  const double training_loss = run.metrics.recent(&MetricsRow::nll);
-  const bool is_far_lower = run.loss > (run.epochs() >= 20 ? 1 : 2) * training_loss + 1;
-  if (found.verdict != Verdict::diverged && training_loss < run.baselines.blind && is_far_lower) {
+  if (found.verdict != Verdict::diverged && is_memorising(run)) {
     found.causes.push_back(Cause::memorising);
-    found.evidence.push_back(
-        fmt::format("The training loss is far lower, {:.3f}: the model is memorising.", training_loss));
+    found.evidence.push_back(fmt::format("The training loss is far lower, {:.3f}: the model is memorising.",
+                                         run.metrics.recent(&MetricsRow::nll)));
   }
-  if (found.verdict == Verdict::trained) {
-    add_caveats(run, found);
-    if (found.has(Cause::memorising))
-      found.advice.emplace_back(run.config.model.dropout > 0 ? "Add data." : "Add data, or --dropout.");
+  if (found.verdict != Verdict::trained) {
+    find_causes(run, found);
+    advise(run, found);
     return found;
   }
-  find_causes(run, found);
-  advise(run, found);
+  if (!beats_baselines(run)) {
+    advise(run, found);
+  } else if (found.has(Cause::memorising)) {
+    found.advice.emplace_back(run.config.model.dropout > 0 ? "Add data." : "Add data, or --dropout.");
+  }
+  add_caveats(run, found);
   return found;
 }
 
