@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from sentences import draw_pairs
 
-TEXT = range(1000, 1140)
+TEXT = range(1000, 1180)
 ROUND = 225  # generated runs, after which their families repeat
 SENTENCES = 200
 # Never choose a threshold by a held-back run. If one has led to a change, move its part to tuning and draw new ones.
 PARTS = {
     "tuning": range(ROUND),
     "held-back": range(ROUND + 2, 2 * ROUND, 3),
-    "text-tuning": TEXT[:100],
-    "text-held-back": TEXT[100:],
+    "text-tuning": TEXT[:140],
+    "text-held-back": TEXT[140:],
     "quick": [3, 25, 37, 48, 51, 67, 82],  # short runs from the tuning part, of every truth and verdict
 }
 

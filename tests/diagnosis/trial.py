@@ -98,7 +98,7 @@ def show_verdicts(results):
 
 def show_advice(results):
     """The same for the advised commands. A failed run that got none counts against them."""
-    failed = [run for run in results if run["diagnosis"]["verdict"] != "trained" or "retry" in run]
+    failed = [run for run in results if run["diagnosis"]["verdict"] != "trained"]
     cured = lower = harmed = 0
     for run in failed:
         retry = run.get("retry", run)

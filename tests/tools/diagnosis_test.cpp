@@ -94,7 +94,7 @@ TEST_CASE("the advice changes the scheme only if the stack was collapsed before 
   CHECK(diagnose(run).causes.empty());
 }
 
-TEST_CASE("a run that memorised its corpus is trained if its sources save it a lot, and is told of dropout") {
+TEST_CASE("a run that memorised its corpus is trained if its sources save it a lot") {
   RunConfig config;
   config.data.text.train_tsv = {"pairs.tsv"};
   config.resolve();
@@ -105,7 +105,7 @@ TEST_CASE("a run that memorised its corpus is trained if its sources save it a l
   const Diagnosis found = diagnose(run);
   CHECK((found.verdict == Verdict::trained && found.causes == std::vector{Cause::memorising}));
   CHECK(has(to_text(found.evidence), "too sure of its mistakes"));
-  CHECK(has(found.command, "--dropout 0.15"));
+  CHECK((found.command.empty() && has(to_text(found.advice), "Add data, or --dropout.")));
 
   CHECK(diagnose(flat_run(config, 4, 5)).verdict == Verdict::stalled);  // its training loss is as high
   run.baselines.shuffled = 4.2;

@@ -133,17 +133,14 @@ Diagnosis diagnose(const Evidence& run) {
     found.evidence.push_back(fmt::format("The training loss is far lower, {:.3f}: the model is memorising.",
                                          run.metrics.recent(&MetricsRow::nll)));
   }
-  if (found.verdict != Verdict::trained) {
-    find_causes(run, found);
-    advise(run, found);
+  if (found.verdict == Verdict::trained) {
+    add_caveats(run, found);
+    if (found.has(Cause::memorising))
+      found.advice.emplace_back(run.config.model.dropout > 0 ? "Add data." : "Add data, or --dropout.");
     return found;
   }
-  if (!beats_baselines(run)) {
-    advise(run, found);
-  } else if (found.has(Cause::memorising)) {
-    found.advice.emplace_back(run.config.model.dropout > 0 ? "Add data." : "Add data, or --dropout.");
-  }
-  add_caveats(run, found);
+  find_causes(run, found);
+  advise(run, found);
   return found;
 }
 
