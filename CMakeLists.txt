@@ -37,7 +37,7 @@ deepnet_need_package(TBB 2021.5)
 deepnet_need_package(nlohmann_json 3.10)
 deepnet_need_package(ZLIB 1.2.11)
 
-# Each folder is a target. docs/reference/architecture.md gives the order in which they may use each other.
+# docs/contributing.md gives the order in which the folders may use each other.
 include(tools/package/folder.cmake)
 add_subdirectory(engine)
 add_subdirectory(ops)

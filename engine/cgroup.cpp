@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 using Folder = std::filesystem::path;
@@ -76,4 +76,4 @@ std::optional<double> cgroup_memory(const Folder& root) {
   return least;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <optional>
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// `root` holds proc/ and sys/.
 std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
 /// The limit, less what the group has in use.
 std::optional<double> cgroup_memory(const std::filesystem::path& root = "/");
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -4,9 +4,9 @@
 
 #include "engine/tensor.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 constexpr Index divided_up(Index count, Index by) { return (count + by - 1) / by; }
 constexpr Index round_up(Index count, Index multiple) { return divided_up(count, multiple) * multiple; }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -34,15 +34,11 @@ void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
   }
 }
 
-namespace detail {
-
 /// Throws a UsageError that names the setting, unless low ≤ value ≤ high.
 inline void require_within(const char* name, std::int64_t value, std::int64_t low,
                            std::int64_t high = 1'000'000'000) {
   require<UsageError>(value >= low && value <= high, "{} must be from {} to {}, not {}", name, low, high,
                       value);
 }
-
-}  // namespace detail
 
 }  // namespace deepnet

@@ -49,7 +49,7 @@ void Pages::Unmap::operator()(void* start) const {
 }
 
 void* Arena::allocate(Index bytes) {
-  const Index padded = detail::round_up(bytes, kCacheLine);
+  const Index padded = round_up(bytes, kCacheLine);
   if (top_.used > 0 && top_.used + padded > chunks_[top_.chunk].bytes())
     top_ = {top_.chunk + 1, 0, top_.total};
   if (top_.chunk == length(chunks_)) chunks_.emplace_back();

@@ -54,7 +54,7 @@ Parameter Layout::add(std::vector<TensorInfo> parts) {
     tensors_.push_back(std::move(part));
   }
   parameter_count_ += stacked.size();
-  buffer_size_ = detail::round_up(buffer_size_, kAlignment);
+  buffer_size_ = round_up(buffer_size_, kAlignment);
   return {length(blocks_) - 1};
 }
 

@@ -116,8 +116,6 @@ class GradientSink {
  public:
   virtual ~GradientSink() = default;
   virtual void add(Parameter parameter, View<const T> gradient) = 0;
-
-  [[deprecated("never called")]] virtual const T* buffer() const { return nullptr; }
 };
 
 /// One number for each of a layout's parameters, in one flat buffer. It starts at zero.

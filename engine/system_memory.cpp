@@ -12,7 +12,7 @@
 #include "engine/cgroup.hpp"
 #include "engine/threads.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 std::optional<double> labelled_number(const char* path, std::string_view label) {
@@ -52,4 +52,4 @@ double peak_memory() {
   return labelled_number("/proc/self/status", "VmHWM:").value_or(static_cast<double>(usage.ru_maxrss)) * 1024;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -2,7 +2,7 @@
 
 // All in bytes.
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// What the system, any container and this process's own limits can still give.
 double available_memory();
@@ -11,4 +11,4 @@ double resident_memory();
 /// The most memory that this process has held.
 double peak_memory();
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

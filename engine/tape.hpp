@@ -15,10 +15,8 @@ namespace deepnet {
 
 template <Real T>
 class Tape;
-namespace detail {
 template <Real T>
 class PackedWeights;
-}
 
 /// Where a gradient goes. While `accumulate` is false the memory holds nothing yet: write all of it.
 template <Real T>
@@ -65,8 +63,6 @@ class Var {
   /// Like grad(), but leaves the first write to the caller, which saves zeroing.
   GradientSlot<T> grad_slot() const { return tape().grad_slot(node()); }
 
-  [[deprecated("always null")]] const T* final_gradient() const { return nullptr; }
-
  private:
   friend class Tape<T>;
   Var(Tape<T>* tape, Index index, Index serial) : tape_(tape), index_(index), serial_(serial) {}
@@ -107,9 +103,6 @@ class Tape {
   Var<T> make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs = {});
   /// Puts memory that outlives the tape on it, without copying.
   Var<T> borrow(const char* op, View<T> value);
-  [[deprecated("leave out the third argument")]] Var<T> borrow(const char* op, View<T> value, const T*) {
-    return borrow(op, value);
-  }
 
   /// Backward will call `gradient(dy)`, which adds to the grad() of y's inputs.
   template <std::invocable<View<const T>> Gradient>
@@ -168,9 +161,9 @@ class Tape {
     precision_ = precision;
   }
   ProductPrecision precision() const { return precision_; }
-  /// For deepnet's own use: where linear() finds its weights ready for the tiles, while decoding.
-  void use(detail::PackedWeights<T>* packed) { packed_weights_ = packed; }
-  detail::PackedWeights<T>* packed_weights() const { return packed_weights_; }
+  /// Has linear() keep its weights in `packed`, ready for the tiles, as decoding does; nullptr stops that.
+  void keep_packed(PackedWeights<T>* packed) { packed_weights_ = packed; }
+  PackedWeights<T>* packed_weights() const { return packed_weights_; }
 
  private:
   friend class Var<T>;
@@ -216,7 +209,7 @@ class Tape {
   Tracer* tracer_ = nullptr;
   Products products_ = Products::automatic;
   ProductPrecision precision_ = ProductPrecision::f32;
-  detail::PackedWeights<T>* packed_weights_ = nullptr;
+  PackedWeights<T>* packed_weights_ = nullptr;
   std::uint32_t passes_ = 0;  // of backward; a checkpoint's replay belongs to the pass around it
   bool in_backward_ = false;
   Index first_spoiled_ = -1;  // the first node that a failed backward left with a partial gradient

@@ -50,7 +50,7 @@ class FloatMode {
 
 int available_cores() {
   const int affinity = tbb::info::default_concurrency();
-  static const std::optional<int> quota = detail::cgroup_cores();  // oneTBB ignores it before 2022.3
+  static const std::optional<int> quota = cgroup_cores();  // oneTBB ignores it before 2022.3
   return std::min(affinity, quota.value_or(affinity));
 }
 
@@ -84,7 +84,7 @@ void parallel_for(Index count, Callback<Index> body) {
   });
 }
 
-void detail::work_queue(Index count, Index workers, Callback<Index, Index> body) {
+void work_queue(Index count, Index workers, Callback<Index, Index> body) {
   std::atomic<Index> next{0};
   parallel_for(std::min(count, workers), [&](Index worker) {
     try {

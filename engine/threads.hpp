@@ -34,11 +34,8 @@ int thread_count();
 /// Calls body(0), ..., body(count - 1), in any order, on any threads. May be nested.
 void parallel_for(Index count, Callback<Index> body);
 
-namespace detail {
-
 /// Starts body(item, worker) for items 0, 1, ..., count - 1 in that order, each on the first of `workers`
 /// threads to be free. After one has thrown, no more are started.
 void work_queue(Index count, Index workers, Callback<Index, Index> body);
 
-}  // namespace detail
 }  // namespace deepnet

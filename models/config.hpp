@@ -13,14 +13,6 @@ namespace deepnet {
 /// Where a sublayer's norms go: on the sum, on f's input, on f's output, on both of those, or nowhere.
 enum class NormPlacement { post, pre, branch, sandwich, none };
 
-namespace detail {
-/// What flags and files call each enum's values, in its order.
-inline constexpr std::array kActivationWords{"relu", "gelu", "gelu-tanh", "swiglu"};
-inline constexpr std::array kPositionWords{"sinusoidal", "learned", "rotary"};
-inline constexpr std::array kNormWords{"layer", "rms"};
-inline constexpr std::array kPlacementWords{"post", "pre", "branch", "sandwich", "none"};
-}  // namespace detail
-
 /// A scheme given by formulas, for `scheme = "custom"`. Each sublayer computes
 /// norm(skip·x + branch·f(x)) or, with another placement, the same sum with the norm elsewhere.
 /// The formulas may use N and M (encoder and decoder layers), L (this stack's layers), S (its sublayers),
@@ -42,6 +34,7 @@ struct CustomScheme {
 };
 
 /// Everything that decides a model's parameters and its function. Every file of weights stores it.
+/// Each field has a row in transformer/config_fields.hpp.
 struct ModelConfig {
   std::string scheme = "deepnorm";
   Index encoder_layers = 6;  ///< 0: decoder-only
@@ -49,17 +42,19 @@ struct ModelConfig {
   Index dim = 64;
   Index ffn_dim = 128;
   Index heads = 2;
+  Index kv_heads = 0;  ///< heads of the keys and values; 0 for as many as `heads`
   Index vocab_size = 64;
   Activation activation = Activation::relu;
-  bool tie_embeddings = false;  ///< one matrix for both embeddings and the output projection
+  Positions positions = Positions::sinusoidal;
+  Index learned_positions = 256;  ///< the most tokens that a stack reads, if its positions are learned
+  bool no_biases = false;         ///< in the linear maps and the LayerNorms
+  bool tie_embeddings = false;    ///< one matrix for both embeddings and the output projection
   double dropout = 0;
+
   std::optional<double> alpha{};  ///< overrides DeepNorm's α
   std::optional<double> beta{};   ///< and its β
   CustomScheme custom{};
-  Positions positions = Positions::sinusoidal;
-  Index kv_heads = 0;             ///< heads of the keys and values; 0 for as many as `heads`
-  bool no_biases = false;         ///< in the linear maps and the LayerNorms
-  Index learned_positions = 256;  ///< the most tokens that a stack reads, if its positions are learned
+
   /// Other programs' models differ in these four.
   double rotary_base = 10'000;
   double norm_epsilon = 1e-5;
@@ -74,6 +69,7 @@ struct ModelConfig {
   /// The options that are set, of those that only some schemes take, as in {"alpha", "2"}.
   std::map<std::string, std::string> scheme_options() const;
   bool operator==(const ModelConfig&) const = default;
+  Index key_value_heads() const { return kv_heads > 0 ? kv_heads : heads; }
   /// The width of the keys, and of the values.
   Index kv_dim() const { return kv_heads == 0 ? dim : dim / heads * kv_heads; }
 };
@@ -98,5 +94,8 @@ struct Place {
   Index layer = 0;  ///< from 0
   Block block = Block::self_attention;
 };
+
+/// Such as "decoder.layers.3", which starts the names of that layer's tensors.
+std::string layer_name(Place place);
 
 }  // namespace deepnet

@@ -11,16 +11,13 @@ namespace deepnet {
 /// Error if the file has none.
 ModelConfig load_config(const std::filesystem::path& path);
 
-namespace detail {
-
-struct Description {
+struct StoredDescription {
   ModelConfig config;
   std::optional<double> fingerprint{};  ///< as in Transformer::fingerprint()
 };
 
-Metadata to_metadata(const Description& description);
+Metadata to_metadata(const StoredDescription& description);
 /// Nothing if the metadata, which is from `origin`, has no description.
-std::optional<Description> description_in(const Metadata& metadata, const std::string& origin);
+std::optional<StoredDescription> description_in(const Metadata& metadata, const std::string& origin);
 
-}  // namespace detail
 }  // namespace deepnet

@@ -22,10 +22,10 @@ struct Observation {
   double skip_scale = 1;
   double branch_scale = 1;
   std::optional<double> norm_input_squares;  ///< Σ x² of what entered the sublayer's last norm, if it has one
+  Index norm_input_size = 0;                 ///< how many numbers that is
   Offsets sentences{};                       ///< which rows belong to which sentence
-  detail::RunningMean attention_entropy{};  ///< for deepnet's own use
-  View<const T> mixing{};                   ///< from Sublayer::note_mixing; null if it was not called
-  Index norm_input_size = 0;                ///< the numbers in norm_input_squares
+  MeanSum attention_entropy{};               ///< over the queries, if the observer wants it
+  View<const T> mixing{};                    ///< from Sublayer::note_mixing; null if it was not called
 };
 
 /// Watches a model from outside. It is called during backward, so a recomputed value is seen once.
@@ -34,7 +34,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void see(const Observation<T>& observation) = 0;
-  /// For deepnet's own use. It costs a second pass over the attention scores.
+  /// Whether to fill in Observation::attention_entropy, which costs a second pass over the attention scores.
   virtual bool wants_attention_entropy() const { return false; }
 };
 

@@ -37,6 +37,13 @@ struct Depth {
   /// The layers, and the sublayers, of this stack.
   double layers() const { return stack == Stack::encoder ? encoder_layers() : decoder_layers(); }
   double sublayers() const { return layers() * (paired() && stack == Stack::decoder ? 3 : 2); }
+  /// Adds tensors under `name`, with the model's choice of biases and of the norms' epsilon.
+  LayerBuilder builder(Layout& layout, std::string name) const {
+    return {.layout = layout,
+            .name = std::move(name),
+            .biases = !model.no_biases,
+            .norm_epsilon = model.norm_epsilon};
+  }
 };
 
 /// What a scheme decides for a whole stack.
@@ -87,9 +94,7 @@ class Site {
   /// Gives the layer one learned number, which its sublayers share: see Sublayer::shared().
   void share_scalar(std::string_view name, double value);
 
-  /// Such as "decoder.layers.3.".
-  std::string layer_prefix() const;
-  /// For deepnet's own use: adds tensors to this layer, with the plan's factors.
+  /// Adds tensors under this layer's name, with the plan's factors.
   LayerBuilder builder() const;
 
  private:
@@ -122,12 +127,10 @@ class Sublayer {
   /// What entered the first sublayer of this layer.
   virtual Var<T> layer_input() const = 0;
   /// The updates that the weights have had.
-  virtual Index updates() const { return 0; }
+  virtual Index updates() const = 0;
   /// Shows the observer each token's matrix from the old streams to the new: [tokens, streams·streams].
-  virtual void note_mixing(Var<T> /*matrices*/) {}
+  virtual void note_mixing(Var<T> matrices) = 0;
 };
-
-namespace detail {
 
 /// A scheme's object for one sublayer, whatever its class.
 class Wiring {
@@ -166,8 +169,6 @@ class WiringOf final : public Wiring {
   Class scheme_;
 };
 
-}  // namespace detail
-
 /// A row of the table of schemes.
 struct Scheme {
   std::string name;
@@ -175,7 +176,7 @@ struct Scheme {
   std::string constants;  ///< in words
   std::string source;
   std::function<StackPlan(const Depth&)> plan;
-  std::function<std::unique_ptr<detail::Wiring>(Site&)> wire;
+  std::function<std::unique_ptr<Wiring>(Site&)> wire;
   /// What theory predicts for the slope of log(quantity) against log(depth); `deepnet verify` checks it.
   /// The keys are the names in measure/quantities.hpp.
   std::map<std::string, double> predicted_slopes;
@@ -196,9 +197,7 @@ Scheme make_scheme(std::string name, std::string equation, std::string constants
           std::move(constants),
           std::move(source),
           Class::plan,
-          [](Site& site) -> std::unique_ptr<detail::Wiring> {
-            return std::make_unique<detail::WiringOf<Class>>(site);
-          },
+          [](Site& site) -> std::unique_ptr<Wiring> { return std::make_unique<WiringOf<Class>>(site); },
           std::move(predicted_slopes),
           std::move(options)};
 }
@@ -208,14 +207,10 @@ const std::vector<Scheme>& schemes();
 /// The built-in scheme called `name`, or a UsageError that lists them.
 const Scheme& find_scheme(std::string_view name);
 
-namespace detail {
-
 /// The model under one scheme of several, without the options that are for the others.
 ModelConfig under_scheme(ModelConfig model, const Scheme& scheme);
 
 /// Throws a UsageError for a setting that is out of range, or that all of the schemes would ignore.
 void validate_for(const ModelConfig& model, std::span<const Scheme> schemes);
-
-}  // namespace detail
 
 }  // namespace deepnet

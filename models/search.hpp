@@ -17,9 +17,9 @@ struct SearchOptions {
   Index outputs = 0;  ///< how many of the best are wanted; 0 for `beam`. With fewer the search can end sooner
   std::vector<Token> banned{};  ///< words that are never written
   Products products = Products::automatic;
+  ProductPrecision precision = ProductPrecision::f32;
   /// Told the share of the sources that is done, from any thread but one at a time.
   std::function<void(double)> on_progress{};
-  ProductPrecision precision = ProductPrecision::f32;
 };
 
 /// An output.

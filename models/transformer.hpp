@@ -3,9 +3,6 @@
 #include "models/scheme.hpp"
 
 namespace deepnet {
-namespace detail {
-struct Network;
-}
 
 /// How a batch is scored.
 struct LossOptions {
@@ -60,11 +57,13 @@ class Transformer {
   template <Real T>
   Var<T> loss(const Pass<T>& pass, const Batch& batch, const LossOptions& options = {}) const;
 
-  /// For deepnet's own use.
-  const detail::Network& detail() const { return *network_; }
+  /// The stacks and the output, for code that runs them one by one, as decoding does. See
+  /// transformer/parts.hpp.
+  struct Parts;
+  const Parts& parts() const { return *parts_; }
 
  private:
-  std::shared_ptr<const detail::Network> network_;
+  std::shared_ptr<const Parts> parts_;
 };
 
 }  // namespace deepnet

@@ -1,4 +1,6 @@
-deepnet_folder(ops/kernels OBJECT PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
+deepnet_folders(deepnet_ops kernels elementary fused optim)
+target_link_libraries(deepnet_ops PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
+
 # It includes itself once for each instruction set.
 set_source_files_properties(kernels/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(DEEPNET_SANITIZE)
@@ -12,11 +14,3 @@ if(DEEPNET_SANITIZE)
   endif()
   set_source_files_properties(kernels/targets.cpp PROPERTIES COMPILE_DEFINITIONS DEEPNET_SKIPPED_TARGETS=${skipped})
 endif()
-deepnet_folder(ops/elementary OBJECT PUBLIC deepnet_ops_kernels)
-deepnet_folder(ops/fused OBJECT PUBLIC deepnet_ops_kernels)
-deepnet_folder(ops/optim OBJECT PUBLIC deepnet_ops_kernels)
-
-deepnet_folder(ops STATIC PUBLIC deepnet_engine PRIVATE PkgConfig::deepnet_openblas PkgConfig::deepnet_hwy)
-foreach(folder kernels elementary fused optim)
-  target_sources(deepnet_ops PRIVATE $<TARGET_OBJECTS:deepnet_ops_${folder}>)
-endforeach()

@@ -46,10 +46,8 @@ struct AttentionPattern {
 template <Real T>
 Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern);
 
-namespace detail {
-
 /// A mean in the making, to which the parts of a batch add.
-struct RunningMean {
+struct MeanSum {
   double sum = 0;
   double count = 0;
 
@@ -62,9 +60,7 @@ struct RunningMean {
 /// Adds −Σ A ln A / ln(keys seen) for each head and each query that sees two keys or more, where A are the
 /// weights that attention() gives them. It has no gradient.
 template <Real T>
-void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, RunningMean& entropy);
-
-}  // namespace detail
+void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, MeanSum& entropy);
 
 /// Zeroes each element with probability `rate`, and scales the others by 1 / (1 − rate).
 struct Dropout {

@@ -5,7 +5,7 @@
 #include "engine/tape.hpp"
 #include "ops/kernels/multiply.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 template <Real T>
 kernels::Method method_of(const Tape<T>& tape) {
@@ -49,4 +49,4 @@ void add_product(GradientSlot<T> dx, kernels::Matrix<const T> a, kernels::Matrix
   kernels::multiply<T>({.c = c, .a = a, .b = b, .accumulate = dx.accumulate, .upcoming = prefetch}, method);
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

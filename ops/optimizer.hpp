@@ -8,10 +8,11 @@ namespace deepnet {
 
 /// A linear warm-up to `peak`; after it, that rate, or one that falls as 1/√step or along half a cosine.
 struct Schedule {
+  enum class Decay { constant, inverse_sqrt, cosine };
   double peak = 5e-4;
   Index warmup = 0;
-  bool inverse_sqrt = false;
-  Index cosine_end = 0;  ///< if positive, the last update with a rate above 0; it overrides inverse_sqrt
+  Decay decay = Decay::constant;
+  Index cosine_end = 0;  ///< the last update at which the cosine is above 0
 
   /// The rate of update `step`, counted from 1.
   double rate(Index step) const;

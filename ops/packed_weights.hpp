@@ -6,7 +6,7 @@
 #include "engine/memory.hpp"
 #include "ops/kernels/multiply.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// Copies of matrices that do not change, in the order in which the tiles read them. Decoding multiplies each
 /// by a few rows at every step, and packing it each time would cost more than the product. No bit changes.
@@ -29,7 +29,7 @@ class PackedWeights {
   Index most_bytes_;
   std::mutex mutex_;
   std::map<std::tuple<const T*, Index, Index, kernels::Precision>, Copy> copies_;
-  Arena arena_;  // in the order of use, which the CPU's prefetcher can follow
+  detail::Arena arena_;  // in the order of use, which the CPU's prefetcher can follow
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -8,9 +8,11 @@ deepnet_need_module(utf8proc libutf8proc 2.5)
 find_package(Iconv REQUIRED)
 
 # These two know nothing of the model.
-deepnet_folder(tools/io STATIC PUBLIC deepnet_models_files nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
+deepnet_folders(deepnet_tools_io io)
+target_link_libraries(deepnet_tools_io PUBLIC deepnet_models nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
                PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::lzma PkgConfig::zstd Iconv::Iconv PkgConfig::utf8proc)
-deepnet_folder(tools/report STATIC PUBLIC deepnet_tools_io)
+deepnet_folders(deepnet_tools_report report)
+target_link_libraries(deepnet_tools_report PUBLIC deepnet_tools_io)
 
 # The report's style and scripts become string constants, so that the program is one file.
 set(assets style.css page.js styles.js setups.js axes.js lines.js heat.js layers.js runs.js probes.js sweeps.js studies.js start.js)
@@ -27,18 +29,26 @@ constexpr std::string_view kPageScript = R"asset(@text.js@)asset";
 ]])
 target_include_directories(deepnet_tools_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-deepnet_folder(tools/config STATIC PUBLIC deepnet_models deepnet_tools_io)
-deepnet_folder(tools/data STATIC PUBLIC deepnet_tools_config PRIVATE PkgConfig::sentencepiece)
-deepnet_folder(tools/store STATIC PUBLIC deepnet_tools_data)
-deepnet_folder(tools/evaluate STATIC PUBLIC deepnet_tools_store)
-deepnet_folder(tools/interop STATIC PUBLIC deepnet_tools_evaluate)
-deepnet_folder(tools/train STATIC PUBLIC deepnet_tools_evaluate)
+deepnet_folders(deepnet_tools_config config)
+target_link_libraries(deepnet_tools_config PUBLIC deepnet_models deepnet_tools_io)
+deepnet_folders(deepnet_tools_data data)
+target_link_libraries(deepnet_tools_data PUBLIC deepnet_tools_config PRIVATE PkgConfig::sentencepiece)
+deepnet_folders(deepnet_tools_store store)
+target_link_libraries(deepnet_tools_store PUBLIC deepnet_tools_data)
+deepnet_folders(deepnet_tools_evaluate evaluate)
+target_link_libraries(deepnet_tools_evaluate PUBLIC deepnet_tools_store)
+deepnet_folders(deepnet_tools_interop interop)
+target_link_libraries(deepnet_tools_interop PUBLIC deepnet_tools_evaluate)
+deepnet_folders(deepnet_tools_train train)
+target_link_libraries(deepnet_tools_train PUBLIC deepnet_tools_evaluate)
 if(MPI_CXX_FOUND)
   target_link_libraries(deepnet_tools_train PRIVATE MPI::MPI_CXX)
   target_compile_definitions(deepnet_tools_train PRIVATE DEEPNET_WITH_MPI)
 endif()
-deepnet_folder(tools/studies STATIC PUBLIC deepnet_tools_train deepnet_tools_interop deepnet_tools_report)
-deepnet_folder(tools/commands STATIC PUBLIC deepnet_tools_studies)
+deepnet_folders(deepnet_tools_studies studies)
+target_link_libraries(deepnet_tools_studies PUBLIC deepnet_tools_train deepnet_tools_interop deepnet_tools_report)
+deepnet_folders(deepnet_tools_commands commands)
+target_link_libraries(deepnet_tools_commands PUBLIC deepnet_tools_studies)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(deepnet_program ${sources})

@@ -4,7 +4,7 @@
 
 #include "ops/kernels/kernels.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 constexpr double kImpossible = -std::numeric_limits<double>::infinity();
@@ -125,4 +125,4 @@ std::vector<Hypothesis> Beam::results() && {
 template void Beam::advance(View<const float>);
 template void Beam::advance(View<const double>);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

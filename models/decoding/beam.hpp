@@ -2,7 +2,7 @@
 
 #include "models/search.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// The search for one sentence's output. It sees logits, and nothing else of the model.
 class Beam {
@@ -54,4 +54,4 @@ class Beam {
   std::vector<Hypothesis> finished_;  // the wanted() best so far, best first
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

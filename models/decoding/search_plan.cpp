@@ -5,7 +5,7 @@
 #include "engine/division.hpp"
 #include "engine/threads.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 Index output_limit(const SearchOptions& options, Index source_length) {
   return std::max<Index>(1, std::llround(options.max_length_ratio * static_cast<double>(source_length)) +
@@ -42,4 +42,4 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
   return {order, batches};
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -2,7 +2,7 @@
 
 #include "models/search.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// The most tokens in an output.
 Index output_limit(const SearchOptions& options, Index source_length);
@@ -20,4 +20,4 @@ struct SearchPlan {
 /// Cuts the sources into batches that fill the tiles and the cores, and not the memory.
 SearchPlan plan_search(const Transformer& model, const Sentences& sources, const SearchOptions& options);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

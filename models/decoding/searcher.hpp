@@ -3,7 +3,7 @@
 #include "models/search.hpp"
 #include "ops/packed_weights.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// search(), for a caller that comes again with the same weights, which are then packed only once.
 template <Real T>
@@ -27,4 +27,4 @@ class Searcher {
   PackedWeights<T> packed_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -2,7 +2,7 @@
 
 #include "engine/tensor.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// Such as "12,345".
 inline std::string with_commas(Index number) {
@@ -18,4 +18,4 @@ inline std::string in_bytes(double bytes) {
                         : fmt::format("{:.1f} TiB", bytes / 0x1p40);
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -5,7 +5,7 @@
 
 #include <random>
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 constexpr std::string_view kTemporaryStart = ".deepnet-";
@@ -108,4 +108,4 @@ void AtomicFile::commit() {
   File(std::filesystem::absolute(path_).parent_path(), File::Mode::read).sync();  // makes the rename last
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

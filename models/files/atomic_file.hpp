@@ -2,7 +2,7 @@
 
 #include "models/files/file.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 using Permissions = std::filesystem::perms;
 
@@ -34,4 +34,4 @@ class AtomicFile {
   std::string pending_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

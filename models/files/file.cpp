@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 int open_flags(File::Mode mode) {
@@ -112,4 +112,4 @@ File::Lock File::try_lock() {
   return Lock::unsupported;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -7,7 +7,7 @@
 
 #include "engine/tensor.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 using Path = std::filesystem::path;
 
@@ -51,4 +51,4 @@ class File {
   int descriptor_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

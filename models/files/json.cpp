@@ -1,6 +1,6 @@
 #include "models/files/json.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 Json parse_json(std::string_view text, const std::string& origin) {
   int depth = 0;
@@ -47,4 +47,4 @@ std::string to_text(const Json& json, int indent) {
   return escaped;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -4,7 +4,7 @@
 
 #include "engine/tensor.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 using Json = nlohmann::json;
 
@@ -33,4 +33,4 @@ constexpr bool is_control(char32_t c) {
 /// NaN and infinity become null, and bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& json, int indent = -1);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

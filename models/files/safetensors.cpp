@@ -10,7 +10,7 @@
 #include "models/files/amounts.hpp"
 #include "models/files/json.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors data is read and written in place");
@@ -340,4 +340,4 @@ void TensorWriter::write(const Path& path, const Metadata& metadata, Checksum ch
   file.commit();
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

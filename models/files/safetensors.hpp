@@ -14,7 +14,7 @@
 #include "models/files/atomic_file.hpp"
 #include "models/files/weight_files.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 class TensorReader {
  public:
@@ -103,4 +103,4 @@ class TensorWriter {
   std::vector<Tensor> tensors_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

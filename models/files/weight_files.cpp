@@ -19,20 +19,20 @@ void save_weights(const std::filesystem::path& path, const Weights<T>& weights, 
             path.string(), key);
   }
   metadata.emplace("format", "pt");  // what PyTorch's loaders look for
-  detail::TensorWriter file;
-  detail::add_weights(file, metadata, weights);
+  TensorWriter file;
+  add_weights(file, metadata, weights);
   file.write(path, metadata);
 }
 
 template <Real T>
 Weights<T> load_weights(const std::filesystem::path& path, const std::shared_ptr<const Layout>& layout) {
-  const detail::TensorReader file(path);
-  const std::vector<std::string> unused = detail::check_weights(file, *layout, "model");
-  require(unused.empty(), "{} has tensors that this model lacks: {}", file.name(), detail::listed(unused));
-  return detail::read_weights<T>(file, layout);
+  const TensorReader file(path);
+  const std::vector<std::string> unused = check_weights(file, *layout, "model");
+  require(unused.empty(), "{} has tensors that this model lacks: {}", file.name(), listed(unused));
+  return read_weights<T>(file, layout);
 }
 
-Metadata load_metadata(const std::filesystem::path& path) { return detail::TensorReader(path).metadata(); }
+Metadata load_metadata(const std::filesystem::path& path) { return TensorReader(path).metadata(); }
 
 template void save_weights(const std::filesystem::path&, const Weights<float>&, Metadata);
 template Weights<float> load_weights(const std::filesystem::path&, const std::shared_ptr<const Layout>&);

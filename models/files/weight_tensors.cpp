@@ -7,7 +7,7 @@
 
 #include "engine/threads.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 constexpr const char* kUpdatesKey = "deepnet_updates";
 
@@ -80,4 +80,4 @@ template void add_weights(TensorWriter&, Metadata&, const Weights<double>&);
 template Weights<float> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
 template Weights<double> read_weights(const TensorReader&, const std::shared_ptr<const Layout>&);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

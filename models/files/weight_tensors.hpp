@@ -5,7 +5,7 @@
 #include "engine/parameters.hpp"
 #include "models/files/safetensors.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// Adds every tensor, and to `metadata` the model's description and any count of updates. A tied matrix is
 /// written under each of its names.
@@ -27,4 +27,4 @@ std::string listed(const std::vector<std::string>& names);
 template <Real T>
 Weights<T> read_weights(const TensorReader& file, const std::shared_ptr<const Layout>& layout);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -75,8 +75,7 @@ SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig&
 
 template <Real T>
 Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
-                                 const Rotation<T>& rotation, detail::KvCache<T>* cache,
-                                 detail::RunningMean* entropy) const {
+                                 const Rotation<T>& rotation, KvCache<T>* cache, MeanSum* entropy) const {
   require(rotary_ == static_cast<bool>(rotation),
           "self-attention takes a Rotation if it is rotary, and only then");
   Var<T> qkv = qkv_(x, pass);  // [tokens, dim + 2·kv_dim]
@@ -95,7 +94,7 @@ Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pas
     cache->append(k, v, heads_.kv_dim);
     return heads_.project(cache->attend(q, pattern), pass);
   }
-  if (entropy != nullptr) detail::add_attention_entropy(q, k, pattern, *entropy);
+  if (entropy != nullptr) add_attention_entropy(q, k, pattern, *entropy);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
@@ -106,8 +105,7 @@ CrossAttention::CrossAttention(const LayerBuilder& builder, const AttentionConfi
 
 template <Real T>
 Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences,
-                                  const Pass<T>& pass, detail::KvCache<T>* cache,
-                                  detail::RunningMean* entropy) const {
+                                  const Pass<T>& pass, KvCache<T>* cache, MeanSum* entropy) const {
   const AttentionPattern pattern = heads_.pattern(sentences, memory_sentences);
   const Columns<T> q = heads_.queries<T>({q_(x, pass)}, pass);
   // While decoding, the memory's keys and values are those of the first step.
@@ -119,19 +117,17 @@ Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Of
   const Columns<T> k = heads_.keys<T>({kv, 0}, pass);
   const Columns<T> v{kv, heads_.kv_dim};
   if (cache != nullptr) cache->append(k, v, heads_.kv_dim);
-  if (entropy != nullptr) detail::add_attention_entropy(q, k, pattern, *entropy);
+  if (entropy != nullptr) add_attention_entropy(q, k, pattern, *entropy);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
 template Var<float> SelfAttention::operator()(Var<float>, Offsets, const Pass<float>&, const Rotation<float>&,
-                                              detail::KvCache<float>*, detail::RunningMean*) const;
+                                              KvCache<float>*, MeanSum*) const;
 template Var<double> SelfAttention::operator()(Var<double>, Offsets, const Pass<double>&,
-                                               const Rotation<double>&, detail::KvCache<double>*,
-                                               detail::RunningMean*) const;
+                                               const Rotation<double>&, KvCache<double>*, MeanSum*) const;
 template Var<float> CrossAttention::operator()(Var<float>, Offsets, Var<float>, Offsets, const Pass<float>&,
-                                               detail::KvCache<float>*, detail::RunningMean*) const;
+                                               KvCache<float>*, MeanSum*) const;
 template Var<double> CrossAttention::operator()(Var<double>, Offsets, Var<double>, Offsets,
-                                                const Pass<double>&, detail::KvCache<double>*,
-                                                detail::RunningMean*) const;
+                                                const Pass<double>&, KvCache<double>*, MeanSum*) const;
 
 }  // namespace deepnet

@@ -53,10 +53,11 @@ class SelfAttention {
   enum class Mask { none, causal };
   SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask = Mask::none);
 
-  /// x: [tokens, dim] → [tokens, dim]. `cache` and `entropy` are for deepnet's own use.
+  /// x: [tokens, dim] → [tokens, dim]. While decoding, `cache` holds the earlier keys and values.
+  /// The entropy of each query's weights is added to `entropy`, if that is given.
   template <Real T>
   Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, const Rotation<T>& rotation = {},
-                    detail::KvCache<T>* cache = nullptr, detail::RunningMean* entropy = nullptr) const;
+                    KvCache<T>* cache = nullptr, MeanSum* entropy = nullptr) const;
 
  private:
   Linear qkv_;
@@ -73,7 +74,7 @@ class CrossAttention {
   /// x: [tokens, dim], memory: [source tokens, dim] → [tokens, dim]
   template <Real T>
   Var<T> operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences, const Pass<T>& pass,
-                    detail::KvCache<T>* cache = nullptr, detail::RunningMean* entropy = nullptr) const;
+                    KvCache<T>* cache = nullptr, MeanSum* entropy = nullptr) const;
 
  private:
   Linear q_, kv_;

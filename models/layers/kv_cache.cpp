@@ -2,7 +2,7 @@
 
 #include "ops/kernels/kernels.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 template <Real T>
 void KvCache<T>::append(Columns<T> k, Columns<T> v, Index dim) {
@@ -38,4 +38,4 @@ Var<T> KvCache<T>::attend(Columns<T> q, const AttentionPattern& pattern) const {
 template class KvCache<float>;
 template class KvCache<double>;
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

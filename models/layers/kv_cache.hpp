@@ -4,7 +4,7 @@
 
 #include "ops/fused.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// The keys and values that one attention layer has seen while decoding, so that each step feeds only one
 /// new token for each hypothesis.
@@ -31,4 +31,4 @@ class KvCache {
   std::vector<T> rows_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "models/network.hpp"
+#include "models/transformer/parts.hpp"
 #include "ops/kernels/kernels.hpp"
 
 namespace deepnet {
@@ -31,8 +31,7 @@ bool is_near(double measured, double expected, double count) {
 std::string pooled_name(const Transformer& model, const TensorInfo& tensor) {
   if (tensor.sublayer < 0) return tensor.name;
   const Place& place = model.places()[tensor.sublayer];
-  return fmt::format("{}.layers.*{}", name_of(place.stack),
-                     tensor.name.substr(detail::layer_name(place).size()));
+  return fmt::format("{}.layers.*{}", name_of(place.stack), tensor.name.substr(layer_name(place).size()));
 }
 
 std::vector<Kind> pool_kinds(const Transformer& model, const Weights<float>& weights) {
@@ -44,7 +43,7 @@ std::vector<Kind> pool_kinds(const Transformer& model, const Weights<float>& wei
     const std::string name = pooled_name(model, tensor);
     if (positions.emplace(name, kinds.size()).second)
       kinds.push_back(
-          {.name = name, .stack = model.detail().stack_of(i), .takes_beta = tensor.is_on_value_path()});
+          {.name = name, .stack = model.parts().stack_of(i), .takes_beta = tensor.is_on_value_path()});
     Kind& kind = kinds[positions[name]];
     const View<const float> values = weights[tensor];
     const auto count = static_cast<double>(values.size());

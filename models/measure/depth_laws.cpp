@@ -10,23 +10,21 @@
 namespace deepnet {
 namespace {
 
-using detail::Measurement;
-
 constexpr Index kPairs = 8;
 constexpr Index kTokens = 12;
 
 /// One scheme at every depth.
 struct Series {
   std::map<Quantity, double> theory;
-  std::vector<Transformer> models;                     // for each depth
-  std::vector<std::vector<Measurement>> measurements;  // for each depth and seed
+  std::vector<Transformer> models;                             // for each depth
+  std::vector<std::vector<InitialMeasurements>> measurements;  // for each depth and seed
 };
 
 Series build_series(const LawStudy& study, const Scheme& scheme) {
   Series series;
   for (const auto& [name, slope] : scheme.predicted_slopes)
-    series.theory[detail::find_quantity(name, "the quantity that " + scheme.name + " predicts")] = slope;
-  ModelConfig config = detail::under_scheme(study.model, scheme);
+    series.theory[find_quantity(name, "the quantity that " + scheme.name + " predicts")] = slope;
+  ModelConfig config = under_scheme(study.model, scheme);
   for (const Index depth : study.depths) {
     set_depth(config, study.architecture, depth);
     series.models.emplace_back(config, scheme);
@@ -38,26 +36,26 @@ Series build_series(const LawStudy& study, const Scheme& scheme) {
 void measure_all(const LawStudy& study, std::vector<Series>& all,
                  const std::function<void(double)>& on_progress) {
   // Weights, gradients, moved weights and Adam's two moments.
-  const detail::Workload workload{.batch = {kPairs, kPairs * kTokens, kPairs * kTokens},
-                                  .number_bytes = sizeof(double),
-                                  .parameter_copies = 5};
-  const detail::MemoryPlan memory = plan_memory(all.front().models.back(), workload, study.recompute);
+  const Workload workload{.batch = {kPairs, kPairs * kTokens, kPairs * kTokens},
+                          .number_bytes = sizeof(double),
+                          .parameter_copies = 5};
+  const MemoryPlan memory = plan_memory(all.front().models.back(), workload, study.recompute);
   const Index workers =
-      std::clamp<Index>(std::llround(detail::available_memory() / 2 / memory.bytes), 1, thread_count());
+      std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count());
   const Index at_each_depth = length(all) * study.seeds;
   double total = 0;
   for (const Index depth : study.depths) total += static_cast<double>(depth * at_each_depth);
 
   std::mutex reporting;
   double done = 0;
-  detail::work_queue(at_each_depth * length(study.depths), workers, [&](Index item, Index /*worker*/) {
+  work_queue(at_each_depth * length(study.depths), workers, [&](Index item, Index /*worker*/) {
     // The deepest go first, so that the threads end together.
     const Index d = length(study.depths) - 1 - item / at_each_depth;
     const Index seed = item % study.seeds;
     Series& series = all[item % at_each_depth / study.seeds];
     const Key key = study.key.fold(seed);
     const Batch batch = reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
-    series.measurements[d][seed] = detail::measure_at_initialisation(
+    series.measurements[d][seed] = measure_at_initialisation(
         series.models[d], batch, key.fold(study.depths[d]), memory.recompute, study.products);
 
     const std::lock_guard lock(reporting);
@@ -84,18 +82,18 @@ bool is_measured(const Series& series, Quantity quantity) {
 
 Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
   Law law{.scheme = series.models.front().scheme().name, .quantity = quantity};
-  std::vector<detail::DepthSample> samples;
+  std::vector<DepthSample> samples;
   for (std::size_t d = 0; d < study.depths.size(); ++d) {
     Law::Point& point = law.points.emplace_back();
     point.depth = study.depths[d];
-    for (const Measurement& measurement : series.measurements[d]) {
+    for (const InitialMeasurements& measurement : series.measurements[d]) {
       point.values.push_back(measurement.values.at(quantity));
       samples.push_back({static_cast<double>(point.depth), point.values.back()});
     }
     point.mean =
         quantity == Quantity::token_similarity ? arithmetic_mean(point.values) : geometric_mean(point.values);
     if (quantity == Quantity::update_sgd && series.theory.contains(quantity))
-      point.bound = detail::update_bound(series.models[d]);
+      point.bound = update_bound(series.models[d]);
   }
   law.fit = fit_depth_law(samples);
   if (series.theory.contains(quantity)) law.expected = series.theory.at(quantity);
@@ -103,7 +101,8 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
   return law;
 }
 
-GradientProfile profile_of(const Transformer& model, Index depth, const std::vector<Measurement>& seeds) {
+GradientProfile profile_of(const Transformer& model, Index depth,
+                           const std::vector<InitialMeasurements>& seeds) {
   GradientProfile profile{model.scheme().name, depth, model.config().encoder_layers, {}};
   std::vector<double> norms(seeds.size());
   std::vector<double> similarities(seeds.size());
@@ -121,17 +120,17 @@ GradientProfile profile_of(const Transformer& model, Index depth, const std::vec
 }  // namespace
 
 void set_depth(ModelConfig& model, Architecture architecture, Index depth) {
-  detail::require_within("a depth", depth, 1, ModelConfig::kMaxLayers);
+  require_within("a depth", depth, 1, ModelConfig::kMaxLayers);
   model.encoder_layers = architecture == Architecture::decoder_only ? 0 : depth;
   model.decoder_layers = architecture == Architecture::encoder_only ? 0 : depth;
 }
 
 void LawStudy::validate() const {
   require<UsageError>(!schemes.empty(), "a study needs at least one scheme");
-  detail::validate_for(model, schemes);
+  validate_for(model, schemes);
   require<UsageError>(depths.size() >= 2, "a slope needs at least two depths");
-  detail::require_within("seeds", seeds, 1, 1000);
-  detail::require_within("recompute", recompute.value_or(0), 0);
+  require_within("seeds", seeds, 1, 1000);
+  require_within("recompute", recompute.value_or(0), 0);
 }
 
 DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& on_progress) {

@@ -56,7 +56,7 @@ std::string describe_slope(double slope) {
 
 }  // namespace
 
-DepthFit detail::fit_depth_law(const std::vector<DepthSample>& samples) {
+DepthFit fit_depth_law(const std::vector<DepthSample>& samples) {
   Points log_log;
   Points semi_log;
   std::map<double, std::vector<double>> by_depth;

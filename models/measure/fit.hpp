@@ -29,15 +29,11 @@ struct DepthFit {
   std::string reading() const;
 };
 
-namespace detail {
-
 struct DepthSample {
   double depth = 0;
   double value = 0;
 };
 
 DepthFit fit_depth_law(const std::vector<DepthSample>& samples);
-
-}  // namespace detail
 
 }  // namespace deepnet

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "models/network.hpp"
 #include "models/training/held_out_loss.hpp"
+#include "models/transformer/parts.hpp"
 
 namespace deepnet {
 namespace {
@@ -14,8 +14,8 @@ class Lens final : public Observer<T> {
  public:
   Lens(const Transformer& model, const Weights<T>& weights, const Batch& batch, Products products,
        Observer<T>& next)
-      : network_(model.detail()),
-        tower_(network_.decoder ? *network_.decoder : network_.encoder.value()),
+      : parts_(model.parts()),
+        stack_(parts_.decoder ? *parts_.decoder : parts_.encoder.value()),
         weights_(weights),
         batch_(batch),
         next_(next) {
@@ -24,16 +24,16 @@ class Lens final : public Observer<T> {
 
   void see(const Observation<T>& seen) override {
     next_.see(seen);
-    const Place& place = network_.places[seen.sublayer];
-    if (place.stack != tower_.stack || place.block != Block::feed_forward) return;
+    const Place& place = parts_.places[seen.sublayer];
+    if (place.stack != stack_.side() || place.block != Block::feed_forward) return;
     const Scope<T> inference(tape_, Recording::off);
     const Pass<T> pass{tape_, weights_};
     const Var<T> x = tape_.variable(seen.output.shape(), {seen.output.begin(), seen.output.end()});
-    const std::span<const Token> labels = labels_of(tape_, batch_, {0, batch_.size()}, network_.prompt());
+    const std::span<const Token> labels = labels_of(tape_, batch_, {0, batch_.size()}, parts_.prompt());
     LossTotals totals;
-    network_.output.value().loss(tower_.layers.leave(x, pass), labels, pass,
-                                 {.tokens = batch_.scored_tokens(), .totals = &totals},
-                                 network_.tied_table(pass));
+    parts_.output.value().loss(stack_.leave(x, pass), labels, pass,
+                               {.tokens = batch_.scored_tokens(), .totals = &totals},
+                               parts_.tied_table(pass));
     losses[place.layer] = totals.nll / static_cast<double>(totals.tokens);
   }
   bool wants_attention_entropy() const override { return next_.wants_attention_entropy(); }
@@ -41,8 +41,8 @@ class Lens final : public Observer<T> {
   std::map<Index, double> losses;  ///< by layer
 
  private:
-  const detail::Network& network_;
-  const detail::Tower& tower_;
+  const Transformer::Parts& parts_;
+  const LayerStack& stack_;
   const Weights<T>& weights_;
   const Batch& batch_;
   Observer<T>& next_;
@@ -103,7 +103,7 @@ ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Bat
                        .recompute = options.recompute};
     tape.backward(model.loss(pass, batch, {.label_smoothing = options.label_smoothing, .totals = &totals}));
   });
-  recorder.finish(weights, *gradients, nullptr, detail::Ranks::alone());
+  recorder.finish(weights, *gradients, nullptr, Ranks::alone());
 
   ProbeResult result{.loss = totals.loss / static_cast<double>(totals.tokens),
                      .grad_norm = gradients->norm(),

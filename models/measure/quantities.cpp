@@ -7,13 +7,13 @@
 namespace deepnet {
 namespace {
 
-struct Description {
+struct QuantityName {
   const char* name;
   const char* meaning;
 };
 
 /// In the order of Quantity.
-constexpr std::array<Description, 9> kDescriptions{{
+constexpr std::array<QuantityName, 9> kDescriptions{{
     {"grad_last", "the gradient norm of fc2.weight in the last layer"},
     {"grad_first", "the gradient norm of fc2.weight in the first decoder layer"},
     {"encoder_grad_first", "the gradient norm of fc2.weight in the first encoder layer"},
@@ -38,7 +38,7 @@ const char* meaning_of(Quantity quantity) {
   return kDescriptions.at(static_cast<std::size_t>(quantity)).meaning;
 }
 
-Quantity detail::find_quantity(std::string_view name, std::string_view as) {
+Quantity find_quantity(std::string_view name, std::string_view as) {
   std::string names;
   for (const Quantity quantity : quantities()) {
     if (name == name_of(quantity)) return quantity;
@@ -63,14 +63,14 @@ Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key) {
   return batch;
 }
 
-detail::Measurement detail::measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
-                                                      Index recompute, Products products) {
+InitialMeasurements measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
+                                              Index recompute, Products products) {
   const Weights<double> weights = model.initial_weights<double>(key);
   Gradients<double> gradients(model.layout());
   const LayerStatistics statistics =
       probe(model, weights, batch, {.recompute = recompute, .products = products}, &gradients).statistics;
 
-  Measurement result;
+  InitialMeasurements result;
   const std::vector<TensorInfo>& tensors = model.layout()->tensors();
   for (Index i = 0; i < length(tensors); ++i) {
     if (tensors[i].role == Role::ffn_out) result.fc2_gradients.push_back(statistics.tensors[i].grad_norm);
@@ -107,7 +107,7 @@ detail::Measurement detail::measure_at_initialisation(const Transformer& model, 
   return result;
 }
 
-double detail::update_bound(const Transformer& model) {
+double update_bound(const Transformer& model) {
   // A sublayer with gains v = w = β adds (v² + w²)/α². The encoder's sum reaches the output through each of
   // the decoder's cross-attentions, scaled by v·w/α.
   double bound = 0;

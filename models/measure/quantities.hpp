@@ -30,24 +30,20 @@ const char* meaning_of(Quantity quantity);
 /// such a batch.
 Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key);
 
-namespace detail {
-
 /// The quantity called `name`, or a UsageError that lists them and says what it was wanted `as`.
 Quantity find_quantity(std::string_view name, std::string_view as);
 
-struct Measurement {
+struct InitialMeasurements {
   std::map<Quantity, double> values;       ///< the quantities that the model has
   std::vector<double> fc2_gradients;       ///< for every layer
   std::vector<double> token_similarities;  ///< likewise
 };
 
 /// Measures a fresh model, in double: steps must be tiny to stay linear, and gradients go below 1e-70.
-Measurement measure_at_initialisation(const Transformer& model, const Batch& batch, Key key, Index recompute,
-                                      Products products);
+InitialMeasurements measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
+                                              Index recompute, Products products);
 
 /// DeepNet's bound on the model update under SGD (Theorems 4.2 and 4.3), in units of rate·‖∂loss/∂F‖.
 double update_bound(const Transformer& model);
-
-}  // namespace detail
 
 }  // namespace deepnet

@@ -11,8 +11,8 @@ using kernels::sum_of_squares;
 namespace {
 
 struct TokenSums {
-  Squares squares = 0;             ///< of all elements
-  detail::RunningMean similarity;  ///< over the sentences that have two rows
+  Squares squares = 0;  ///< of all elements
+  MeanSum similarity;   ///< over the sentences that have two rows
 };
 
 /// A sentence's similarity is the mean cosine between two different rows. For n unit rows u, the n(n − 1)
@@ -155,7 +155,7 @@ Observer<T>& LayerRecorder<T>::observer(Index shard) {
 
 template <Real T>
 void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gradients,
-                              const Optimizer<T>* optimizer, detail::Ranks& ranks) {
+                              const Optimizer<T>* optimizer, Ranks& ranks) {
   std::fill(totals_.begin(), totals_.end(), Sums{});
   add_activations(ranks);
   add_tensors(weights, gradients, optimizer, ranks);
@@ -169,7 +169,7 @@ bool LayerRecorder<T>::starts_stack(Index sublayer) const {
 }
 
 template <Real T>
-void LayerRecorder<T>::add_activations(detail::Ranks& ranks) {
+void LayerRecorder<T>::add_activations(Ranks& ranks) {
   constexpr std::array kFields{&Sums::elements,         &Sums::input,       &Sums::skip,
                                &Sums::branch,           &Sums::output,      &Sums::output_grad,
                                &Sums::input_dot_output, &Sums::norm_input,  &Sums::norm_elements,
@@ -196,7 +196,7 @@ void LayerRecorder<T>::add_activations(detail::Ranks& ranks) {
 
 template <Real T>
 void LayerRecorder<T>::add_tensors(const Weights<T>& weights, const Gradients<T>& gradients,
-                                   const Optimizer<T>* optimizer, detail::Ranks& ranks) {
+                                   const Optimizer<T>* optimizer, Ranks& ranks) {
   const std::vector<TensorInfo>& tensors = model_.layout()->tensors();
   const Index count = length(tensors);
   message_.assign(2 * count, 0);

@@ -43,7 +43,7 @@ struct LayerStatistics {
 
 /// Turns a step's gradients and activations into LayerStatistics. Pass it to Learner::step.
 template <Real T = float>
-class LayerRecorder final : public detail::StepObserver<T> {
+class LayerRecorder final : public StepObserver<T> {
  public:
   /// Whether to measure turn_degrees, attention_entropy and stream_gain, which cost too much for every step.
   enum class Extras { skip, measure };
@@ -53,20 +53,20 @@ class LayerRecorder final : public detail::StepObserver<T> {
   /// Of the last step that it watched.
   const LayerStatistics& statistics() const { return statistics_; }
 
-  /// For deepnet's own use.
+  /// As in StepObserver.
   void begin(const Weights<T>& weights, Index shards) override;
   Observer<T>& observer(Index shard) override;
   void finish(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
-              detail::Ranks& ranks) override;
+              Ranks& ranks) override;
 
  private:
   struct Sums;
   class Shard;
 
   bool starts_stack(Index sublayer) const;
-  void add_activations(detail::Ranks& ranks);
+  void add_activations(Ranks& ranks);
   void add_tensors(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
-                   detail::Ranks& ranks);
+                   Ranks& ranks);
   void fill_layers();
 
   Transformer model_;

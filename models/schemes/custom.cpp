@@ -4,8 +4,6 @@
 namespace deepnet {
 namespace {
 
-using detail::Formula;
-
 /// Where the norms go.
 struct Placement {
   bool on_input = false;

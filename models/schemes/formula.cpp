@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 /// A parser with its variables.
@@ -86,4 +86,4 @@ double Formula::evaluate(Index updates) const {
   return formula.parser.Eval();
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

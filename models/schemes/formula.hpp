@@ -2,7 +2,7 @@
 
 #include "models/scheme.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// A formula of a CustomScheme, at one layer.
 class Formula {
@@ -28,4 +28,4 @@ class Formula {
   double first_ = 1;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

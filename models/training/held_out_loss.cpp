@@ -14,7 +14,7 @@ double held_out_loss(const Transformer& model, const Weights<T>& weights, const 
   const Index parts = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
   std::vector<LossTotals> totals(parts);
   std::deque<Tape<T>> tapes(thread_count());
-  detail::work_queue(parts, length(tapes), [&](Index part, Index worker) {
+  work_queue(parts, length(tapes), [&](Index part, Index worker) {
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);
     tape.use(options.precision);

@@ -1,28 +1,29 @@
 #include "models/training/learner.hpp"
 
 #include "models/training/memory_plan.hpp"
+#include "models/training/profile.hpp"
 
 namespace deepnet {
 
-Learner::Learner(Transformer model, Weights<float> weights, const TrainingOptions& options,
-                 detail::Ranks& ranks)
+Learner::Learner(Transformer model, Weights<float> weights, const TrainingOptions& options, Ranks& ranks)
     : model_(std::move(model)),
       options_(options),
       ranks_(ranks),
       weights_(std::move(weights)),
       gradients_(model_.layout()),
-      optimizer_(model_.layout(), options.optimizer, ranks.rank(), ranks.size()) {
+      optimizer_(model_.layout(), options.optimizer, ranks.rank(), ranks.size()),
+      profile_(std::make_shared<StepProfile>()) {
   require(weights_.layout() == model_.layout(), "these weights belong to another model");
-  detail::require_within("shards", options.shards, 0, std::numeric_limits<Index>::max());
-  detail::require_within("recompute", options.recompute, 0);
+  require_within("shards", options.shards, 0, std::numeric_limits<Index>::max());
+  require_within("recompute", options.recompute, 0);
 }
 
-StepResult Learner::step(const Batch& batch, Index number, detail::StepObserver<float>* recorder) {
-  LossTotals totals = differentiate(batch, number, recorder, profile_);
+StepResult Learner::step(const Batch& batch, Index number, StepObserver<float>* recorder) {
+  LossTotals totals = differentiate(batch, number, recorder, *profile_);
   charge_network();
   ranks_.sum_gradients(totals, gradients_);
 
-  profile_.charge("optimizer");
+  profile_->charge("optimizer");
   const double rate = options_.schedule.rate(number);
   const bool measured = recorder != nullptr;
   const bool applied =
@@ -30,21 +31,21 @@ StepResult Learner::step(const Batch& batch, Index number, detail::StepObserver<
   charge_network();
   ranks_.share_updates(weights_);
 
-  profile_.charge("logging");
+  profile_->charge("logging");
   if (measured) recorder->finish(weights_, gradients_, applied ? &optimizer_ : nullptr, ranks_);
   return {.totals = totals, .rate = rate, .grad_norm = gradients_.norm(), .finite = applied};
 }
 
 StepResult Learner::trial(const Batch& batch, Index number) {
-  detail::StepProfile unprofiled;
+  StepProfile unprofiled;
   LossTotals totals = differentiate(batch, number, nullptr, unprofiled);
   ranks_.sum_gradients(totals, gradients_);
   const double norm = gradients_.norm();
   return {.totals = totals, .grad_norm = norm, .finite = std::isfinite(totals.loss) && std::isfinite(norm)};
 }
 
-LossTotals Learner::differentiate(const Batch& batch, Index number, detail::StepObserver<float>* recorder,
-                                  detail::StepProfile& profile) {
+LossTotals Learner::differentiate(const Batch& batch, Index number, StepObserver<float>* recorder,
+                                  StepProfile& profile) {
   require(batch.size() > 0 && batch.source.size() == batch.size(), "the batch has {} sources and {} targets",
           batch.source.size(), batch.size());
   const Range pairs = ranks_.share_of(batch);
@@ -58,7 +59,7 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, detail::Step
 
   shard_totals_.assign(shards, {});
   gradients_.sum_over(shards, [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
-    detail::OpClock* clock = profile.clock(shard);
+    OpClock* clock = profile.clock(shard);
     tape.trace(clock);
     tape.use(options_.products);
     tape.use(options_.precision);
@@ -82,8 +83,9 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, detail::Step
 
 Index Learner::shards_for(const Batch& batch, Range pairs) const {
   if (options_.shards > 0) return std::min(options_.shards, pairs.size());
-  return std::min(detail::choose_shards(model_.config(), detail::size_of(batch), available_cores()),
-                  pairs.size());
+  return std::min(choose_shards(model_.config(), size_of(batch), available_cores()), pairs.size());
 }
+
+void Learner::charge_network() { profile_->charge(ranks_.size() > 1 ? "network" : nullptr); }
 
 }  // namespace deepnet

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "models/training/profile.hpp"
 #include "models/training/ranks.hpp"
 #include "models/transformer.hpp"
 #include "ops/optimizer.hpp"
 
 namespace deepnet {
-namespace detail {
+
+class StepProfile;
 
 /// Watches whole steps, as an Observer watches one pass. The LayerRecorder is one.
 template <Real T>
@@ -20,8 +20,6 @@ class StepObserver {
   virtual void finish(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
                       Ranks& ranks) = 0;
 };
-
-}  // namespace detail
 
 struct TrainingOptions {
   Schedule schedule{};
@@ -49,13 +47,13 @@ struct StepResult {
 /// A model with its weights, gradients and optimizer, and the training step. Use it inside with_threads.
 class Learner {
  public:
-  /// `ranks` is for deepnet's own use.
+  /// With `ranks`, several processes share each batch.
   Learner(Transformer model, Weights<float> weights, const TrainingOptions& options = {},
-          detail::Ranks& ranks = detail::Ranks::alone());
+          Ranks& ranks = Ranks::alone());
 
   /// Makes update `number`, counted from 1: forward, backward and the optimizer, on all threads. Pass a
   /// LayerRecorder to have it measure every layer, which changes no bit of the result.
-  StepResult step(const Batch& batch, Index number, detail::StepObserver<float>* recorder = nullptr);
+  StepResult step(const Batch& batch, Index number, StepObserver<float>* recorder = nullptr);
   /// The loss and the gradient that step() would meet, with no update.
   StepResult trial(const Batch& batch, Index number);
 
@@ -65,24 +63,24 @@ class Learner {
   /// As in Optimizer. With the weights, they are all that it takes to resume.
   std::span<Weights<float>> moments() { return optimizer_.moments(); }
 
-  /// For deepnet's own use.
-  detail::StepProfile& profile() { return profile_; }
+  /// Where a step's time goes, once it is enabled.
+  StepProfile& profile() { return *profile_; }
 
  private:
   /// Leaves the gradient of this rank's share of the batch in gradients_.
-  LossTotals differentiate(const Batch& batch, Index number, detail::StepObserver<float>* recorder,
-                           detail::StepProfile& profile);
+  LossTotals differentiate(const Batch& batch, Index number, StepObserver<float>* recorder,
+                           StepProfile& profile);
   Index shards_for(const Batch& batch, Range pairs) const;
-  void charge_network() { profile_.charge(ranks_.size() > 1 ? "network" : nullptr); }
+  void charge_network();
 
   Transformer model_;
   TrainingOptions options_;
-  detail::Ranks& ranks_;
+  Ranks& ranks_;
   Weights<float> weights_;
   Gradients<float> gradients_;
   Optimizer<float> optimizer_;
   std::vector<LossTotals> shard_totals_;
-  detail::StepProfile profile_;
+  std::shared_ptr<StepProfile> profile_;
 };
 
 }  // namespace deepnet

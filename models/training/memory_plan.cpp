@@ -4,12 +4,11 @@
 
 #include "engine/division.hpp"
 #include "engine/system_memory.hpp"
-#include "models/block.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
 #include "ops/gradients.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 constexpr double kMiB = 0x1p20;
@@ -215,4 +214,4 @@ Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index core
   return std::max<Index>(1, std::min({cores * rounds, batch.pairs, batch.target_tokens / kFewestTokens}));
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -4,7 +4,7 @@
 
 #include "models/search.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 struct BatchSize {
   Index pairs = 0;
@@ -46,4 +46,4 @@ inline void require_room_for_weights(const Transformer& model) { plan_memory(mod
 double decoding_memory(const Transformer& model, const Batch& pairs, const SearchOptions& options,
                        Index threads);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

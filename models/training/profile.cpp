@@ -2,7 +2,7 @@
 
 #include "engine/threads.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 OpTime& time_of(std::string_view op, std::vector<OpTime>& times) {
@@ -50,4 +50,4 @@ std::vector<OpTime> StepProfile::mean() const {
   return totals;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -5,7 +5,7 @@
 
 #include "engine/tape.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 class Stopwatch {
  public:
@@ -59,4 +59,4 @@ class StepProfile {
   OpClock outside_shards_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

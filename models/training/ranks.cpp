@@ -1,6 +1,6 @@
 #include "models/training/ranks.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 Ranks& Ranks::alone() {
   static Ranks one;
@@ -31,4 +31,4 @@ void Ranks::share_updates(Weights<float>& weights) {
     broadcast_bytes(owner, std::as_writable_bytes(part_of(weights, owner)));
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -3,7 +3,7 @@
 #include "models/batch.hpp"
 #include "ops/gradients.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// The processes that share each batch. This class is one process on its own, and the program's MPI overrides
 /// it. Every rank must make the same calls in the same order.
@@ -32,4 +32,4 @@ class Ranks {
   void share_updates(Weights<float>& weights);
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -11,19 +11,19 @@ namespace {
 /// y = f(a, b) on each element. `slopes(a, b)` gives ∂f/∂a and ∂f/∂b.
 template <Real T, typename Function, typename Slopes>
 Var<T> binary(const char* op, Var<T> a, Var<T> b, Function f, Slopes slopes) {
-  const Var<T> y = a.tape().make(op, detail::broadcast(op, a.shape(), b.shape()), {a, b});
+  const Var<T> y = a.tape().make(op, broadcast(op, a.shape(), b.shape()), {a, b});
   const View<T> as = a.value();
   const View<T> bs = b.value();
   const View<T> ys = y.value();
-  detail::walk_broadcast(ys.shape(), as.shape(), bs.shape(),
-                         [&](Index i, Index i_a, Index i_b) { ys[i] = f(as[i_a], bs[i_b]); });
+  walk_broadcast(ys.shape(), as.shape(), bs.shape(),
+                 [&](Index i, Index i_a, Index i_b) { ys[i] = f(as[i_a], bs[i_b]); });
 
   a.tape().record(y, [=](View<const T> dy) {
     const Scope<T> temporary(a.tape());
-    const detail::BroadcastGradient<T> da(a);
-    const detail::BroadcastGradient<T> db(b);
+    const BroadcastGradient<T> da(a);
+    const BroadcastGradient<T> db(b);
     // An element that was broadcast is visited many times, which sums its gradient.
-    detail::walk_broadcast(dy.shape(), as.shape(), bs.shape(), [&](Index i, Index i_a, Index i_b) {
+    walk_broadcast(dy.shape(), as.shape(), bs.shape(), [&](Index i, Index i_a, Index i_b) {
       const auto [by_a, by_b] = slopes(as[i_a], bs[i_b]);
       da[i_a] += dy[i] * by_a;
       db[i_b] += dy[i] * by_b;

@@ -4,7 +4,7 @@
 
 #include "engine/tensor.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// A shape seen as [outer, extent, inner] around one axis.
 struct Axis {
@@ -76,4 +76,4 @@ void walk_broadcast(const Shape& shape, const Shape& a, const Shape& b, Visit vi
   walk(shape, strides_within(a, shape), strides_within(b, shape), visit);
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -2,7 +2,7 @@
 
 #include "engine/tape.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// The gradient of an input that was broadcast. Each element may collect millions of terms, so they are
 /// summed in double, in the tape's scratch memory.
@@ -24,4 +24,4 @@ class BroadcastGradient {
   std::span<double> sums_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -80,7 +80,7 @@ Var<T> gelu(Var<T> x) {
 
   // dx += dy·(Φ(x) + x·φ(x))
   x.tape().record(y, [=](View<const T> dy) {
-    detail::add_written(x, [&](T* term) {
+    add_written(x, [&](T* term) {
       kernels::fastest<T>().gelu_backward(x.size(), x.value().data(), dy.data(), term);
     });
   });

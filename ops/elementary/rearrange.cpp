@@ -8,7 +8,7 @@ namespace {
 
 /// Calls visit(in_part, in_whole, count) for each contiguous run of the `extent` entries from `start`.
 template <typename Visit>
-void for_each_run(const detail::Axis& whole, Index start, Index extent, Visit visit) {
+void for_each_run(const Axis& whole, Index start, Index extent, Visit visit) {
   for (Index i = 0; i < whole.outer; ++i) {
     visit(i * extent * whole.inner, (i * whole.extent + start) * whole.inner, extent * whole.inner);
   }
@@ -22,33 +22,33 @@ Var<T> reshape(Var<T> x, const Shape& shape) {
   const Var<T> y = x.tape().make("reshape", shape, {x});
   std::ranges::copy(x.value(), y.value().begin());
 
-  x.tape().record(y, [=](View<const T> dy) { detail::add_scaled<T>(x.grad_slot(), 1, dy); });
+  x.tape().record(y, [=](View<const T> dy) { add_scaled<T>(x.grad_slot(), 1, dy); });
   return y;
 }
 
 template <Real T>
 Var<T> transpose(Var<T> x, int first, int second) {
-  const detail::Axis one("transpose", x.shape(), first);
-  const detail::Axis other("transpose", x.shape(), second);
-  const Shape shape = detail::Axis("transpose", one.resized(other.extent), second).resized(one.extent);
-  detail::Strides strides = detail::strides_within(x.shape(), x.shape());
+  const Axis one("transpose", x.shape(), first);
+  const Axis other("transpose", x.shape(), second);
+  const Shape shape = Axis("transpose", one.resized(other.extent), second).resized(one.extent);
+  Strides strides = strides_within(x.shape(), x.shape());
   std::swap(strides[one.number], strides[other.number]);
 
   const Var<T> y = x.tape().make("transpose", shape, {x});
   const View<T> xs = x.value();
   const View<T> ys = y.value();
-  detail::walk(shape, strides, strides, [&](Index i, Index from, Index) { ys[i] = xs[from]; });
+  walk(shape, strides, strides, [&](Index i, Index from, Index) { ys[i] = xs[from]; });
 
   x.tape().record(y, [=](View<const T> dy) {
     const View<T> dx = x.grad();
-    detail::walk(shape, strides, strides, [&](Index i, Index from, Index) { dx[from] += dy[i]; });
+    walk(shape, strides, strides, [&](Index i, Index from, Index) { dx[from] += dy[i]; });
   });
   return y;
 }
 
 template <Real T>
 Var<T> slice(Var<T> x, int axis, Index start, Index count) {
-  const detail::Axis whole("slice", x.shape(), axis);
+  const Axis whole("slice", x.shape(), axis);
   require(start >= 0 && count >= 0 && start <= whole.extent - count,
           "slice: axis {} of {} has no {} entries from {}", axis, x.shape(), count, start);
   const Var<T> y = x.tape().make("slice", whole.resized(count), {x});
@@ -68,12 +68,12 @@ Var<T> slice(Var<T> x, int axis, Index start, Index count) {
 
 template <Real T>
 Var<T> concatenate(Var<T> a, Var<T> b, int axis) {
-  const detail::Axis of_a("concatenate", a.shape(), axis);
-  const detail::Axis of_b("concatenate", b.shape(), axis);
+  const Axis of_a("concatenate", a.shape(), axis);
+  const Axis of_b("concatenate", b.shape(), axis);
   require(of_a.resized(0) == of_b.resized(0), "concatenate: {} and {} differ off axis {}", a.shape(),
           b.shape(), axis);
   const Var<T> y = a.tape().make("concatenate", of_a.resized(of_a.extent + of_b.extent), {a, b});
-  const detail::Axis whole("concatenate", y.shape(), axis);
+  const Axis whole("concatenate", y.shape(), axis);
   const auto for_both = [=](auto visit) {
     for_each_run(whole, 0, of_a.extent, [&](auto... run) { visit(a, run...); });
     for_each_run(whole, of_a.extent, of_b.extent, [&](auto... run) { visit(b, run...); });
@@ -101,7 +101,7 @@ Var<T> gather(Var<T> x, std::span<const Index> positions, const Shape& shape) {
   });
   x.tape().record(y, [=, kept = x.tape().keep(positions)](View<const T> dy) {
     const Scope<T> temporary(x.tape());
-    const detail::BroadcastGradient<T> dx(x);
+    const BroadcastGradient<T> dx(x);
     for (Index i = 0; i < dy.size(); ++i) dx[kept[i]] += dy[i];
     dx.send();
   });

@@ -17,13 +17,13 @@ Var<T> sum_to(Var<T> x, const Shape& shape) {
     // In double, because a float sum stalls at 2²⁴.
     const std::span<double> sums = x.tape().template scratch<double>(shape.size());
     std::ranges::fill(sums, 0);
-    detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) { sums[to] += xs[i]; });
+    walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) { sums[to] += xs[i]; });
     std::ranges::transform(sums, y.value().begin(), [](double sum) { return static_cast<T>(sum); });
   }
 
   x.tape().record(y, [=](View<const T> dy) {
     const View<T> dx = x.grad();
-    detail::walk_broadcast(dx.shape(), shape, shape, [&](Index i, Index from, Index) { dx[i] += dy[from]; });
+    walk_broadcast(dx.shape(), shape, shape, [&](Index i, Index from, Index) { dx[i] += dy[from]; });
   });
   return y;
 }
@@ -37,7 +37,7 @@ Var<T> sum(Var<T> x) {
 
 template <Real T>
 Var<T> sum(Var<T> x, int axis) {
-  return sum_to(x, detail::Axis("sum", x.shape(), axis).resized(1));
+  return sum_to(x, Axis("sum", x.shape(), axis).resized(1));
 }
 
 template <Real T>
@@ -47,20 +47,20 @@ Var<T> mean(Var<T> x) {
 
 template <Real T>
 Var<T> mean(Var<T> x, int axis) {
-  const auto count = static_cast<T>(detail::Axis("mean", x.shape(), axis).extent);
+  const auto count = static_cast<T>(Axis("mean", x.shape(), axis).extent);
   return sum(x, axis) / count;
 }
 
 template <Real T>
 Var<T> max(Var<T> x, int axis) {
-  const detail::Axis along("max", x.shape(), axis);
+  const Axis along("max", x.shape(), axis);
   require(along.extent > 0, "max: axis {} of {} is empty", axis, x.shape());
   const Shape shape = along.resized(1);
   const Var<T> y = x.tape().make("max", shape, {x});
   const View<T> xs = x.value();
   const View<T> ys = y.value();
   std::ranges::fill(ys, -std::numeric_limits<T>::infinity());
-  detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
+  walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
     if (xs[i] > ys[to] || std::isnan(xs[i])) ys[to] = xs[i];
   });
   x.tape().record(y, [=](View<const T> dy) {
@@ -68,7 +68,7 @@ Var<T> max(Var<T> x, int axis) {
     const std::span<Index> ties = x.tape().template scratch<Index>(shape.size());
     std::ranges::fill(ties, 0);
     const auto for_each_maximum = [&](auto visit) {
-      detail::walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
+      walk_broadcast(xs.shape(), shape, shape, [&](Index i, Index to, Index) {
         if (xs[i] == ys[to] || std::isnan(xs[i])) visit(i, to);
       });
     };

@@ -11,7 +11,7 @@ Var<T> gelu_tanh(Var<T> x) {
 
   // It is x·σ(z), with z twice the argument of the tanh.   dx += dy·σ(z)·(1 + x·(1 − σ(z))·dz/dx)
   x.tape().record(y, [=](View<const T> dy) {
-    detail::add_written(x, [&](T* term) {
+    add_written(x, [&](T* term) {
       kernels::fastest<T>().gelu_tanh_backward(x.size(), x.value().data(), dy.data(), term);
     });
   });
@@ -27,7 +27,7 @@ Var<T> swiglu(Var<T> x) {
 
   // dg += dy·u·σ(g)·(1 + g·(1 − σ(g))),   du += dy·g·σ(g)
   x.tape().record(y, [=](View<const T> dy) {
-    detail::add_written(x, [&](T* term) {
+    add_written(x, [&](T* term) {
       kernels::fastest<T>().swiglu_backward(kernels::matrix(x.value()), dy.data(), term);
     });
   });

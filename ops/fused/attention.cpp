@@ -123,8 +123,7 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
 }
 
 template <Real T>
-void detail::add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern,
-                                   RunningMean& entropy) {
+void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, MeanSum& entropy) {
   constexpr Index kQueries = 32;  // at a time, so that memory stays linear in the sentence's length
   const kernels::Table<T>& kernel = kernels::fastest<T>();
   const auto scale = static_cast<T>(1 / std::sqrt(pattern.head_size));
@@ -152,10 +151,8 @@ void detail::add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPa
   });
 }
 
-template void detail::add_attention_entropy(Columns<float>, Columns<float>, const AttentionPattern&,
-                                            RunningMean&);
-template void detail::add_attention_entropy(Columns<double>, Columns<double>, const AttentionPattern&,
-                                            RunningMean&);
+template void add_attention_entropy(Columns<float>, Columns<float>, const AttentionPattern&, MeanSum&);
+template void add_attention_entropy(Columns<double>, Columns<double>, const AttentionPattern&, MeanSum&);
 template Var<float> attention(Columns<float>, Columns<float>, Columns<float>, const AttentionPattern&);
 template Var<double> attention(Columns<double>, Columns<double>, Columns<double>, const AttentionPattern&);
 

@@ -7,7 +7,6 @@
 namespace deepnet {
 namespace {
 
-using detail::add_product;
 using kernels::matrix;
 
 enum class Then { nothing, relu };
@@ -40,8 +39,8 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
                               .b = matrix(w.value()).transposed(),
                               .bias = b ? b.value().data() : nullptr,
                               .relu = then == Then::relu};
-  const kernels::Method method = detail::method_of(x.tape());
-  detail::PackedWeights<T>* packed = x.tape().packed_weights();
+  const kernels::Method method = method_of(x.tape());
+  PackedWeights<T>* packed = x.tape().packed_weights();
   if (packed != nullptr && !kernels::goes_to_blas(method, product.c.rows, product.c.cols, product.a.cols))
     product.packed_b = packed->find(w.value(), method.precision);
   if (product.packed_b == nullptr)

@@ -3,7 +3,7 @@
 #include "engine/division.hpp"
 #include "engine/threads.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 template <Real T>
 const void* PackedWeights<T>::find(View<const T> w, kernels::Precision precision) {
@@ -34,4 +34,4 @@ const void* PackedWeights<T>::find(View<const T> w, kernels::Precision precision
 template class PackedWeights<float>;
 template class PackedWeights<double>;
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -18,11 +18,11 @@ class Logits {
   static Index most_rows(Index dim) { return dim <= 128 ? 144 : 288; }
 
   Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w)
-      : method_(detail::method_of(tape)),
+      : method_(method_of(tape)),
         x_(x),
         w_(w),
         width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
-        tiles_(detail::divided_up(w.rows, width_)),
+        tiles_(divided_up(w.rows, width_)),
         tile_size_(x.rows * (width_ + kPadding)),
         values_(tape.scratch(tiles_ * tile_size_).data()),
         parts_(reinterpret_cast<Part*>(tape.scratch(x.rows * tiles_ * sizeof(Part) / sizeof(T)).data())) {}
@@ -182,8 +182,8 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
   if (totals != nullptr) *totals += sums;
 
   tape.record(y, [=](View<const T> dy) {
-    detail::add_scaled<T>(x.grad_slot(), dy[0], {dx.data, x.shape()});
-    detail::add_scaled<T>(w.grad_slot(), dy[0], {dw.data, w.shape()});
+    add_scaled<T>(x.grad_slot(), dy[0], {dx.data, x.shape()});
+    add_scaled<T>(w.grad_slot(), dy[0], {dw.data, w.shape()});
   });
   return y;
 }

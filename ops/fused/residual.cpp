@@ -62,8 +62,8 @@ Var<T> residual(const ResidualSum<T>& sum) {
 
   branch.tape().record(y, [=](View<const T> dy) {
     // dbranch += branch_scale·dropout(dy), under the same mask;   dskip += skip_scale·dy
-    detail::add_masked(branch.grad_slot(), terms.branch_scale, dy, terms.mask);
-    if (skip) detail::add_scaled(skip.grad_slot(), terms.skip_scale, dy);
+    add_masked(branch.grad_slot(), terms.branch_scale, dy, terms.mask);
+    if (skip) add_scaled(skip.grad_slot(), terms.skip_scale, dy);
   });
   return y;
 }

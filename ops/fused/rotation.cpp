@@ -40,7 +40,7 @@ Var<T> Rotation<T>::operator()(Var<T> x, Index heads) const {
 
   // A rotation's transpose is the rotation back.
   x.tape().record(y, [=](View<const T> dy) {
-    detail::add_written(x, [&](T* term) {
+    add_written(x, [&](T* term) {
       kernels::fastest<T>().rotate({kernels::matrix(dy), table, heads, -1}, term);
     });
   });

@@ -10,7 +10,7 @@ Var<T> scale(Var<T> x, Var<T> factors) {
   require(one_for_all || factors.shape() == Shape{x.cols()}, "scale: x is {} but the factors are {}",
           x.shape(), factors.shape());
   const auto multiply = [=](View<const T> in, GradientSlot<T> out) {
-    if (one_for_all) return detail::add_scaled(out, factors.item(), in);
+    if (one_for_all) return add_scaled(out, factors.item(), in);
     kernels::fastest<T>().scale_columns(kernels::matrix(in), factors.value().data(), out.data,
                                         out.accumulate);
   };

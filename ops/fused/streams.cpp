@@ -32,8 +32,7 @@ Var<T> mix_streams(Var<T> w, Var<T> x, Index inputs) {
   x.tape().record(y, [=](View<const T> dy) {
     const GradientSlot<T> dx = x.grad_slot();
     kernels::fastest<T>().mix_backward(mixing, dy.data(), dx.data, dx.accumulate);
-    detail::add_written(w,
-                        [&](T* term) { kernels::fastest<T>().mix_weight_gradient(mixing, dy.data(), term); });
+    add_written(w, [&](T* term) { kernels::fastest<T>().mix_weight_gradient(mixing, dy.data(), term); });
   });
   return y;
 }
@@ -52,7 +51,7 @@ template <Real T>
 Var<T> sinkhorn(Var<T> logits, Index n, Index rounds) {
   require(logits.shape().rank() == 2 && n > 0 && logits.cols() == n * n,
           "sinkhorn: the logits are {}, not rows of {}×{}", logits.shape(), n, n);
-  detail::require_within("sinkhorn's rounds", rounds, 1, 10'000);
+  require_within("sinkhorn's rounds", rounds, 1, 10'000);
   Tape<T>& tape = logits.tape();
   const auto arguments = [=] {
     T* scratch = logits.tape().scratch(kernels::sinkhorn_scratch(n, rounds)).data();
@@ -67,7 +66,7 @@ Var<T> sinkhorn(Var<T> logits, Index n, Index rounds) {
   // Let g be the gradient of the matrix's logarithm, which starts as dy ∘ y. Back through a scaling that gave
   // the matrix m, g ← g − m·Σg along each row or column. The matrices are computed again, and not stored.
   tape.record(y, [=](View<const T> dy) {
-    detail::add_written(logits, [&](T* term) {
+    add_written(logits, [&](T* term) {
       const Scope<T> temporary(logits.tape());
       kernels::fastest<T>().sinkhorn_backward(arguments(), dy.data(), term);
     });

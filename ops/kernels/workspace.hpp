@@ -6,9 +6,6 @@
 
 namespace deepnet::kernels {
 
-using detail::divided_up;
-using detail::round_up;
-
 /// The bytes of b that a product packs at a time: half of this CPU's second-level cache, up to 1 MiB.
 Index block_bytes();
 

@@ -89,7 +89,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
 
   // Shards start in order, so the one that a shard waits for is always running or done.
   std::atomic<bool> added_any{false};
-  detail::work_queue(shards, workers, [&](Index number, Index worker) {
+  work_queue(shards, workers, [&](Index number, Index worker) {
     try {
       const Scope<T> scope(tapes_[worker], Recording::on);
       Shard shard(*this, number, number + 1 == shards);

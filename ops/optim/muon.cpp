@@ -1,6 +1,6 @@
 #include "ops/optim/muon.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 using kernels::Matrix;
@@ -61,4 +61,4 @@ const T* muon_direction(View<const T> gradient, T clip, T* momentum, Products pr
 template const float* muon_direction(View<const float>, float, float*, Products, std::vector<float>&);
 template const double* muon_direction(View<const double>, double, double*, Products, std::vector<double>&);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

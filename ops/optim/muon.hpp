@@ -5,7 +5,7 @@
 #include "engine/parameters.hpp"
 #include "ops/kernels/multiply.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// Whether Muon moves the tensor, and not Adam: it takes the matrices, other than the tables of words.
 inline bool is_for_muon(const TensorInfo& tensor) {
@@ -19,4 +19,4 @@ template <Real T>
 const T* muon_direction(View<const T> gradient, T clip, T* momentum, Products products,
                         std::vector<T>& scratch);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

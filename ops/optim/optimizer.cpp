@@ -26,13 +26,15 @@ double rate_scale_of(const TensorInfo& tensor, const OptimizerConfig& config, bo
 double Schedule::rate(Index step) const {
   const auto now = static_cast<double>(step);
   const auto warm = static_cast<double>(std::max<Index>(warmup, 1));
+  require<UsageError>(decay == Decay::cosine || cosine_end == 0,
+                      "a Schedule's cosine_end needs Decay::cosine");
   if (now < warm) return peak * now / warm;
-  if (cosine_end > 0) {
+  if (decay == Decay::cosine) {
     if (step > cosine_end) return 0;
     const double done = (now - warm) / (static_cast<double>(cosine_end) + 1 - warm);
     return peak * (1 + std::cos(std::numbers::pi * done)) / 2;
   }
-  return inverse_sqrt ? peak * std::sqrt(warm / now) : peak;
+  return decay == Decay::inverse_sqrt ? peak * std::sqrt(warm / now) : peak;
 }
 
 template <Real T>
@@ -56,7 +58,7 @@ Optimizer<T>::Optimizer(const std::shared_ptr<const Layout>& layout, const Optim
   const bool has_sublayers =
       std::ranges::any_of(layout->tensors(), [](const TensorInfo& tensor) { return tensor.sublayer >= 0; });
   const auto by_muon = [&](Index tensor) {
-    return config.kind == OptimizerConfig::Kind::muon && detail::is_for_muon(layout->tensors()[tensor]);
+    return config.kind == OptimizerConfig::Kind::muon && is_for_muon(layout->tensors()[tensor]);
   };
   for (Index i = 0; i < length(layout->tensors()); ++i) {
     const TensorInfo& tensor = layout->tensors()[i];
@@ -117,11 +119,10 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
   };
   if (muon_pieces_ > 0) {
     muon_scratch_.resize(thread_count());
-    detail::work_queue(muon_pieces_, length(muon_scratch_), [&](Index i, Index worker) {
+    work_queue(muon_pieces_, length(muon_scratch_), [&](Index i, Index worker) {
       const TensorInfo& matrix = layout_->tensors()[pieces_[i].tensor];
-      const T* direction =
-          detail::muon_direction(gradients.values()[matrix], common.clip, moments_[0][matrix].data(),
-                                 config_.products, muon_scratch_[worker]);
+      const T* direction = muon_direction(gradients.values()[matrix], common.clip, moments_[0][matrix].data(),
+                                          config_.products, muon_scratch_[worker]);
       move(pieces_[i], {.g = direction}, 1);
     });
   }

@@ -49,7 +49,7 @@ std::string train_and_export(const Terminal& deepnet, const std::string& size, c
 /// Writes a Marian's weights under our names, with its features back in our order.
 void write_as_postnorm(const TensorReader& marian, Index dim, const std::string& path) {
   std::deque<std::vector<float>> kept;
-  detail::TensorWriter file;
+  TensorWriter file;
   for (const auto& [theirs, entry] : marian.entries()) {
     if (theirs == "final_logits_bias") continue;
     const std::vector<float> values = numbers_in(marian, theirs);

@@ -13,10 +13,6 @@
 
 namespace deepnet::test {
 
-using detail::TensorReader;
-
-using tools::Json;
-
 /// Training is many times as slow under the sanitizers, so there a test repeats itself less.
 #ifdef DEEPNET_SANITIZED
 inline constexpr bool kSanitized = true;

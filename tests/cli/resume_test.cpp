@@ -255,8 +255,7 @@ TEST_CASE("a run's files keep their modes, and its config may be edited") {
                 "\ufeff# mine\r\n" + tools::replace_all(config, "max-update = 2", "max-update = 4"));
   for (const char* name : kPrivate) chmod((deepnet / name).c_str(), 0600);
   CHECK(deepnet("train --resume --save-dir r --json").json()["updates"] == 4);
-  for (const char* name : kPrivate)
-    CHECK(detail::permissions_of(deepnet / name) == std::filesystem::perms{0600});
+  for (const char* name : kPrivate) CHECK(permissions_of(deepnet / name) == std::filesystem::perms{0600});
   deepnet.write("r/config.toml", "# mine\n" + config + "lr 3\n");
   CHECK(deepnet.refuses("train --resume --save-dir r", 1, "not TOML"));
 

@@ -14,7 +14,7 @@ auto limits_under(const std::map<std::string, std::string>& files) {
     std::filesystem::create_directories(std::filesystem::path(root / name).parent_path());
     root.write(name, content);
   }
-  return std::pair(detail::cgroup_cores(root / "").value_or(0), detail::cgroup_memory(root / "").value_or(0));
+  return std::pair(cgroup_cores(root / "").value_or(0), cgroup_memory(root / "").value_or(0));
 }
 
 }  // namespace

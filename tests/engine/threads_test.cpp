@@ -28,13 +28,13 @@ TEST_CASE("an error in a parallel loop reaches the caller") {
 
 TEST_CASE("a work queue gives each item to one worker, and starts none after a failure") {
   std::vector<Index> workers(100, -1);
-  with_threads(
-      3, [&] { detail::work_queue(100, 2, [&](Index item, Index worker) { workers[item] += worker + 1; }); });
+  with_threads(3,
+               [&] { work_queue(100, 2, [&](Index item, Index worker) { workers[item] += worker + 1; }); });
   CHECK(std::ranges::all_of(workers, [](Index worker) { return worker == 0 || worker == 1; }));
 
   Index started = 0;
   const auto failing = [&](Index /*item*/, Index /*worker*/) { fail("item {} fails", started++); };
-  CHECK_REFUSED("item 0 fails", detail::work_queue(100, 1, failing));
+  CHECK_REFUSED("item 0 fails", work_queue(100, 1, failing));
   CHECK(started == 1);
 }
 

@@ -116,7 +116,7 @@ TEST_CASE("a file of weights opens by itself as the same function, whatever its 
 }
 
 TEST_CASE("a description that this release cannot follow is refused") {
-  const auto read = [](const std::string& text) { detail::description_in({{"deepnet_model", text}}, "f"); };
+  const auto read = [](const std::string& text) { description_in({{"deepnet_model", text}}, "f"); };
   CHECK_REFUSED("does not know window", read(R"({"window": 2})"));
   CHECK_REFUSED("does not know \"alibi\"", read(R"({"positions": "alibi"})"));
   CHECK_REFUSED("1.5 is not a whole number", read(R"({"dim": 1.5})"));
@@ -127,11 +127,11 @@ TEST_CASE("too many tensors for one header are stored as stacks, and read back u
   const Scratch scratch;
   const Transformer model(small_config("mhc", {12, 11}));
   const Weights<float> weights = busy_weights<float>(model);
-  detail::TensorWriter file;
+  TensorWriter file;
   Metadata metadata;
-  detail::add_weights(file, metadata, weights);
+  add_weights(file, metadata, weights);
   file.most_header_bytes = 20'000;
-  file.write(scratch / "w", metadata, detail::TensorWriter::Checksum::append);
+  file.write(scratch / "w", metadata, TensorWriter::Checksum::append);
   const std::string bytes = scratch.read("w");
   CHECK(has(bytes, R"("encoder.layers.0:12.ffn.fc1.weight":{"dtype":"F32","shape":[12, 11, 6])"));
   CHECK_FALSE(has(bytes, "layers.3."));
@@ -146,21 +146,21 @@ TEST_CASE("an output is one writer's whole file, keeps its mode, and touches no 
   scratch.write("out.partial", "mine");
   REQUIRE(chmod((scratch / "out").c_str(), 0640) == 0);
   {
-    detail::AtomicFile first(scratch / "out");
-    detail::AtomicFile second(scratch / "out");
-    detail::AtomicFile abandoned(scratch / "out");
+    AtomicFile first(scratch / "out");
+    AtomicFile second(scratch / "out");
+    AtomicFile abandoned(scratch / "out");
     first.write(std::string(3 << 20, 'a'));
     second.write(std::string(2 << 20, 'b'));
     abandoned.write("c");
-    scratch.write(detail::temporary_in("").string(), "");  // as a killed writer leaves
-    detail::remove_abandoned_temporaries(scratch / "");
+    scratch.write(temporary_in("").string(), "");  // as a killed writer leaves
+    remove_abandoned_temporaries(scratch / "");
     CHECK(scratch.read("out") == "old");
     first.commit();
     second.commit();
   }
   CHECK((scratch.read("out") == std::string(2 << 20, 'b')));
   CHECK(scratch.read("out.partial") == "mine");
-  CHECK(detail::permissions_of(scratch / "out") == std::filesystem::perms{0640});
+  CHECK(permissions_of(scratch / "out") == std::filesystem::perms{0640});
   CHECK(std::distance(std::filesystem::directory_iterator(scratch / ""), {}) == 2);
 }
 

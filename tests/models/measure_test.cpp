@@ -66,7 +66,7 @@ TEST_CASE("a sentence of one token has neither a similarity nor an entropy") {
 
 TEST_CASE("a fit finds a slope, and tells a power law from decay and from neither") {
   const auto fit_of = [](const std::function<double(double)>& law) {
-    std::vector<detail::DepthSample> samples;
+    std::vector<DepthSample> samples;
     for (const double depth : {6, 12, 25, 50, 100}) {
       for (const double noise : normals<double>(8, std::lround(depth), 0.1))
         samples.push_back({depth, law(depth) * std::exp(noise)});
@@ -83,10 +83,9 @@ TEST_CASE("a fit finds a slope, and tells a power law from decay and from neithe
 }
 
 TEST_CASE("DeepNet's bound is the same at every depth, and Post-Norm's is not") {
-  CHECK(near(detail::update_bound(Transformer({.encoder_layers = 3, .decoder_layers = 40})), 2.012, 1e-3));
-  CHECK(near(detail::update_bound(Transformer({.encoder_layers = 0, .decoder_layers = 17})), 1, 1e-12));
-  CHECK(detail::update_bound(
-            Transformer({.scheme = "postnorm", .encoder_layers = 0, .decoder_layers = 17})) == 68);
+  CHECK(near(update_bound(Transformer({.encoder_layers = 3, .decoder_layers = 40})), 2.012, 1e-3));
+  CHECK(near(update_bound(Transformer({.encoder_layers = 0, .decoder_layers = 17})), 1, 1e-12));
+  CHECK(update_bound(Transformer({.scheme = "postnorm", .encoder_layers = 0, .decoder_layers = 17})) == 68);
 }
 
 TEST_CASE("the audit passes fresh weights, and names each planted mistake") {

@@ -175,7 +175,7 @@ TEST_CASE("sources of one length are shared evenly among the cores") {
   for (Index count = 1; count <= 200; ++count) {
     CAPTURE(count);
     sources.add(std::vector<Token>{5, kEos});
-    const std::vector<Range> batches = detail::plan_search(model, sources, {.beam = 5}).batches;
+    const std::vector<Range> batches = plan_search(model, sources, {.beam = 5}).batches;
     CHECK((length(batches) == count || length(batches) % available_cores() == 0));
     CHECK(batches.front().size() - batches.back().size() <= 1);
     CHECK(batches.back().last == count);

@@ -89,15 +89,15 @@ TEST_CASE("the schedules") {
   CHECK(near(Schedule{2, 4}.rate(1), 0.5, 1e-15));
   CHECK(Schedule{2, 4}.rate(100) == 2);
   CHECK(Schedule{2, 0}.rate(1) == 2);
-  CHECK(Schedule{2, 4, true}.rate(16) == 1);
+  CHECK(Schedule{2, 4, Schedule::Decay::inverse_sqrt}.rate(16) == 1);
 
   // After the warm-up, these are torch.optim.lr_scheduler.CosineAnnealingLR's with T_max = 6.
-  const Schedule cosine{.peak = 2, .warmup = 2, .cosine_end = 7};
+  const Schedule cosine{.peak = 2, .warmup = 2, .decay = Schedule::Decay::cosine, .cosine_end = 7};
   std::vector<double> rates;
   for (Index step = 1; step <= 9; ++step) rates.push_back(cosine.rate(step));
   CHECK(distance(rates, std::vector<double>{1, 2, 1.8660254038, 1.5, 1, 0.5, 0.1339745962, 0, 0}) < 1e-9);
-  CHECK(Schedule{.peak = 2, .warmup = 0, .cosine_end = 1}.rate(1) == 2);
-  CHECK(Schedule{.peak = 2, .warmup = 8, .cosine_end = 4}.rate(4) == 1);
+  CHECK(Schedule{.peak = 2, .warmup = 0, .decay = Schedule::Decay::cosine, .cosine_end = 1}.rate(1) == 2);
+  CHECK(Schedule{.peak = 2, .warmup = 8, .decay = Schedule::Decay::cosine, .cosine_end = 4}.rate(4) == 1);
 }
 
 TEST_CASE("frozen tensors neither move nor decay, and clipping leaves their gradients out") {

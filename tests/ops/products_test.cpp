@@ -176,19 +176,19 @@ TEST_CASE("packed weights change no bit, and hold only the weights, within their
   std::vector<float> weights = normals<float>(kOut * kIn, 1);
   std::vector<float> other = weights;
   const View<float> w(weights.data(), {kOut, kIn});
-  const auto product = [&](detail::PackedWeights<float>* packed, Products products = Products::tiles) {
+  const auto product = [&](PackedWeights<float>* packed, Products products = Products::tiles) {
     Tape<float> tape;
     tape.use(products);
     tape.use(precision);
-    tape.use(packed);
+    tape.keep_packed(packed);
     return copy_of(linear(tape.variable({5, kIn}, normals<float>(5 * kIn, 2)), tape.borrow("w", w)).value());
   };
-  detail::PackedWeights<float> packed(weights, 1 << 30);
+  PackedWeights<float> packed(weights, 1 << 30);
   const std::vector<float> expected = product(nullptr);
   CHECK(product(&packed) == expected);
   CHECK(packed.find(View<float>(other.data(), w.shape()), precision) == nullptr);
-  CHECK(detail::PackedWeights<float>(weights, kIn * kOut).find(w, precision) == nullptr);
-  detail::PackedWeights<float> unused(weights, 1 << 30);
+  CHECK(PackedWeights<float>(weights, kIn * kOut).find(w, precision) == nullptr);
+  PackedWeights<float> unused(weights, 1 << 30);
   product(&unused, Products::blas);
 
   std::ranges::fill(weights, 0.0F);  // which shows whether a copy was made before

@@ -32,15 +32,13 @@ std::vector<double> numbers_in(const TensorReader& file, const std::string& tens
 /// The largest relative error, against a trajectory of PyTorch's, of ten updates from the weights `start`.
 double trajectory_error(const std::string& name, const Transformer& model, const std::string& start,
                         OptimizerConfig::Kind optimizer = OptimizerConfig::Kind::adam) {
-  const TrainingOptions options{.schedule = {.peak = 0.02, .warmup = 3, .inverse_sqrt = true},
-                                .optimizer = {.kind = optimizer,
-                                              .epsilon = 1e-3,
-                                              .weight_decay = 0.1,
-                                              .clip_norm = 1,
-                                              .vector_lr_scale = 0.5},
-                                .label_smoothing = 0.1,
-                                .shards = 2,
-                                .recompute = 1};
+  const TrainingOptions options{
+      .schedule = {.peak = 0.02, .warmup = 3, .decay = Schedule::Decay::inverse_sqrt},
+      .optimizer =
+          {.kind = optimizer, .epsilon = 1e-3, .weight_decay = 0.1, .clip_norm = 1, .vector_lr_scale = 0.5},
+      .label_smoothing = 0.1,
+      .shards = 2,
+      .recompute = 1};
   const Batch pairs = read_batch(fixture("pytorch/batch.json"), model.config());
   Learner learner(model, weights_in<float>(TensorReader(start), model), options);
   LayerRecorder recorder(model);

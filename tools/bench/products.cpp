@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <functional>
 
-#include "engine/memory.hpp"
+#include "engine/tape.hpp"
 #include "engine/threads.hpp"
 #include "models/training/profile.hpp"
 #include "ops/kernels/multiply.hpp"
@@ -17,7 +17,7 @@ double best_rate(const std::function<double(Index)>& work) {
   double best = 0;
   for (int trial = 0; trial < 5; ++trial) {
     std::vector<double> operations(thread_count());
-    const detail::Stopwatch watch;
+    const Stopwatch watch;
     parallel_for(thread_count(), [&](Index thread) {
       while (watch.seconds() < 0.03) operations[thread] += work(thread);
     });
@@ -32,15 +32,16 @@ double best_rate(const std::function<double(Index)>& work) {
 void compare(Index tokens, Index in, Index out) {
   using kernels::matrix;
   const Index size = tokens * in + out * in + tokens * out;
-  const detail::Pages memory(size * thread_count() * Index{sizeof(float)});
+  Tape<float> tape;  // for memory that is aligned as a step's is
+  float* memory = tape.scratch(size * thread_count()).data();
   fmt::print("{:>6} {:>5} {:>5}", tokens, in, out);
   for (const auto kernel : {kernels::fastest<float>().multiplier.product, kernels::multiply_with_blas<float>,
                             kernels::tiles<float>(ProductPrecision::bf16).product}) {
     fmt::print("  ");
     for (int form = 0; form < 3; ++form) {
-      std::fill_n(memory.as<float>(), size * thread_count(), 0.01F);
+      std::fill_n(memory, size * thread_count(), 0.01F);
       fmt::print(" {:>4.0f}", best_rate([&](Index thread) {
-                   const auto x = matrix(memory.as<float>() + thread * size, tokens, in);
+                   const auto x = matrix(memory + thread * size, tokens, in);
                    const auto w = matrix(x.data + tokens * in, out, in);
                    const auto y = matrix(w.data + out * in, tokens, out);
                    const std::array<kernels::Product<float>, 3> forms{

@@ -43,7 +43,7 @@ class Progress {
   std::string stage_;
   double done_ = 0;
   double seconds_when_done_ = 0;  // into the stage, when done_ was last told
-  detail::Stopwatch since_shown_, since_stage_;
+  Stopwatch since_shown_, since_stage_;
   mutable std::recursive_mutex mutex_;
   std::condition_variable_any ending_;
   std::thread ticker_;

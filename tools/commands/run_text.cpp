@@ -64,30 +64,18 @@ std::string set_aside_text(const Summary& summary) {
   return text;
 }
 
-std::string profile_text(std::vector<detail::OpTime> times) {
-  const auto seconds = [](const detail::OpTime& time) { return time.forward + time.backward; };
+std::string profile_text(std::vector<OpTime> times) {
+  const auto seconds = [](const OpTime& time) { return time.forward + time.backward; };
   std::ranges::sort(times, std::greater(), seconds);
   double total = 0;
-  for (const detail::OpTime& time : times) total += seconds(time);
+  for (const OpTime& time : times) total += seconds(time);
   Table table("lrrr", {"op", "forward ms", "backward ms", "share"});
-  for (const detail::OpTime& time : times) {
+  for (const OpTime& time : times) {
     table.add({std::string(time.op == "parameter" ? "sum of shards" : time.op),
                fmt::format("{:.2f}", 1000 * time.forward), fmt::format("{:.2f}", 1000 * time.backward),
                fmt::format("{:.1f}%", 100 * seconds(time) / total)});
   }
   return "time in an update, as one thread sees it:\n" + table.text("  ");
-}
-
-/// What sets the block apart from that of 2017, if anything does.
-std::string block_text(const ModelConfig& model) {
-  const ModelConfig usual;
-  std::vector<std::string> parts;
-  if (model.positions != usual.positions)
-    parts.push_back(fmt::format("{} positions", name_of(model.positions)));
-  if (model.activation != usual.activation) parts.emplace_back(name_of(model.activation));
-  if (model.kv_dim() != model.dim) parts.push_back(fmt::format("kv-heads {}", model.kv_heads));
-  if (model.no_biases) parts.emplace_back("no biases");
-  return parts.empty() ? "" : fmt::format("block: {}\n", join(parts, ", "));
 }
 
 }  // namespace
@@ -105,7 +93,7 @@ std::string model_text(const ModelDescription& model) {
   std::string text =
       fmt::format("{}, {}+{} layers, {}, {} token ids: {} parameters\n", config.scheme, config.encoder_layers,
                   config.decoder_layers, size_text(config), config.vocab_size, with_commas(model.parameters));
-  text += block_text(config);
+  if (const std::string block = block_text(config); !block.empty()) text += "block: " + block + "\n";
   for (const auto& [stack, plan] : model.plans) text += constants_text(stack, plan);
   return text;
 }

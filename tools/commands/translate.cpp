@@ -43,7 +43,7 @@ class TranslateCommand final : public Command {
 
   void translate_input(TextTranslator& translator) {
     const Index chunk = interactive_ || isatty(STDIN_FILENO) != 0 ? 1 : Translator::kChunkLines;
-    const detail::Stopwatch watch;
+    const Stopwatch watch;
     LineReader input(File::standard_input());
     std::exception_ptr bad_input;  // thrown once the lines before it have been answered
     Index done = 0;
@@ -81,7 +81,7 @@ class TranslateCommand final : public Command {
     progress.stage("loading the model");
     const Snapshot snapshot(path);
     const Transformer model = snapshot.config.transformer();
-    detail::require_room_for_weights(model);
+    require_room_for_weights(model);
     with_threads(static_cast<int>(search_.engine.threads), [&] {
       const Weights<float> weights = weights_in<float>(snapshot.file, model);
       TextTranslator translator({snapshot.config, snapshot.vocabulary, model, weights}, search_);

@@ -12,7 +12,9 @@ inline constexpr const char* kCustomGroup = "With --scheme custom";
 Settings model_settings(ModelConfig& model);
 /// What tells this model's scheme from others of its name, as in "alpha 1" or "skip-scale S/2, init-gain
 /// 0.5".
-std::string overrides_text(ModelConfig model);
+std::string overrides_text(const ModelConfig& model);
+/// What sets its layers apart from those of 2017, if anything does.
+std::string block_text(const ModelConfig& model);
 
 inline const Names<Products> kProducts{"auto", "blas", "tiles"};
 inline const Names<ProductPrecision> kProductPrecisions{"f32", "bf16"};

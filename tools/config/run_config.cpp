@@ -125,7 +125,7 @@ void RunConfig::take_objects(const Flags& flags) {
 
 void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
-  detail::validate_for(model, std::array{schemes.find(model.scheme)});
+  validate_for(model, std::array{schemes.find(model.scheme)});
   engine.validate();
   data.resolve();
   const bool language_model = data.text.is_language_model();
@@ -276,8 +276,8 @@ OptimizerConfig RunConfig::optimizer_config() const {
 Schedule RunConfig::schedule() const {
   return {.peak = lr,
           .warmup = warmup_updates,
-          .inverse_sqrt = lr_scheduler == Scheduler::inverse_sqrt,
-          .cosine_end = lr_scheduler == Scheduler::cosine ? max_update : 0};
+          .decay = lr_scheduler,
+          .cosine_end = lr_scheduler == Schedule::Decay::cosine ? max_update : 0};
 }
 
 TrainingOptions RunConfig::training_options(Index recompute) const {

@@ -11,8 +11,7 @@ namespace deepnet::tools {
 
 inline const Names<OptimizerConfig::Kind> kOptimizers{"adam", "sgd", "muon"};
 
-enum class Scheduler { constant, inverse_sqrt, cosine };
-inline const Names<Scheduler> kSchedulers{"constant", "inverse_sqrt", "cosine"};
+inline const Names<Schedule::Decay> kSchedulers{"constant", "inverse_sqrt", "cosine"};
 
 enum class Metric { loss, bleu, chrf, exact_match };
 inline const Names<Metric> kMetrics{"loss", "bleu", "chrf", "exact_match"};
@@ -40,7 +39,7 @@ struct RunConfig {
   std::array<double, 2> adam_betas{OptimizerConfig().beta1, OptimizerConfig().beta2};
   double adam_eps = OptimizerConfig().epsilon;
   double lr = 5e-4;
-  Scheduler lr_scheduler = Scheduler::constant;
+  Schedule::Decay lr_scheduler = Schedule::Decay::constant;
   Index warmup_updates = 50;
   std::optional<double> vector_lr_scale = 1;  ///< unset: by the depth
   bool freeze_layers = false;

@@ -27,10 +27,11 @@ struct Parsed {
 };
 
 struct Setting {
+  using Target = std::variant<Index*, double*, bool*, std::string*, std::optional<Index>*,
+                              std::optional<double>*, std::vector<std::string>*, Parsed>;
+
   std::string name;  ///< the flag without its dashes, and the key; in capitals for a positional argument
-  std::variant<Index*, double*, bool*, std::string*, std::optional<Index>*, std::optional<double>*,
-               std::vector<std::string>*, Parsed>
-      value;
+  Target value;
   std::string help;
   Persistence persistence = Persistence::fixed;
   std::string group{};
@@ -77,7 +78,7 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& c
 void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices);
 /// Throws a UsageError unless low ≤ value ≤ high.
 void require_within(const char* name, double value, double low, double high);
-using detail::require_within;
+using deepnet::require_within;
 
 /// The items of "a,b,c".
 std::vector<std::string> split_list(const char* name, const std::string& list);

@@ -45,8 +45,8 @@ class Dataset {
 
   Vocabulary vocabulary;
   std::vector<ValidationSet> validation;
-  bool held_out = true;          ///< false if `validation` is a sample of the training pairs
-  detail::BatchSize batch_size;  ///< of a large batch
+  bool held_out = true;  ///< false if `validation` is a sample of the training pairs
+  BatchSize batch_size;  ///< of a large batch
   std::string description;
   std::string fingerprint;   ///< differs if the text does
   Index blank_pairs = 0;     ///< dropped

@@ -16,7 +16,7 @@ constexpr Range kFittedPositions{256, 1024};
 
 /// Cuts a line's tokens into as few windows as will hold them, of even lengths.
 std::vector<std::span<const Token>> windows_of(std::span<const Token> tokens, Index most) {
-  const Index count = detail::divided_up(length(tokens), most);
+  const Index count = divided_up(length(tokens), most);
   const auto start = [&](Index i) { return length(tokens) * i / count; };
   std::vector<std::span<const Token>> windows(count);
   for (Index i = 0; i < count; ++i) windows[i] = tokens.subspan(start(i), start(i + 1) - start(i));

@@ -13,7 +13,7 @@ bool is_among(char32_t letter, std::u32string_view letters) {
 void cut_between_words(std::span<const Token> tokens, const Vocabulary& vocabulary, Index most,
                        std::vector<std::vector<Token>>& pieces) {
   while (length(tokens) > most) {
-    const Index even = detail::divided_up(length(tokens), detail::divided_up(length(tokens), most));
+    const Index even = divided_up(length(tokens), divided_up(length(tokens), most));
     Index cut = even;
     while (cut > 0 && !vocabulary.starts_word(tokens[cut])) --cut;
     if (cut == 0) cut = even;

@@ -101,8 +101,8 @@ std::vector<Translator::Result> Translator::translate_chunk(std::span<const std:
       piece.insert(piece.begin(), tag_.begin(), tag_.end());
       piece.push_back(kEos);
       const bool labels = stored_.model.config().decoder_layers == 0;
-      requests.push_back({key.fold(sources.size() - first),
-                          labels ? length(piece) : detail::output_limit(options, length(piece))});
+      requests.push_back(
+          {key.fold(sources.size() - first), labels ? length(piece) : output_limit(options, length(piece))});
       sources.add(piece);
     }
     pieces_of_line.push_back({first, sources.size()});
@@ -149,7 +149,7 @@ std::vector<Translator::Result> Translator::continue_chunk(std::span<const std::
     results[i].unknown_tokens = std::ranges::count(draft.text.tokens, kUnk);
   }
   const auto tokens_left = [&](const Draft& draft) {
-    return draft.prompt + detail::output_limit(options, draft.prompt) - length(draft.text.tokens);
+    return draft.prompt + output_limit(options, draft.prompt) - length(draft.text.tokens);
   };
   const auto finish = [&](const Draft& draft) {
     // The prompt is written as it was given, even if the vocabulary lacks some of its letters.

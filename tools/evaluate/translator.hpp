@@ -39,7 +39,7 @@ class Translator {
   const std::vector<Token>& tag() const { return tag_; }
 
  private:
-  using Request = detail::Searcher<float>::Request;
+  using Request = Searcher<float>::Request;
 
   std::vector<Result> translate_chunk(std::span<const std::string> lines, const SearchOptions& options);
   std::vector<Result> continue_chunk(std::span<const std::string> lines, const SearchOptions& options);
@@ -48,7 +48,7 @@ class Translator {
   StoredModel stored_;
   std::vector<Token> tag_;
   std::unordered_map<std::uint64_t, Index> times_sampled_;  // by a line's hash
-  detail::Searcher<float> search_;  // keeps the packed weights from one call to the next
+  Searcher<float> search_;  // keeps the packed weights from one call to the next
 };
 
 }  // namespace deepnet::tools

@@ -27,9 +27,8 @@ void Conversion::needs(bool holds, const std::string& reason) const {
   require<UsageError>(holds, "this model cannot be written as a {} of transformers: {}", family_, reason);
 }
 
-detail::PlainForm Conversion::form_at(Place place, detail::PlainForm::Placement placement,
-                                      const char* equation) const {
-  const std::optional<detail::PlainForm> form = detail::plain_form(model_, weights_, place);
+PlainForm Conversion::form_at(Place place, PlainForm::Placement placement, const char* equation) const {
+  const std::optional<PlainForm> form = plain_form(model_, weights_, place);
   needs(form && form->placement == placement,
         fmt::format("each of {}'s sublayers is {}, and the scheme {} has {}", family_, equation,
                     model_.scheme().name, model_.scheme().equation));

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "models/plain_form.hpp"
+#include "models/transformer/plain_form.hpp"
 #include "tools/io/json.hpp"
 
 namespace deepnet::tools {
@@ -32,7 +32,7 @@ class Conversion {
   /// Throws a UsageError that gives the reason, unless `holds`.
   void needs(bool holds, const std::string& reason) const;
   /// Refuses a sublayer that is wired in another way than the family's `equation`.
-  detail::PlainForm form_at(Place place, detail::PlainForm::Placement placement, const char* equation) const;
+  PlainForm form_at(Place place, PlainForm::Placement placement, const char* equation) const;
 
   /// One of our tensors.
   Tensor take(const std::string& name);

@@ -35,8 +35,7 @@ std::map<std::string, std::string> text_files(const StoredModel& stored, Json co
   const bool decoder_only = stored.config.model.encoder_layers == 0;
   const Index longest_source = stored.config.data.max_positions;
   const SearchOptions search = default_search(stored.config, stored.vocabulary);
-  const Index most_tokens =
-      1 + (decoder_only ? longest_source : 0) + detail::output_limit(search, longest_source);
+  const Index most_tokens = 1 + (decoder_only ? longest_source : 0) + output_limit(search, longest_source);
 
   const Json ids{{"pad_token_id", kPad}, {"bos_token_id", kBos}, {"eos_token_id", kEos}};
   config.update(ids);
@@ -73,7 +72,7 @@ std::map<std::string, std::string> text_files(const StoredModel& stored, Json co
 std::map<std::string, TensorWriter> weight_files(const Converted& converted,
                                                  std::map<std::string, std::string>& texts) {
   constexpr Index kMostTensors = 500'000;
-  const Index shards = detail::divided_up(length(converted.tensors), kMostTensors);
+  const Index shards = divided_up(length(converted.tensors), kMostTensors);
   std::map<std::string, TensorWriter> files;
   Json places;
   Index bytes = 0;

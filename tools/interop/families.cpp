@@ -79,9 +79,9 @@ ModelConfig gpt_of(const ConfigJson& config, Index vocab_size, Index positions) 
       .ffn_dim = 4 * dim,
       .heads = config.count("num_attention_heads", config.count("n_head", 12)),
       .vocab_size = config.count("vocab_size", vocab_size, kMostTokenIds),
-      .tie_embeddings = config.flag("tie_word_embeddings", true),
       .positions = Positions::learned,
       .learned_positions = config.count("max_position_embeddings", config.count("n_positions", positions)),
+      .tie_embeddings = config.flag("tie_word_embeddings", true),
       .norm_epsilon = config.positive("layer_norm_epsilon", 1e-5),
       .scale_embeddings = false};
 }
@@ -144,13 +144,13 @@ ModelConfig llama_of(const ConfigJson& config) {
           .dim = dim,
           .ffn_dim = config.count("intermediate_size", 11'008),
           .heads = heads,
+          .kv_heads = kv_heads,
           .vocab_size = vocab_size,
           .activation =
               config.activation("hidden_act", {{"silu", Activation::swiglu}, {"swish", Activation::swiglu}}),
-          .tie_embeddings = config.flag("tie_word_embeddings", false),
           .positions = Positions::rotary,
-          .kv_heads = kv_heads,
           .no_biases = !biases,
+          .tie_embeddings = config.flag("tie_word_embeddings", false),
           .rotary_base = rotary_base_of(config),
           .norm_epsilon = config.positive("rms_norm_eps", 1e-6),
           .scale_embeddings = false,

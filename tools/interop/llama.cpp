@@ -2,14 +2,11 @@
 // weights that write it. LayerNorm is RMSNorm on a stream whose mean is 0, so under LayerNorm all that is
 // written to the stream has its mean taken out.
 
-#include "models/block.hpp"
 #include "tools/interop/conversion.hpp"
 #include "tools/interop/families.hpp"
 
 namespace deepnet::tools {
 namespace {
-
-using detail::PlainForm;
 
 /// Takes the mean out of each vector of `dim` features, which lie `stride` apart.
 void centre(Tensor& tensor, Index dim, Index stride) {
@@ -30,7 +27,7 @@ Json llama_config(const ModelConfig& config, bool tied) {
           {"intermediate_size", config.ffn_dim},
           {"num_hidden_layers", config.decoder_layers},
           {"num_attention_heads", config.heads},
-          {"num_key_value_heads", detail::kv_heads_of(config)},
+          {"num_key_value_heads", config.key_value_heads()},
           {"hidden_act", "silu"},
           {"rms_norm_eps", config.norm_epsilon},
           {"rope_theta", config.rotary_base},

@@ -2,13 +2,10 @@
 // sublayer multiplies its gain and bias by that sublayer's α, and the weights that read the stream divide by
 // it. No norm comes before a stack's first sublayer, so there LN(αx + f(x)) is written as LN(x + f(x)/α).
 
-#include "models/block.hpp"
 #include "tools/interop/conversion.hpp"
 
 namespace deepnet::tools {
 namespace {
-
-using detail::PlainForm;
 
 /// Marian has all the sines and then all the cosines, where ours alternate. So its features are our even
 /// ones, and then our odd ones.
@@ -77,7 +74,7 @@ class Marian {
   }
 
   void add_sublayer(Place place, Factors factors) {
-    const std::string layer = detail::layer_name(place) + ".";
+    const std::string layer = layer_name(place) + ".";
     const bool is_ffn = place.block == Block::feed_forward;
     const std::string ours = layer + name_of(place.block) + ".";
     const std::string theirs = "model." + (is_ffn ? layer : ours);

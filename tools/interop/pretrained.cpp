@@ -69,7 +69,7 @@ void Pretrained::check_tensors(const Path& folder) const {
     if (!used.contains(name) && !is_buffer(name)) unused.push_back(name.substr(0, 200));
   }
   require(unused.empty(), "{} has tensors that the {} of its {} lacks: {}", folder.string(),
-          described_.family->title, ModelFolder::kConfig, detail::listed(unused));
+          described_.family->title, ModelFolder::kConfig, listed(unused));
 }
 
 template <Real T>

@@ -36,10 +36,9 @@ bool can_be_swapped(const Path& folder) {
 AtomicFolder::AtomicFolder(const Path& folder, std::string key)
     : folder_(std::filesystem::weakly_canonical(std::filesystem::absolute(folder))), key_(std::move(key)) {
   if (!folder_.has_filename()) folder_ = folder_.parent_path();
-  staging_ = detail::temporary_in(can_be_swapped(folder_) ? folder_.parent_path() : folder_);
+  staging_ = temporary_in(can_be_swapped(folder_) ? folder_.parent_path() : folder_);
   make_folder(staging_);
-  if (const auto permissions = detail::permissions_of(folder_))
-    std::filesystem::permissions(staging_, *permissions);
+  if (const auto permissions = permissions_of(folder_)) std::filesystem::permissions(staging_, *permissions);
 }
 
 AtomicFolder::~AtomicFolder() {
@@ -59,7 +58,7 @@ void AtomicFolder::commit(const std::function<bool(const Path&)>& is_outdated) {
   for (const Path& name : names_in(folder_)) {
     if (!std::filesystem::exists(staged(name))) {
       (is_outdated(folder_ / name) ? outdated : others).push_back(name);
-    } else if (const auto permissions = detail::permissions_of(folder_ / name)) {
+    } else if (const auto permissions = permissions_of(folder_ / name)) {
       std::filesystem::permissions(staged(name), *permissions);
     }
   }

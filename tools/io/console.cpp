@@ -36,7 +36,7 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const Letter letter = take_letter(text);
     const char32_t c = letter.code_point.value_or(0);
-    if (letter.code_point && (!detail::is_control(c) || c == '\n' || c == '\t')) {
+    if (letter.code_point && (!is_control(c) || c == '\n' || c == '\t')) {
       shown += letter.bytes;
       continue;
     }

@@ -2,7 +2,7 @@
 
 namespace deepnet::tools {
 
-void write_file(const Path& path, std::string_view content, std::optional<detail::Permissions> permissions) {
+void write_file(const Path& path, std::string_view content, std::optional<Permissions> permissions) {
   AtomicFile file(path, permissions);
   file.write(content);
   file.commit();

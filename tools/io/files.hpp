@@ -4,13 +4,8 @@
 
 namespace deepnet::tools {
 
-using detail::AtomicFile;
-using detail::File;
-using detail::Path;
-
 /// Replaces a whole file at once. A new one gets `permissions`, or else the usual ones.
-void write_file(const Path& path, std::string_view content,
-                std::optional<detail::Permissions> permissions = {});
+void write_file(const Path& path, std::string_view content, std::optional<Permissions> permissions = {});
 
 void make_folder(const Path& folder);
 

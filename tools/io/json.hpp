@@ -5,12 +5,6 @@
 
 namespace deepnet::tools {
 
-using detail::Json;
-using detail::kMaxNesting;
-using detail::parse_json;
-using detail::reading_fields;
-using detail::to_text;
-
 Json read_json(const Path& path);
 
 /// The value, or null.

@@ -71,7 +71,7 @@ Path start_file(const Path& folder, Index last_step) {
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
       std::chrono::system_clock::now().time_since_epoch());
   Path path = folder / fmt::format("{}.{:017}", kFilePrefix, now.count());
-  detail::AtomicFile file(path);
+  AtomicFile file(path);
   file.write(record_of(0, field(3, "brain.Event:2")));
   // SessionLog.START: a reader drops what it has from this step on.
   file.write(record_of(0, field(7, "\x08\x01" + field(3, "deepnet"))));

@@ -59,7 +59,4 @@ std::optional<Index> parse_integer(std::string_view text);
 /// Rounds to so many significant digits, so that the number prints as short as that.
 double to_digits(int digits, double value);
 
-using detail::in_bytes;
-using detail::with_commas;
-
 }  // namespace deepnet::tools

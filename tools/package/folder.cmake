@@ -1,9 +1,14 @@
-# Makes the target deepnet_<folder> from a folder's sources, such as deepnet_ops_fused from ops/fused.
-#   deepnet_folder(ops/fused OBJECT|STATIC [PUBLIC ...] [PRIVATE ...])
-# The library's folders are OBJECT, and are gathered into one archive for ops and one for models.
-function(deepnet_folder folder kind)
-  string(REPLACE / _ target deepnet_${folder})
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  add_library(${target} ${kind} ${sources})
-  target_link_libraries(${target} ${ARGN})
+# Makes a static library from the sources in some folders. A unity build compiles each folder as one file, or each
+# list of folders, such as io+config: the fewer the files, the less often the same headers are compiled.
+function(deepnet_folders target)
+  add_library(${target} STATIC)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(group IN LISTS ARGN)
+    string(REPLACE + ";" patterns ${group})
+    list(TRANSFORM patterns APPEND /*.cpp)
+    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+    string(MAKE_C_IDENTIFIER ${group} name)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
 endfunction()

@@ -44,7 +44,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/deepnet)
-install(TARGETS deepnet_library deepnet_models deepnet_models_files deepnet_ops deepnet_engine EXPORT deepnet-targets)
+install(TARGETS deepnet_library deepnet_models deepnet_ops deepnet_engine EXPORT deepnet-targets)
 install(EXPORT deepnet-targets NAMESPACE deepnet:: DESTINATION ${cmake_folder})
 write_basic_package_version_file(deepnet-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES tools/package/deepnet-config.cmake ${PROJECT_BINARY_DIR}/deepnet-config-version.cmake DESTINATION ${cmake_folder})

@@ -106,7 +106,7 @@ tools::Flags flags_from(const Keywords& keywords, const tools::Settings& all) {
 
 Reply reply_from(const tools::Outcome& outcome) {
   if (outcome.kind == tools::Outcome::Kind::interrupted) tools::note(outcome.text);
-  return {tools::to_text(outcome.json), tools::printable(outcome.text)};
+  return {to_text(outcome.json), tools::printable(outcome.text)};
 }
 
 nb::list describe(const tools::Settings& settings) {

@@ -27,7 +27,7 @@ class LoadedModel final : public Model {
     LoadConfig wanted;
     tools::Flags flags = flags_from(keywords, wanted.settings());
     if (pickled) {
-      const auto file = std::make_shared<tools::File>(tools::File::in_memory("the pickled model"));
+      const auto file = std::make_shared<File>(File::in_memory("the pickled model"));
       file->write({pickled->c_str(), pickled->size()});
       flags.set_model("RUN", file);
     }
@@ -37,7 +37,7 @@ class LoadedModel final : public Model {
     tools::Progress progress(call);
     progress.stage("loading the model");
     wanted.source.open(flags, wanted.snapshot);
-    detail::require_room_for_weights(
+    require_room_for_weights(
         transformer_.emplace(wanted.source.config, flags.schemes.find(wanted.source.config.scheme)));
     with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });
     inputs_ = wanted.source.inputs();
@@ -52,7 +52,7 @@ class LoadedModel final : public Model {
     if (!config_) return std::nullopt;
     return tools::StoredModel{*config_, vocabulary_, transformer(), weights()};
   }
-  std::vector<tools::Path> inputs() const override { return inputs_; }
+  std::vector<Path> inputs() const override { return inputs_; }
   const tools::ForeignOrigin* origin() const override { return origin_ ? &*origin_ : nullptr; }
   tools::ModelFile file(bool whole) const override {
     if (!config_) return tools::ModelFile::to_export(transformer(), weights(), origin_);
@@ -64,7 +64,7 @@ class LoadedModel final : public Model {
 
  private:
   void keep_run(const tools::Snapshot& snapshot) {
-    if (tools::Path(snapshot.file.name()).stem() == tools::RunFolder::kDiverged)
+    if (Path(snapshot.file.name()).stem() == tools::RunFolder::kDiverged)
       tools::warn(fmt::format("the weights are those of {}, which are unhealthy", snapshot.file.name()));
     config_.emplace(snapshot.config).model = transformer().config();
     config_->scheme_fingerprint = transformer().fingerprint();
@@ -80,7 +80,7 @@ class LoadedModel final : public Model {
   std::optional<tools::OwnPairs> pairs_;
   std::optional<std::string> data_fingerprint_;
   std::optional<tools::ForeignOrigin> origin_;
-  std::vector<tools::Path> inputs_;
+  std::vector<Path> inputs_;
 };
 
 }  // namespace

@@ -104,13 +104,13 @@ void set_tensor(Model& model, const std::string& name, nb::handle values) {
 }
 
 void save(Model& model, Call& call, const nb::bytes& name, std::optional<bool> overwrite) {
-  const tools::Path path(std::string(name.c_str(), name.size()));
+  const Path path(std::string(name.c_str(), name.size()));
   const nb::gil_scoped_release released;
   const Model::Turn turn(model);
   require<UsageError>(!path.empty() && path.native().find('\0') == std::string::npos,
                       "save needs a file's name");
   tools::Outputs outputs = tools::Outputs::with_flag(overwrite);
-  for (const tools::Path& input : model.inputs()) outputs.reads(input);
+  for (const Path& input : model.inputs()) outputs.reads(input);
   outputs.writes(path, tools::FileKind::exported_weights);
   tools::Progress progress(call);
   progress.stage("saving");
@@ -118,7 +118,7 @@ void save(Model& model, Call& call, const nb::bytes& name, std::optional<bool> o
 }
 
 nb::bytes to_bytes(Model& model) {
-  const std::shared_ptr<const tools::File> file = model.in_memory();
+  const std::shared_ptr<const File> file = model.in_memory();
   std::string bytes(file->size(), '\0');
   file->read_at(0, bytes.data(), length(bytes));
   return nb::bytes(bytes.data(), bytes.size());
@@ -134,10 +134,10 @@ std::optional<std::pair<nb::bytes, nb::bytes>> tokenizer_files(const Model& mode
 
 }  // namespace
 
-std::shared_ptr<const tools::File> Model::in_memory() {
+std::shared_ptr<const File> Model::in_memory() {
   const nb::gil_scoped_release released;
   const Turn turn(*this);
-  const auto held = std::make_shared<tools::File>(tools::File::in_memory("the model in memory"));
+  const auto held = std::make_shared<File>(File::in_memory("the model in memory"));
   file(true).write_to([&](std::string_view bytes) { held->write(bytes); });
   return held;
 }

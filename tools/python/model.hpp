@@ -31,12 +31,12 @@ class Model {
   virtual std::optional<tools::StoredModel> stored() const = 0;
   virtual const tools::ForeignOrigin* origin() const { return nullptr; }
   /// The files that saving must not replace.
-  virtual std::vector<tools::Path> inputs() const = 0;
+  virtual std::vector<Path> inputs() const = 0;
   /// The file that save() writes. With `whole`, it also has what probe needs of a run's data.
   virtual tools::ModelFile file(bool whole) const = 0;
 
   /// That whole file, for a command to read. It needs the GIL.
-  std::shared_ptr<const tools::File> in_memory();
+  std::shared_ptr<const File> in_memory();
 
  private:
   std::atomic<bool> busy_{false};

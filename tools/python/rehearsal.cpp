@@ -18,9 +18,9 @@ double made_up(Key key, Index i) { return static_cast<double>(key.fold(i).bits()
 
 /// Stands in for the model. Its f, its norms and its parameters are all unlike each other, and unlike the
 /// identity, so that whatever the function does with them shows.
-class StandIn final : public Sublayer<double> {
+class MockSublayer final : public Sublayer<double> {
  public:
-  StandIn(Tape<double>& tape, const Script& script, std::span<const Index> rows, Index updates)
+  MockSublayer(Tape<double>& tape, const Script& script, std::span<const Index> rows, Index updates)
       : tape_(tape), script_(script), rows_(rows), updates_(updates) {}
 
   Var<double> tokens(const char* purpose) const {
@@ -56,6 +56,7 @@ class StandIn final : public Sublayer<double> {
     return x;
   }
   Var<double> shared() const override { return {}; }
+  void note_mixing(Var<double> /*matrices*/) override {}
   Var<double> layer_input() const override {
     return tokens(script_.place.block == Block::self_attention ? "x" : "layer");
   }
@@ -81,7 +82,7 @@ std::vector<double> result_on(const Script& script, Script* draft, std::span<con
                               Index updates) {
   thread_local Tape<double> tape;
   const Scope<double> scope(tape, Recording::off);
-  StandIn f(tape, script, rows, updates);
+  MockSublayer f(tape, script, rows, updates);
   const View<double> y = FunctionCall::run<double>(script, draft, f.tokens("x"), f).value();
   return {y.begin(), y.end()};
 }

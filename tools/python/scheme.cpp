@@ -64,9 +64,9 @@ Scheme scheme_of_function(const std::string& name, const nb::callable& function)
           .constants = "as it sets them",
           .source = "yours",
           .plan = [shared](const Depth& depth) { return plan_of(shared, depth); },
-          .wire = [shared](Site& site) -> std::unique_ptr<detail::Wiring> {
+          .wire = [shared](Site& site) -> std::unique_ptr<Wiring> {
             const nb::gil_scoped_acquire gil;
-            return std::make_unique<detail::WiringOf<FunctionScheme>>(site, shared);
+            return std::make_unique<WiringOf<FunctionScheme>>(site, shared);
           },
           .predicted_slopes = {}};
 }

@@ -97,8 +97,8 @@ class SteppedRun final : public Model {
     return file;
   }
   std::optional<tools::StoredModel> stored() const override { return setup_->stored(weights()); }
-  std::vector<tools::Path> inputs() const override {
-    std::vector<tools::Path> paths = setup_->config.inputs();
+  std::vector<Path> inputs() const override {
+    std::vector<Path> paths = setup_->config.inputs();
     paths.emplace_back(setup_->config.save_dir);
     return paths;
   }

@@ -33,7 +33,7 @@ void require_same_function(const std::string& scheme, std::optional<double> fing
 }
 
 void check_weights(const TensorReader& file, const Transformer& model) {
-  if (const auto stored = detail::description_in(file.metadata(), file.name()))
+  if (const auto stored = description_in(file.metadata(), file.name()))
     require_same_function(stored->config.scheme, stored->fingerprint, model, file.name());
   const std::string what = model.config().scheme + " model";
   const std::string positions = name_of(model.stacks().front()) + std::string(kPositionTable);
@@ -46,13 +46,13 @@ void check_weights(const TensorReader& file, const Transformer& model) {
   // Leaving out a parameter would change the logits. Other numbers do no harm.
   std::vector<std::string> parameters;
   std::vector<std::string> others;
-  for (const std::string& name : detail::check_weights(file, *model.layout(), what))
+  for (const std::string& name : check_weights(file, *model.layout(), what))
     (looks_like_a_parameter(name) ? parameters : others).push_back(name);
   if (!others.empty())
-    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), detail::listed(others)));
+    warn(fmt::format("{} has tensors that the model does not use: {}", file.name(), listed(others)));
   require(parameters.empty(),
           "{} has parameters that this {} lacks; is it of another scheme, depth or design? They are {}",
-          file.name(), what, detail::listed(parameters));
+          file.name(), what, listed(parameters));
 }
 
 void read_sizes(const TensorReader& file, ModelConfig& config) {

@@ -7,9 +7,6 @@
 
 namespace deepnet::tools {
 
-using detail::TensorReader;
-using detail::TensorWriter;
-
 /// Refuses a model whose Python function has the name of `scheme`, but not the `fingerprint` that `stored`
 /// has.
 void require_same_function(const std::string& scheme, std::optional<double> fingerprint,
@@ -21,7 +18,7 @@ void check_weights(const TensorReader& file, const Transformer& model);
 template <Real T>
 Weights<T> weights_in(const TensorReader& file, const Transformer& model) {
   check_weights(file, model);
-  return detail::read_weights<T>(file, model.layout());
+  return read_weights<T>(file, model.layout());
 }
 
 /// Sets the depths, the widths and the vocabulary's size from the shapes of the file's tensors, and ties the

@@ -1,7 +1,8 @@
 #include "tools/store/model_description.hpp"
 
-#include "models/block.hpp"
+#include "models/transformer/field_json.hpp"
 #include "tools/config/model_settings.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 
@@ -21,19 +22,16 @@ void add_constants(Json& json, Stack stack, const StackPlan& plan) {
 
 Json to_json(const ModelDescription& model) {
   const ModelConfig& config = model.config;
-  Json json{{"scheme", config.scheme},
-            {"overrides", overrides_text(config)},
-            {"encoder_layers", config.encoder_layers},
-            {"decoder_layers", config.decoder_layers},
-            {"dim", config.dim},
-            {"ffn_dim", config.ffn_dim},
-            {"heads", config.heads},
-            {"kv_heads", detail::kv_heads_of(config)},
-            {"activation", name_of(config.activation)},
-            {"positions", name_of(config.positions)},
+  Json json{{"overrides", overrides_text(config)},
             {"biases", !config.no_biases},
             {"vocab_size", config.vocab_size},
             {"parameters", model.parameters}};
+  const auto add = [&](const ConfigField& field, const auto& value) {
+    if (field.kind == ConfigField::Kind::size || field.kind == ConfigField::Kind::block)
+      json[replace_all(field.name, "-", "_")] = field_json(value);
+  };
+  for_each_field(add, config);
+  json["kv_heads"] = config.key_value_heads();
   for (const auto& [stack, plan] : model.plans) add_constants(json, stack, plan);
   return json;
 }

@@ -46,7 +46,7 @@ ModelFile::ModelFile(const Transformer& model, const Weights<float>& weights, co
     metadata_[name_of(stack) + std::string("_alpha")] = fmt::format("{}", model.plan(stack).alpha);
     metadata_[name_of(stack) + std::string("_beta")] = fmt::format("{}", model.plan(stack).beta);
   }
-  detail::add_weights(tensors_, metadata_, weights);
+  add_weights(tensors_, metadata_, weights);
 }
 
 void ModelFile::add_run(const StoredModel& stored) {

@@ -19,9 +19,7 @@ constexpr const char* kAwaitingName = ".no-snapshot-yet";
 }  // namespace
 
 RunFolder::RunFolder(const RunConfig& config)
-    : path_(config.save_dir),
-      lock_(path_),
-      summary_permissions_(detail::permissions_of(path_ / kSummaryFile)) {
+    : path_(config.save_dir), lock_(path_), summary_permissions_(permissions_of(path_ / kSummaryFile)) {
   for (const Path& input : config.inputs()) outputs_.reads(input);
   require(!fs::exists(path_) || fs::is_directory(path_), "{} is a file, not a folder", path_.string());
   for (const Path& snapshot : named_as_snapshots()) outputs_.writes(snapshot, FileKind::snapshot);
@@ -92,7 +90,7 @@ void RunFolder::start_afresh(const std::string& toml) const {
   fs::remove(path_ / kSummaryFile);
   record_config(toml);
   clear_logs();
-  detail::remove_abandoned_temporaries(path_);
+  remove_abandoned_temporaries(path_);
 }
 
 void RunFolder::discard() const {
@@ -116,7 +114,7 @@ void RunFolder::clear_logs() const {
 void RunFolder::rewind(Index step) const {
   fs::remove(path_ / kSummaryFile);
   truncate_logs(step, step);
-  detail::remove_abandoned_temporaries(path_);
+  remove_abandoned_temporaries(path_);
   SnapshotList own = snapshots();
   own.write();
   for (const Index kept : kept_steps(own)) {

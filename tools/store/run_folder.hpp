@@ -95,7 +95,7 @@ class RunFolder {
   Path path_;
   FolderLock lock_;
   Outputs outputs_{Outputs::Overwrite::never};
-  std::optional<detail::Permissions> summary_permissions_;  // it is removed while a run goes on
+  std::optional<Permissions> summary_permissions_;  // it is removed while a run goes on
 };
 
 }  // namespace deepnet::tools

@@ -46,7 +46,7 @@ Weights<float> average_weights(const std::vector<Path>& files, const Transformer
   std::vector<float> values;
   for (const Path& path : files) {
     const TensorReader file(path);
-    mean.set_updates(std::max(mean.updates(), detail::updates_in(file)));
+    mean.set_updates(std::max(mean.updates(), updates_in(file)));
     for (const TensorInfo& tensor : model.layout()->tensors()) {
       values.resize(tensor.shape.size());
       file.read<float>(tensor.name, {values.data(), tensor.shape});
@@ -73,7 +73,7 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
   const std::vector<std::string_view> languages = split_words(field(file, "languages"));
   const bool tagged = !file.metadata().contains("language_tags") || field(file, "language_tags") == "true";
   vocabulary.set_languages({languages.begin(), languages.end()}, tagged);
-  const std::optional<detail::Description> described = detail::description_in(file.metadata(), file.name());
+  const std::optional<StoredDescription> described = description_in(file.metadata(), file.name());
   try {
     config.read_record(field(file, "config"), "its config");
     config.model.vocab_size = vocabulary.size();
@@ -131,7 +131,7 @@ std::optional<std::string> Snapshot::data_fingerprint() const {
 ModelConfig model_in(const TensorReader& file) {
   if (file.metadata().contains("deepnet_format")) require_known_version(file);
   RunConfig config;
-  if (const auto described = detail::description_in(file.metadata(), file.name())) {
+  if (const auto described = description_in(file.metadata(), file.name())) {
     config.model = described->config;
   } else if (Snapshot::describes(file)) {
     config.read_record(field(file, "config"), file.name());

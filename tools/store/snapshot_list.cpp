@@ -28,8 +28,7 @@ bool fits_its_name(const Snapshot& snapshot, const std::string& name) {
   if (name == "best") return config.valid_interval > 0 || metadata.contains("deepnet_model");
   if (name == "average") return config.average_last > 0;
   if (const std::optional<Index> step = kept_step(name))
-    return config.average_last > 0 &&
-           (detail::updates_in(snapshot.file) == *step || detail::updates_in(snapshot.file) == 0);
+    return config.average_last > 0 && (updates_in(snapshot.file) == *step || updates_in(snapshot.file) == 0);
   return name.starts_with(".best-before-last-");  // which format 2 kept for a resume
 }
 
@@ -78,8 +77,7 @@ void SnapshotList::adopt(const Path& path) {
     const Snapshot snapshot(path);
     if (!fits_its_name(snapshot, name)) return;
     const auto [bytes, checksum] = identity_of(path).value();
-    entries_.push_back(
-        {name, detail::updates_in(snapshot.file), std::nullopt, path.filename(), bytes, checksum});
+    entries_.push_back({name, updates_in(snapshot.file), std::nullopt, path.filename(), bytes, checksum});
   } catch (const Error&) {
     return;  // a damaged file is left alone
   }
@@ -114,7 +112,7 @@ Path SnapshotList::place_for(const std::string& name) const {
 
 void SnapshotList::save(Entry entry, const ModelFile& content) {
   const Path path = place_for(entry.name);
-  AtomicFile file(path, detail::permissions_of(path_of("last")));
+  AtomicFile file(path, permissions_of(path_of("last")));
   entry.file = path.filename();
   entry.checksum = content.write_to([&](std::string_view bytes) {
     file.write(bytes);

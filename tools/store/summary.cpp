@@ -100,7 +100,7 @@ Json to_json(const Summary& summary) {
   if (summary.data_fingerprint) json["data_fingerprint"] = *summary.data_fingerprint;
   if (summary.best_step) json["best_step"] = *summary.best_step;
   if (summary.diagnosis) json["diagnosis"] = to_json(*summary.diagnosis);
-  for (const detail::OpTime& time : summary.profile)
+  for (const OpTime& time : summary.profile)
     json["profile"][std::string(time.op)] = {{"forward", time.forward}, {"backward", time.backward}};
   if (!summary.valid) return json;
 

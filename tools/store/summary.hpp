@@ -102,7 +102,7 @@ struct Summary {
   Index recompute = 0;
   double memory_estimate_bytes = 0;
   double peak_memory_bytes = 0;
-  std::vector<detail::OpTime> profile;
+  std::vector<OpTime> profile;
 
   // Of the training data.
   Index training_tokens = 0;

@@ -5,7 +5,7 @@
 namespace deepnet::tools {
 
 AuditReport run_audit(const Transformer& model, const std::optional<TensorReader>& file, Key key) {
-  detail::require_room_for_weights(model);
+  require_room_for_weights(model);
   const Weights<float> weights = file ? weights_in<float>(*file, model) : model.initial_weights<float>(key);
   return {describe(model), model.scheme().equation, audit(model, weights)};
 }

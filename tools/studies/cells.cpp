@@ -123,12 +123,12 @@ Summaries run_here(const std::vector<Cell>& cells, const Dataset& data, Host hos
   sort_largest_first(cells, waiting);
 
   // Fixed now, so that each cell makes the plan that was counted on, whatever the others have taken by then.
-  host.memory = detail::available_memory() / static_cast<double>(host.neighbours);
+  host.memory = available_memory() / static_cast<double>(host.neighbours);
   const Index workers = cells_at_once(cells, waiting, data, host);
   const int threads_each = std::max(1, thread_count() / static_cast<int>(workers));
   std::mutex reporting;
   double done = 0;
-  detail::work_queue(length(waiting), workers, [&](Index turn, Index /*worker*/) {
+  work_queue(length(waiting), workers, [&](Index turn, Index /*worker*/) {
     if (stop) return;
     const Index i = waiting[turn];
     with_threads(threads_each, [&] { summaries[i] = train_cell(cells[i], data, host, stop); });

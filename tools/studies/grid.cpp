@@ -174,7 +174,7 @@ Sweep Sweep::under(const std::string& rival) const {
   } else if (variant != nullptr) {
     require<UsageError>(is_scheme(rival), R"(it needs a scheme, such as scheme = "custom" for formulas)");
   }
-  seen.base.model = detail::under_scheme(base.model, base.schemes.find(scheme));
+  seen.base.model = under_scheme(base.model, base.schemes.find(scheme));
   if (variant == nullptr) return seen;
   const Settings all = with_scheme(seen);
   for (const auto& [key, word] : variant->words) find_setting(all, key).assign({word});

@@ -1,6 +1,6 @@
 #include "tools/studies/inspect.hpp"
 
-#include "models/network.hpp"
+#include "models/transformer/parts.hpp"
 #include "tools/data/batch_file.hpp"
 #include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"
@@ -30,7 +30,7 @@ std::vector<Index> sublayers_of(const Transformer& model, const std::vector<Laye
   std::map<std::string, Index> by_name;
   for (Index i = 0; i < length(model.places()); ++i) {
     const Place& place = model.places()[i];
-    by_name[detail::layer_name(place)] = by_name[detail::layer_name(place) + "." + name_of(place.block)] = i;
+    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] = i;
   }
   std::vector<Index> sublayers;
   for (const LayerChoice& choice : choices) {
@@ -99,7 +99,7 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
 std::vector<std::string> layer_names(const Transformer& model) {
   std::vector<std::string> names;
   for (const Place& place : model.places()) {
-    if (place.block == Block::feed_forward) names.push_back(detail::layer_name(place));
+    if (place.block == Block::feed_forward) names.push_back(layer_name(place));
   }
   return names;
 }
@@ -116,9 +116,9 @@ Inspection inspect(const Transformer& model, const Weights<float>& weights, cons
   Inspection result{.loss = loss.item(), .outputs = std::move(copier.outputs), .tokens = {}};
   const Range pairs{0, batch.size()};
   for (const Stack stack : model.stacks()) {
-    const detail::StackInput input = stack == Stack::encoder
-                                         ? detail::encoder_input(tape, batch.source, pairs)
-                                         : detail::decoder_input(tape, batch, pairs, model.detail().prompt());
+    const StackInput input = stack == Stack::encoder
+                                 ? encoder_input(tape, batch.source, pairs)
+                                 : decoder_input(tape, batch, pairs, model.parts().prompt());
     result.tokens[stack] = {input.tokens.begin(), input.tokens.end()};
   }
   return result;

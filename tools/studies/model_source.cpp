@@ -50,7 +50,7 @@ void ModelSource::open(const Flags& flags, std::optional<Kept> kept) {
   if (!snapshot || run_.empty()) flags.refuse({"snapshot"}, "only a run on disk has snapshots");
   if (vocab_size_ != config.vocab_size)
     flags.refuse({"vocab-size"}, "the weights have another number of token ids");
-  detail::validate_for(config, std::array{flags.schemes.find(config.scheme)});
+  validate_for(config, std::array{flags.schemes.find(config.scheme)});
 }
 
 void ModelSource::open_folder(const Flags& flags) {
@@ -69,7 +69,7 @@ TensorReader ModelSource::named_file(const Flags& flags, std::optional<Kept> kep
 void ModelSource::open_file(const Flags& flags, std::optional<Kept> kept) {
   try {
     TensorReader opened = named_file(flags, kept);
-    const bool is_whole = detail::description_in(opened.metadata(), opened.name()).has_value();
+    const bool is_whole = description_in(opened.metadata(), opened.name()).has_value();
     require(!is_run() || is_whole || Snapshot::describes(opened),
             "{} was not written by deepnet, or is damaged: it does not describe its model; give it as "
             "--weights, with the model's flags",

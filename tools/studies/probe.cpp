@@ -19,8 +19,8 @@ void save_logits(const Transformer& model, const Weights<T>& weights, const Prob
 template <Real T>
 ProbeResult probe_in(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   const bool saving = !request.gradients_file.empty();
-  const detail::Workload workload{
-      .batch = detail::size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
+  const Workload workload{
+      .batch = size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
   const bool loaded = !source.is_fresh();
   const ProbeOptions options{
       .label_smoothing = request.label_smoothing,
@@ -61,8 +61,8 @@ Json to_json(const LayerFigures& figures) {
 ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
                                                            : probe_in<double>(model, source, request);
-  return {describe(model),       request.precision, std::move(result),
-          detail::peak_memory(), source.name(),     request.batch_name};
+  return {describe(model), request.precision, std::move(result),
+          peak_memory(),   source.name(),     request.batch_name};
 }
 
 Json to_json(const ProbeReport& report) {

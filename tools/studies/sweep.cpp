@@ -46,7 +46,7 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep))
     if (schemes.empty() || schemes.back().name != cell.config.model.scheme)
       schemes.push_back(base.schemes.find(cell.config.model.scheme));
   }
-  detail::validate_for(base.model, schemes);
+  validate_for(base.model, schemes);
   if (cluster_.leads()) warn_of_unused();
   data_ = load_data(first_config());
   if (cluster_.leads()) check_cells(cells_, *data_, cluster_);

@@ -19,7 +19,7 @@ std::map<Quantity, double> parse_expectations(const std::string& list) {
     const std::optional<double> slope = parse_real(sides.back());
     require<UsageError>(sides.size() == 2 && slope && std::isfinite(*slope),
                         "expect takes QUANTITY=SLOPE, not '{}'", item);
-    expected[detail::find_quantity(sides[0], "the quantity to expect")] = *slope;
+    expected[find_quantity(sides[0], "the quantity to expect")] = *slope;
   }
   return expected;
 }

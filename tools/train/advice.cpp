@@ -106,7 +106,7 @@ std::optional<std::string> fault_of_scheme(const Evidence& run, const RunConfig&
 }
 
 void change_scheme(RunConfig& retry, Diagnosis& found, const std::string& reason) {
-  retry.model = detail::under_scheme(retry.model, find_scheme(safe_scheme(retry)));
+  retry.model = under_scheme(retry.model, find_scheme(safe_scheme(retry)));
   retry.model.alpha = retry.model.beta = std::nullopt;
   retry.weights.clear();  // they may have other tensors
   retry.weights_in_memory = nullptr;
@@ -156,7 +156,7 @@ void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& 
   if (found.has(Cause::memorising)) retry.max_update = updates;
   retry.max_minutes = 0;
   retry.warmup_updates = std::clamp(before.warmup_updates, suited_warmup(updates), retry.max_update / 3);
-  retry.lr_scheduler = Scheduler::cosine;
+  retry.lr_scheduler = Schedule::Decay::cosine;
   retry.lr = suited_rate(retry);
   // A rate that has done harm must fall, unless it was the short warm-up that did it.
   const bool harmed = broke(found) || is_damaged(found) ||
@@ -170,7 +170,7 @@ void change_schedule_for_text(const Evidence& run, RunConfig& retry, Diagnosis& 
                                        retry.lr < before.lr ? "Lower" : "Raise", before.lr, retry.lr));
   if (retry.warmup_updates != before.warmup_updates)
     found.advice.push_back(fmt::format("Warm up for {} updates.", retry.warmup_updates));
-  if (before.lr_scheduler != Scheduler::cosine)
+  if (before.lr_scheduler != Schedule::Decay::cosine)
     found.advice.emplace_back("Let the rate fall along a cosine.");
   if (found.advice.empty() && run.metrics.updates >= retry.max_update && run.epochs() < 10)
     retry.max_update *= 3;

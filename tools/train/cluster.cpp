@@ -61,7 +61,7 @@ int share_of_cores(MPI_Comm machine, int neighbours) {
     sharers += CPU_COUNT(&common) > 0 ? 1 : 0;
   }
   int cores = CPU_COUNT(&own) / std::max(sharers, 1);
-  if (const std::optional<int> quota = detail::cgroup_cores()) cores = std::min(cores, *quota / neighbours);
+  if (const std::optional<int> quota = cgroup_cores()) cores = std::min(cores, *quota / neighbours);
   return std::max(cores, 1);
 }
 

@@ -16,7 +16,7 @@ struct Host {
 
 /// The processes that an MPI launcher started together; as this class stands, one process on its own. If a
 /// Cluster is destroyed by an exception, the process's failure ends all the others.
-class Cluster : public detail::Ranks {
+class Cluster : public Ranks {
  public:
   /// Whether a launcher started this process with others, and as other than the first. It does not start MPI.
   static bool launched_as_follower();

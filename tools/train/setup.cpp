@@ -68,7 +68,7 @@ void require_same_start(const RunConfig& before, const RunConfig& now, const std
 Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config(std::move(wanted)) {
   // What a notebook holds besides this run is missing from the available memory already.
   constexpr double kProgramBytes = 64 << 20;
-  const double others_bytes = std::max(0.0, detail::resident_memory() - kProgramBytes);
+  const double others_bytes = std::max(0.0, resident_memory() - kProgramBytes);
   config.resolve();
   require<UsageError>(!config.resume || !config.save_dir.empty(), "resume needs the save-dir of the run");
   const bool named = !config.save_dir.empty();
@@ -105,7 +105,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
     if (config.has_weights()) check_weights(open_weights(config), *model);
   }
   // A sweep's process holds other cells too, so its size says nothing of this one.
-  plan_resources(host, loaded == nullptr ? detail::resident_memory() - others_bytes : 0);
+  plan_resources(host, loaded == nullptr ? resident_memory() - others_bytes : 0);
 
   // What the run will store, it must be able to read.
   RunConfig reread;
@@ -121,23 +121,23 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
 }
 
 void Setup::plan_resources(const Host& host, double resident_bytes) {
-  const detail::BatchSize& whole = data->batch_size;
-  const detail::BatchSize share{detail::divided_up(whole.pairs, host.ranks), whole.source_tokens / host.ranks,
-                                whole.target_tokens / host.ranks};
+  const BatchSize& whole = data->batch_size;
+  const BatchSize share{divided_up(whole.pairs, host.ranks), whole.source_tokens / host.ranks,
+                        whole.target_tokens / host.ranks};
   // From the machine's cores, so that --threads does not change the bits.
   if (config.shards == 0) config.shards = choose_shards(config.model, share, host.cores);
-  detail::Workload workload{.batch = share,
-                            .shards = config.shards,
-                            .threads = thread_count(),
-                            .parameter_copies = config.optimizer == OptimizerConfig::Kind::sgd ? 2 : 4,
-                            .neighbours = host.neighbours,
-                            .resident_bytes = resident_bytes,
-                            .decodes_while_training = config.valid_metric != Metric::loss,
-                            .budget = host.memory};
+  Workload workload{.batch = share,
+                    .shards = config.shards,
+                    .threads = thread_count(),
+                    .parameter_copies = config.optimizer == OptimizerConfig::Kind::sgd ? 2 : 4,
+                    .neighbours = host.neighbours,
+                    .resident_bytes = resident_bytes,
+                    .decodes_while_training = config.valid_metric != Metric::loss,
+                    .budget = host.memory};
   if (!config.data.text.is_language_model()) {  // a language model is validated by its loss alone
     for (const ValidationSet& set : data->validation) {
-      const double bytes = detail::decoding_memory(*model, set.pairs,
-                                                   default_search(config, data->vocabulary), thread_count());
+      const double bytes =
+          decoding_memory(*model, set.pairs, default_search(config, data->vocabulary), thread_count());
       workload.decoding_bytes = std::max(workload.decoding_bytes, bytes);
     }
   }

@@ -35,7 +35,7 @@ struct Setup {
   TrainingState state;  ///< where the run starts
   std::unique_ptr<Dataset> data;
   std::optional<Transformer> model;
-  detail::MemoryPlan memory;
+  MemoryPlan memory;
 
  private:
   void check_folder() const;

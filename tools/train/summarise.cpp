@@ -64,7 +64,7 @@ std::optional<Index> first_unusable_step(const Setup& setup, Range steps) {
   Batch batch;
   batch.add(std::span(sentence).first(model.config().encoder_layers > 0 ? 2 : 0), sentence);
   Tape<float> tape;
-  const Index stride = detail::divided_up(steps.size() * length(model.places()), kMostSublayerRuns);
+  const Index stride = divided_up(steps.size() * length(model.places()), kMostSublayerRuns);
   for (Index t = steps.first; t < steps.last; t += stride) {
     weights.set_updates(t);
     try {
@@ -168,7 +168,7 @@ Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>
     summary.partly_learned = summary.status == Status::trained && values.exact_match < 0.5 &&
                              (!config.data.text.used() || values.bleu < 10);
   }
-  summary.peak_memory_bytes = detail::peak_memory();
+  summary.peak_memory_bytes = peak_memory();
   return summary;
 }
 

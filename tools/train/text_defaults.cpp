@@ -47,7 +47,7 @@ void choose(RunConfig& config, const CorpusSize& corpus) {
   set("encoder-layers", model.encoder_layers, language_model ? 0 : size.layers);
   set("decoder-layers", model.decoder_layers, model.encoder_layers == 0 ? 2 * size.layers : size.layers);
   const Index heads = config.left_to_corpus.contains("heads") ? model.kv_heads : model.heads;
-  set("dim", model.dim, detail::round_up(size.dim, 2 * std::clamp<Index>(heads, 1, ModelConfig::kMaxWidth)));
+  set("dim", model.dim, round_up(size.dim, 2 * std::clamp<Index>(heads, 1, ModelConfig::kMaxWidth)));
   set("ffn-dim", model.ffn_dim, 2 * std::clamp<Index>(model.dim, 1, ModelConfig::kMaxWidth / 2));
   if (model.dim <= ModelConfig::kMaxWidth) set("heads", model.heads, suited_heads(model));
   set("dropout", model.dropout, size.dropout);
@@ -59,7 +59,7 @@ void choose(RunConfig& config, const CorpusSize& corpus) {
   set("max-update", config.max_update, updates);
   set("warmup-updates", config.warmup_updates, suited_warmup(updates));
   set("lr", config.lr, suited_rate(config));
-  set("lr-scheduler", config.lr_scheduler, Scheduler::cosine);
+  set("lr-scheduler", config.lr_scheduler, Schedule::Decay::cosine);
   set("valid-interval", config.valid_interval, std::clamp<Index>(updates / 8 / 50 * 50, 50, 2000));
 }
 

@@ -179,7 +179,7 @@ DataPosition Trainer::read_batch(DataPosition position) {
 }
 
 StepRecord Trainer::train_step(bool may_be_last) {
-  const detail::Stopwatch watch;
+  const Stopwatch watch;
   learner_.profile().charge("data");
   const Index step = state_.step + 1;
   const DataPosition position = read_batch(state_.position);

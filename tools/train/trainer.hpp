@@ -23,7 +23,7 @@ struct Ending {
   std::optional<Index> last_step;  ///< the update that last.safetensors holds, if this run has one
   bool set_aside = false;          ///< the final weights were unhealthy, and went to diverged.safetensors
   double seconds = 0;
-  std::vector<detail::OpTime> profile;
+  std::vector<OpTime> profile;
 };
 
 /// The training loop: batches in, and logs and snapshots out.
@@ -84,7 +84,7 @@ class Trainer {
   TrainingState state_;
   const Setup& setup_;
   StageCallback on_stage_;
-  detail::Stopwatch clock_;
+  Stopwatch clock_;
   double earlier_seconds_ = 0;  // before a resume
   Learner learner_;
   Team team_;

@@ -1,19 +1,16 @@
 #include "models/scheme.hpp"
 
-#include "models/block.hpp"
-#include "models/config_fields.hpp"
+#include "models/transformer/config_fields.hpp"
 
 namespace deepnet {
 
 LayerBuilder Site::builder() const {
-  LayerBuilder layer = detail::builder_for(layout_, depth.model, detail::layer_name(place));
+  LayerBuilder layer = depth.builder(layout_, layer_name(place));
   layer.sublayer = sublayer_;
   layer.rate_factor = plan.rate_factor;
   layer.epsilon_factor = plan.epsilon_factor;
   return layer;
 }
-
-std::string Site::layer_prefix() const { return builder().name + "."; }
 
 Norm Site::add_norm(NormKind kind, std::string_view suffix) {
   const char* owner = place.block == Block::feed_forward ? "final" : name_of(place.block);
@@ -36,17 +33,17 @@ void Site::share_scalar(std::string_view name, double value) {
   shared_ = builder().add({.name = std::string(name), .shape = {1}, .mean = value, .role = Role::scheme});
 }
 
-ModelConfig detail::under_scheme(ModelConfig model, const Scheme& scheme) {
+ModelConfig under_scheme(ModelConfig model, const Scheme& scheme) {
   model.scheme = scheme.name;
   const ModelConfig usual;
-  const auto unset_unless_taken = [&](const char* option, auto& value, const auto& unset) {
-    if (!scheme.takes(option)) value = unset;
+  const auto unset_unless_taken = [&](const ConfigField& field, auto& value, const auto& unset) {
+    if (field.is_option() && !scheme.takes(field.name)) value = unset;
   };
-  for_each_option(unset_unless_taken, model, usual);
+  for_each_field(unset_unless_taken, model, usual);
   return model;
 }
 
-void detail::validate_for(const ModelConfig& model, std::span<const Scheme> schemes) {
+void validate_for(const ModelConfig& model, std::span<const Scheme> schemes) {
   model.validate();
   for (const auto& option : model.scheme_options()) {
     const auto takes_it = [&](const Scheme& scheme) { return scheme.takes(option.first); };

@@ -2,13 +2,17 @@
 
 #include <atomic>
 
-#include "models/block.hpp"
+#include "models/layers/attention.hpp"
+#include "models/layers/embedding.hpp"
+#include "models/layers/feed_forward.hpp"
+#include "models/scheme.hpp"
+#include "models/transformer/stack_input.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// What the layers of one stack need to know besides their input.
 template <Real T>
-struct Context {
+struct StackContext {
   Pass<T> pass;
   Offsets sentences{};
   double dropout_rate = 0;
@@ -25,15 +29,21 @@ struct Context {
   KvCache<T>* cache(Index sublayer) const { return caches.empty() ? nullptr : &caches[sublayer]; }
 };
 
-/// The layers of the encoder, or of the decoder.
+/// The encoder or the decoder: an embedding, and the layers above it.
 class LayerStack {
  public:
-  /// Adds the layers' parameters to `layout`, and their sublayers to `places`.
-  LayerStack(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth);
+  /// Adds its parameters to `layout`, and its sublayers to `places`. The model in `depth` must outlast it.
+  LayerStack(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth,
+             Parameter tied);
 
-  /// `context` must last until backward has ended.
+  /// Fills in what `context` says of the input. `tied` is the tied table, if the embeddings are tied.
   template <Real T>
-  Var<T> operator()(Var<T> x, const Context<T>& context) const;
+  Var<T> operator()(const StackInput& input, StackContext<T> context, Var<T> tied) const;
+
+  Stack side() const { return depth_.stack; }
+  Parameter table() const { return embedding_.table(); }
+  /// Its first tensor's position in the layout.
+  Index first_tensor() const { return first_tensor_; }
 
   const StackPlan& plan() const { return plan_; }
   /// What the scheme told its Sites: whether any reads the updates, and the sum of their fingerprints.
@@ -62,15 +72,19 @@ class LayerStack {
     Parameter shared;  ///< from Site::share_scalar
   };
 
-  Layer build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme, const Depth& depth,
-                    Index number);
+  Layer build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme, Index number);
   template <Real T>
-  Var<T> run_layer(Index number, Var<T> x, const Context<T>& context) const;
+  Var<T> run_layer(Index number, Var<T> x, const StackContext<T>& context) const;
   template <Real T>
-  Var<T> run_layers(Range numbers, Var<T> x, const Context<T>& context) const;
+  Var<T> run_layers(Range numbers, Var<T> x, const StackContext<T>& context) const;
+  template <Real T>
+  Var<T> run_all(Var<T> x, const StackContext<T>& context) const;
   /// Once, on standard error. Such a scheme runs, so this is no Error.
   void warn_of_plain_sum() const;
 
+  Depth depth_;
+  Index first_tensor_;
+  Embedding embedding_;
   std::string name_;
   mutable std::atomic<bool> warned_{false};
   StackPlan plan_;
@@ -81,4 +95,4 @@ class LayerStack {
   std::optional<double> fingerprint_;
 };
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -1,8 +1,8 @@
-#include "models/plain_form.hpp"
+#include "models/transformer/plain_form.hpp"
 
-#include "models/network.hpp"
+#include "models/transformer/parts.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 namespace {
 
 bool is_same(Var<float> a, Var<float> b) { return a && b && a.value().data() == b.value().data(); }
@@ -30,6 +30,7 @@ class Watcher final : public Sublayer<float> {
   Var<float> shared() const override { return pass_.tape.variable({1}, {0}); }
   Var<float> layer_input() const override { return token(); }
   Index updates() const override { return pass_.weights.updates(); }
+  void note_mixing(Var<float> /*matrices*/) override {}
 
   /// Of the calls that turned x into y.
   std::optional<PlainForm> form(Var<float> x, Var<float> y) const {
@@ -57,9 +58,7 @@ class Watcher final : public Sublayer<float> {
 
 std::optional<PlainForm> plain_form(const Transformer& model, const Weights<float>& weights, Place place) {
   if (model.plan(place.stack).streams > 1) return std::nullopt;
-  const Network& network = model.detail();
-  const LayerStack& layers =
-      (place.stack == Stack::encoder ? network.encoder : network.decoder).value().layers;
+  const LayerStack& layers = model.parts().stack(place.stack).value();
   Tape<float> tape;
   const Pass<float> pass{tape, weights};
   Watcher watcher(pass, model.config().dim);
@@ -68,4 +67,4 @@ std::optional<PlainForm> plain_form(const Transformer& model, const Weights<floa
   return watcher.form(x, y);
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

@@ -1,39 +1,22 @@
 #include "models/description.hpp"
-
-#include "models/config_fields.hpp"
-#include "models/files/json.hpp"
+#include "models/transformer/field_json.hpp"
 
 namespace deepnet {
 namespace {
-
-using detail::Json;
 
 constexpr const char* kDescriptionKey = "deepnet_model";
 constexpr const char* kFingerprintKey = "scheme-fingerprint";
 
 template <typename Value>
-Json field_json(const Value& value) {
-  if constexpr (std::is_enum_v<Value>) {
-    return detail::word_for(value);
-  } else {
-    return value;
-  }
-}
-template <typename Number>
-Json field_json(const std::optional<Number>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <typename Value>
 void read_field(const Json& json, Value& value) {
   if constexpr (std::is_enum_v<Value>) {
-    const auto& words = detail::words_for(value);
+    const auto& words = words_for(value);
     const auto found = std::ranges::find(words, json.get<std::string>());
-    require(found != words.end(), "this release does not know {:.40}", detail::to_text(json));
+    require(found != words.end(), "this release does not know {:.40}", to_text(json));
     value = static_cast<Value>(found - words.begin());
   } else {
     require(!std::is_same_v<Value, Index> || json.is_number_integer(), "{:.40} is not a whole number",
-            detail::to_text(json));
+            to_text(json));
     json.get_to(value);
   }
 }
@@ -43,14 +26,14 @@ void read_field(const Json& json, std::optional<Number>& value) {
 }
 
 /// A field that is missing has its default, so that a later field leaves earlier files as they were.
-detail::Description description_from(Json json) {
+StoredDescription description_from(Json json) {
   require(json.is_object(), "it is not an object");
-  detail::Description description;
+  StoredDescription description;
   const auto take = [&](const char* name, auto& value) {
     if (json.contains(name)) read_field(json[name], value);
     json.erase(name);
   };
-  detail::for_each_field(take, description.config);
+  for_each_field([&](const ConfigField& field, auto& value) { take(field.name, value); }, description.config);
   take(kFingerprintKey, description.fingerprint);
   if (!json.empty()) fail("this release does not know {:.40}", json.begin().key());
   description.config.validate();
@@ -59,15 +42,14 @@ detail::Description description_from(Json json) {
 
 }  // namespace
 
-Metadata detail::to_metadata(const Description& description) {
+Metadata to_metadata(const StoredDescription& description) {
   Json json{{kFingerprintKey, field_json(description.fingerprint)}};
-  for_each_field([&](const char* name, const auto& value) { json[name] = field_json(value); },
+  for_each_field([&](const ConfigField& field, const auto& value) { json[field.name] = field_json(value); },
                  description.config);
   return {{kDescriptionKey, to_text(json)}};
 }
 
-std::optional<detail::Description> detail::description_in(const Metadata& metadata,
-                                                          const std::string& origin) {
+std::optional<StoredDescription> description_in(const Metadata& metadata, const std::string& origin) {
   if (!metadata.contains(kDescriptionKey)) return std::nullopt;
   try {
     return reading_fields("it",
@@ -78,8 +60,7 @@ std::optional<detail::Description> detail::description_in(const Metadata& metada
 }
 
 ModelConfig load_config(const std::filesystem::path& path) {
-  const std::optional<detail::Description> stored =
-      detail::description_in(load_metadata(path), path.string());
+  const std::optional<StoredDescription> stored = description_in(load_metadata(path), path.string());
   require(stored.has_value(),
           "{} does not describe its model; `deepnet export` writes an earlier run's so that it does",
           path.string());

@@ -2,7 +2,7 @@
 
 #include "models/transformer.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 /// A sublayer that is wired in one of the two classic ways, whatever its scheme is called.
 struct PlainForm {
@@ -19,4 +19,4 @@ struct PlainForm {
 /// Watches the scheme wire one of the model's sublayers. Empty if it does anything else.
 std::optional<PlainForm> plain_form(const Transformer& model, const Weights<float>& weights, Place place);
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

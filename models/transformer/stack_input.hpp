@@ -6,7 +6,7 @@
 
 #include "models/batch.hpp"
 
-namespace deepnet::detail {
+namespace deepnet {
 
 struct StackInput {
   std::span<const Token> tokens;
@@ -87,4 +87,4 @@ std::span<const Token> labels_of(Tape<T>& tape, const Batch& batch, Range pairs,
   return labels;
 }
 
-}  // namespace deepnet::detail
+}  // namespace deepnet

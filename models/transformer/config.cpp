@@ -2,20 +2,20 @@
 
 #include <cmath>
 
-#include "models/config_fields.hpp"
+#include "models/transformer/config_fields.hpp"
 
 namespace deepnet {
 
 void ModelConfig::validate() const {
-  using detail::require_within;
-  require_within("encoder-layers", encoder_layers, 0, kMaxLayers);
-  require_within("decoder-layers", decoder_layers, 0, kMaxLayers);
+  for_each_field(
+      []<typename Value>(const ConfigField& field, const Value& value) {
+        if constexpr (std::is_same_v<Value, Index>)
+          require_within(field.name, value, field.least, field.most);
+      },
+      *this);
   require<UsageError>(encoder_layers + decoder_layers > 0,
                       "encoder-layers and decoder-layers cannot both be 0");
-  require_within("dim", dim, 1, kMaxWidth);
-  require_within("ffn-dim", ffn_dim, 1, kMaxWidth);
-  require_within("heads", heads, 1, kMaxWidth);
-  require_within("the vocabulary's size", vocab_size, 4, 16 * kMaxWidth);
+
   require<UsageError>(dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
   require_within("kv-heads", kv_heads, 0, heads);
   require<UsageError>(kv_heads == 0 || heads % kv_heads == 0, "{} heads do not divide among {} kv-heads",
@@ -23,7 +23,7 @@ void ModelConfig::validate() const {
 
   require<UsageError>(positions != Positions::rotary || dim / heads % 2 == 0,
                       "rotary positions turn pairs of features, but dim {} over {} heads is odd", dim, heads);
-  require_within("the number of learned positions", learned_positions, 1, kMaxWidth);
+
   require<UsageError>(std::isfinite(rotary_base) && rotary_base > 0,
                       "the rotary base must be positive, not {}", rotary_base);
   require<UsageError>(std::isfinite(norm_epsilon) && norm_epsilon >= 0,
@@ -40,16 +40,16 @@ void ModelConfig::validate() const {
 std::map<std::string, std::string> ModelConfig::scheme_options() const {
   std::map<std::string, std::string> options;
   const ModelConfig usual;
-  const auto add_if_set = [&](const char* name, const auto& value, const auto& unset) {
-    if (value != unset) options[name] = detail::option_text(value);
+  const auto add_if_set = [&](const ConfigField& field, const auto& value, const auto& unset) {
+    if (field.is_option() && value != unset) options[field.name] = field_text(value);
   };
-  detail::for_each_option(add_if_set, *this, usual);
+  for_each_field(add_if_set, *this, usual);
   return options;
 }
 
-const char* name_of(Activation activation) { return detail::word_for(activation); }
+const char* name_of(Activation activation) { return word_for(activation); }
 
-const char* name_of(Positions positions) { return detail::word_for(positions); }
+const char* name_of(Positions positions) { return word_for(positions); }
 
 const char* name_of(Stack stack) { return stack == Stack::encoder ? "encoder" : "decoder"; }
 
@@ -57,5 +57,7 @@ const char* name_of(Block block) {
   if (block == Block::self_attention) return "self_attn";
   return block == Block::cross_attention ? "encoder_attn" : "ffn";
 }
+
+std::string layer_name(Place place) { return fmt::format("{}.layers.{}", name_of(place.stack), place.layer); }
 
 }  // namespace deepnet

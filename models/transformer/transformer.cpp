@@ -1,0 +1,132 @@
+#include "models/transformer.hpp"
+
+#include "models/description.hpp"
+#include "models/transformer/parts.hpp"
+
+namespace deepnet {
+namespace {
+
+void check_pairs(const ModelConfig& config, const Batch& batch, Range pairs) {
+  require(batch.source.size() == batch.target.size(), "the batch has {} sources but {} targets",
+          batch.source.size(), batch.target.size());
+  require(pairs.first >= 0 && pairs.first < pairs.last && pairs.last <= batch.size(),
+          "a batch of {} pairs has no pairs from {} to {}", batch.size(), pairs.first, pairs.last);
+  for (Index i = pairs.first; i < pairs.last; ++i) {
+    require(!batch.target[i].empty(), "target {} is empty", i);
+    require(!batch.verbatim || (config.encoder_layers == 0 && batch.source[i].empty()),
+            "a verbatim batch is for a decoder-only model, and has no sources");
+    require(
+        config.decoder_layers > 0 || batch.source[i].size() == batch.target[i].size(),
+        "an encoder-only model predicts one token a position, but source {} has {} tokens and its target {}",
+        i, batch.source[i].size(), batch.target[i].size());
+  }
+}
+
+/// The last stack's output for some pairs of a batch.
+template <Real T>
+Var<T> features_of(const Transformer::Parts& model, const Pass<T>& pass, const Batch& batch, Range pairs,
+                   Var<T> tied) {
+  check_pairs(model.config, batch, pairs);
+  const StackContext<T> context = model.encode(pass, batch.source, pairs, tied);
+  if (!model.decoder) return context.memory;
+  return (*model.decoder)(decoder_input(pass.tape, batch, pairs, model.prompt()), context, tied);
+}
+
+}  // namespace
+
+template <Real T>
+Var<T> Transformer::loss(const Pass<T>& pass, const Batch& batch, const LossOptions& options) const {
+  const Range pairs = options.pairs.value_or(Range{0, batch.size()});
+  const Var<T> tied = parts_->tied_table(pass);
+  const Var<T> x = features_of(*parts_, pass, batch, pairs, tied);
+  const Output::Scoring scoring{
+      .tokens = batch.scored_tokens(), .label_smoothing = options.label_smoothing, .totals = options.totals};
+  return parts_->output->loss(x, labels_of(pass.tape, batch, pairs, parts_->prompt()), pass, scoring, tied);
+}
+
+template <Real T>
+Var<T> Transformer::logits(const Pass<T>& pass, const Batch& batch) const {
+  const Var<T> tied = parts_->tied_table(pass);
+  return parts_->output->logits(features_of(*parts_, pass, batch, {0, batch.size()}, tied), pass, tied);
+}
+
+template <Real T>
+Var<T> Transformer::features(const Pass<T>& pass, const Batch& batch) const {
+  return features_of(*parts_, pass, batch, {0, batch.size()}, parts_->tied_table(pass));
+}
+
+template <Real T>
+StackContext<T> Transformer::Parts::encode(const Pass<T>& pass, const Sentences& sources, Range pairs,
+                                           Var<T> tied_table) const {
+  StackContext<T> context{pass};
+  if (!encoder) return context;
+  const StackInput input = encoder_input(pass.tape, sources, pairs);
+  context.memory = (*encoder)(input, context, tied_table);
+  context.memory_sentences = input.sentences;
+  return context;
+}
+
+Transformer::Transformer(const ModelConfig& config) : Transformer(config, find_scheme(config.scheme)) {}
+
+Transformer::Transformer(const ModelConfig& config, const Scheme& scheme) {
+  const auto parts = std::make_shared<Parts>();
+  parts_ = parts;
+  parts->config = config;
+  parts->config.scheme = scheme.name;
+  parts->scheme = scheme;
+  validate_for(parts->config, {&scheme, 1});
+
+  const auto layout = std::make_shared<Layout>();
+  const auto build = [&](std::optional<LayerStack>& stack, Stack side) {
+    stack.emplace(*layout, parts->places, scheme, Depth{parts->config, side}, parts->tied);
+    if (config.tie_embeddings) parts->tied = stack->table();
+  };
+  if (config.encoder_layers > 0) build(parts->encoder, Stack::encoder);
+  if (config.decoder_layers > 0) build(parts->decoder, Stack::decoder);
+  const LayerBuilder last{*layout, name_of(stacks().back())};
+  parts->output.emplace(last.child("output_projection"), config.vocab_size, config.dim, parts->tied);
+  layout->description = to_metadata({parts->config, fingerprint()});
+  parts->layout = layout;
+}
+
+const ModelConfig& Transformer::config() const { return parts_->config; }
+const Scheme& Transformer::scheme() const { return parts_->scheme; }
+const std::shared_ptr<const Layout>& Transformer::layout() const { return parts_->layout; }
+const std::vector<Place>& Transformer::places() const { return parts_->places; }
+
+std::vector<Stack> Transformer::stacks() const {
+  std::vector<Stack> stacks;
+  if (parts_->encoder) stacks.push_back(Stack::encoder);
+  if (parts_->decoder) stacks.push_back(Stack::decoder);
+  return stacks;
+}
+
+const StackPlan& Transformer::plan(Stack stack) const {
+  require(parts_->stack(stack).has_value(), "the model has no {}", name_of(stack));
+  return parts_->stack(stack)->plan();
+}
+
+bool Transformer::reads_updates() const {
+  return std::ranges::any_of(stacks(), [&](Stack side) { return parts_->stack(side)->reads_updates(); });
+}
+
+std::optional<double> Transformer::fingerprint() const {
+  std::optional<double> sum;
+  for (const Stack side : stacks()) {
+    if (const std::optional<double> part = parts_->stack(side)->fingerprint()) sum = sum.value_or(0) + *part;
+  }
+  return sum;
+}
+
+template Var<float> Transformer::loss(const Pass<float>&, const Batch&, const LossOptions&) const;
+template Var<float> Transformer::logits(const Pass<float>&, const Batch&) const;
+template Var<float> Transformer::features(const Pass<float>&, const Batch&) const;
+template StackContext<float> Transformer::Parts::encode(const Pass<float>&, const Sentences&, Range,
+                                                        Var<float>) const;
+template Var<double> Transformer::loss(const Pass<double>&, const Batch&, const LossOptions&) const;
+template Var<double> Transformer::logits(const Pass<double>&, const Batch&) const;
+template Var<double> Transformer::features(const Pass<double>&, const Batch&) const;
+template StackContext<double> Transformer::Parts::encode(const Pass<double>&, const Sentences&, Range,
+                                                         Var<double>) const;
+
+}  // namespace deepnet
