@@ -27,8 +27,9 @@ add_suite(engine "deepnet_ops;Threads::Threads")
 add_suite(ops deepnet_ops)
 add_suite(models deepnet_models)
 if(DEEPNET_BUILD_PROGRAM)
-  add_suite(tools "deepnet_tools_studies;PkgConfig::sentencepiece")
-  add_suite(cli deepnet_tools_io BY_FILE)
+  add_suite(tools "deepnet_tools;PkgConfig::sentencepiece")
+  add_suite(portable "-Wl,--whole-archive;deepnet_tools_portable;-Wl,--no-whole-archive")
+  add_suite(cli deepnet_tools BY_FILE)
   add_dependencies(test_cli deepnet_program)
   target_compile_definitions(test_cli PRIVATE DEEPNET_PROGRAM="$<TARGET_FILE:deepnet_program>"
                                               DEEPNET_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes"

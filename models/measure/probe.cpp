@@ -109,7 +109,7 @@ ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Bat
                      .grad_norm = gradients->norm(),
                      .statistics = recorder.statistics(),
                      .skipped = {}};
-  const std::span<LayerFigures> last_stack = std::span(result.statistics.layers).last(lens.losses.size());
+  const std::span<LayerStats> last_stack = std::span(result.statistics.layers).last(lens.losses.size());
   for (const auto& [layer, loss] : lens.losses) last_stack[layer].lens_loss = loss;
   if (options.skip_blocks > 0) result.skipped = skip_each_block(model, weights, batch, options);
   return result;

@@ -1,8 +1,11 @@
 #include "models/measure/quantities.hpp"
 
+#include "engine/suggestion.hpp"
 #include "models/measure/model_update.hpp"
 #include "models/measure/probe.hpp"
 #include "ops/optimizer.hpp"
+
+#include <fmt/ranges.h>
 
 namespace deepnet {
 namespace {
@@ -39,12 +42,12 @@ const char* meaning_of(Quantity quantity) {
 }
 
 Quantity find_quantity(std::string_view name, std::string_view as) {
-  std::string names;
+  std::vector<std::string> names;
   for (const Quantity quantity : quantities()) {
-    if (name == name_of(quantity)) return quantity;
-    names.append(names.empty() ? "" : ", ").append(name_of(quantity));
+    if (name == names.emplace_back(name_of(quantity))) return quantity;
   }
-  fail<UsageError>("{} must be one of {}, not '{:.40}'", as, names, name);
+  fail<UsageError>("{} must be one of {}, not '{:.40}'{}", as, fmt::join(names, ", "), name,
+                   suggestion(name, names));
 }
 
 Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key) {
@@ -81,11 +84,11 @@ InitialMeasurements measure_at_initialisation(const Transformer& model, const Ba
     result.values[Quantity::grad_first] = result.fc2_gradients[config.encoder_layers];
   if (config.encoder_layers > 0) result.values[Quantity::encoder_grad_first] = result.fc2_gradients.front();
   const StackPlan& plan = model.plan(model.stacks().back());
-  const LayerFigures& last = statistics.layers.back();
+  const LayerStats& last = statistics.layers.back();
   const std::optional<double> last_norm_input = plan.final_norm ? last.output_rms : last.norm_input_rms;
   if (last_norm_input) result.values[Quantity::norm_input] = *last_norm_input / plan.alpha;
 
-  for (const LayerFigures& layer : statistics.layers)
+  for (const LayerStats& layer : statistics.layers)
     result.token_similarities.push_back(layer.token_similarity.value_or(NAN));
   result.values[Quantity::token_similarity] = result.token_similarities.back();
 

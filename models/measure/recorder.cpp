@@ -82,6 +82,7 @@ std::optional<double> mean_of(Squares sum, Squares count) {
 template <Real T>
 struct LayerRecorder<T>::Sums {
   Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
+  Squares own_skip = 0;  // the shards whose skip path is not the sublayer's input
   Squares norm_input = 0, norm_elements = 0;
   Squares similarity = 0, sentences = 0, entropy = 0, queries = 0, stream_gain = 0, mixed_tokens = 0;
   // Of its tensors.
@@ -97,9 +98,13 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
   void see(const Observation<T>& seen) override {
     Sums& s = sums[seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
     s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
-    // Any other input is the output before it, and a skip is most often the input. Those are left at 0.
+    // Any other input is the output before it, and a skip is most often the input, so those are not summed
+    // again.
     if (owner_.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);
-    if (seen.skip.data() != seen.input.data()) s.skip = sum_of_squares(seen.skip);
+    if (seen.skip.data() != nullptr && seen.skip.data() != seen.input.data()) {
+      s.own_skip = 1;
+      s.skip = sum_of_squares(seen.skip);
+    }
     if (seen.norm_input_squares) {
       s.norm_input = *seen.norm_input_squares;
       s.norm_elements = static_cast<Squares>(seen.norm_input_size);
@@ -174,7 +179,8 @@ void LayerRecorder<T>::add_activations(Ranks& ranks) {
                                &Sums::branch,           &Sums::output,      &Sums::output_grad,
                                &Sums::input_dot_output, &Sums::norm_input,  &Sums::norm_elements,
                                &Sums::similarity,       &Sums::sentences,   &Sums::entropy,
-                               &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens};
+                               &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens,
+                               &Sums::own_skip};
   for (Index shard = 0; shard < active_shards_; ++shard) {
     for (std::size_t i = 0; i < totals_.size(); ++i) {
       for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
@@ -232,14 +238,15 @@ void LayerRecorder<T>::fill_layers() {
   for (Index i = 0; i < length(places); ++i) {
     const Sums& s = totals_[i];
     const Squares input = starts_stack(i) ? s.input : totals_[i - 1].output;
-    LayerFigures part{.place = places[i],
-                      .grad_norm = root(s.grad),
-                      .weight_norm = std::sqrt(s.weight),
-                      .update_norm = std::sqrt(s.change),
-                      .output_rms = root(s.output / s.elements),
-                      .branch_ratio = root(s.branch / (s.skip != 0 ? s.skip : input)),
-                      .attention_entropy = mean_of(s.entropy, s.queries),
-                      .stream_gain = mean_of(s.stream_gain, s.mixed_tokens)};
+    LayerStats part{.place = places[i],
+                    .grad_norm = root(s.grad),
+                    .weight_norm = std::sqrt(s.weight),
+                    .update_norm = std::sqrt(s.change),
+                    .update_ratio = std::sqrt(s.change) / std::sqrt(s.weight),
+                    .output_rms = root(s.output / s.elements),
+                    .branch_ratio = root(s.branch / (s.own_skip > 0 ? s.skip : input)),
+                    .attention_entropy = mean_of(s.entropy, s.queries),
+                    .stream_gain = mean_of(s.stream_gain, s.mixed_tokens)};
     if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
     statistics_.sublayers.push_back(part);
 
@@ -248,10 +255,11 @@ void LayerRecorder<T>::fill_layers() {
       layer_input = input;
       continue;
     }
-    LayerFigures& layer = statistics_.layers.back();
+    LayerStats& layer = statistics_.layers.back();
     layer.grad_norm = std::hypot(layer.grad_norm, part.grad_norm);
     layer.weight_norm = std::hypot(layer.weight_norm, part.weight_norm);
     layer.update_norm = std::hypot(layer.update_norm, part.update_norm);
+    layer.update_ratio = layer.update_norm / layer.weight_norm;
     layer.branch_ratio = std::max(part.branch_ratio, layer.branch_ratio);
     layer.output_rms = part.output_rms;
     layer.norm_input_rms = part.norm_input_rms;
@@ -267,7 +275,7 @@ template class LayerRecorder<float>;
 template class LayerRecorder<double>;
 
 std::optional<Place> LayerStatistics::first_non_finite() const {
-  for (const LayerFigures& layer : layers) {
+  for (const LayerStats& layer : layers) {
     if (!std::isfinite(layer.output_rms)) return layer.place;
   }
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {

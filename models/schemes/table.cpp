@@ -1,4 +1,7 @@
+#include "engine/suggestion.hpp"
 #include "models/scheme.hpp"
+
+#include <fmt/ranges.h>
 
 namespace deepnet {
 
@@ -16,12 +19,14 @@ const std::vector<Scheme>& schemes() {
 }
 
 const Scheme& find_scheme(std::string_view name) {
-  std::string names;
+  std::vector<std::string> names;
   for (const Scheme& scheme : schemes()) {
     if (scheme.name == name) return scheme;
-    names += (names.empty() ? "" : ", ") + scheme.name;
+    names.push_back(scheme.name);
   }
-  fail<UsageError>("there is no scheme called '{}'; the schemes are {}", name, names);
+  const std::string nearest = suggestion(name, names);
+  fail<UsageError>("there is no scheme called '{}'{} schemes are {}", name,
+                   nearest.empty() ? "; the" : nearest + " The", fmt::join(names, ", "));
 }
 
 }  // namespace deepnet

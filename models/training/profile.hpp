@@ -1,20 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <vector>
 
+#include "engine/stopwatch.hpp"
 #include "engine/tape.hpp"
 
 namespace deepnet {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 struct OpTime {
   std::string_view op;

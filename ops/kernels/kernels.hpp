@@ -179,7 +179,7 @@ inline Index cached_query_scratch(Index rows) { return rows + kMostLanes; }
 
 /// Rotary positions on the first `heads` heads of each row of x. The other columns are copied.
 template <Real T>
-struct Turn {
+struct Lock {
   Matrix<const T> x;
   Matrix<const T> angles;  ///< [rows, head_size]: the cosines, then the sines
   Index heads = 0;
@@ -254,7 +254,7 @@ struct Table {
   /// A row of x holds the gates and then the values. A row of the result, and of dy, is half as long.
   void (*swiglu)(Matrix<const T> x, T* out);
   void (*swiglu_backward)(Matrix<const T> x, const T* dy, T* out);
-  void (*rotate)(const Turn<T>&, T* out);
+  void (*rotate)(const Lock<T>&, T* out);
 
   void (*mix)(const Mixing<T>&, T* out);
   void (*mix_backward)(const Mixing<T>&, const T* dy, T* dx, bool accumulate);

@@ -243,7 +243,7 @@ void swiglu_backward(Matrix<const T> x, const T* dy, T* out) {
 }
 
 template <Real T>
-void rotate(const Turn<T>& turn, T* out) {
+void rotate(const Lock<T>& turn, T* out) {
   const Index size = turn.angles.cols;
   const Index half = size / 2;
   for (Index r = 0; r < turn.x.rows; ++r) {

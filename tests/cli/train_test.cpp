@@ -28,9 +28,9 @@ TEST_CASE("bad usage is one line and status 2; a bad file or too little memory, 
   CHECK(deepnet("train --encoder-layer 3").refused(2, "did you mean --encoder-layers?"));
   CHECK(deepnet("train --lr nan").refused(2, "lr needs a finite number"));
   CHECK(deepnet("train --batch-size -1").refused(2, "batch-size must be"));
-  CHECK(deepnet("train --dim").refused(2, "--dim needs a value"));
+  CHECK(deepnet("train --dim").refused(2, "--dim: 1 required value missing"));
   CHECK(deepnet("train --save-dir --overwrite").refused(2, "--overwrite follows it"));
-  CHECK(deepnet("train --json=maybe").refused(2, "--json is a switch"));
+  CHECK(deepnet("train --json=maybe").refused(2, "--json: Failed parsing maybe"));
   CHECK(deepnet("translate run test.de").refused(2, "< FILE"));
   deepnet.write("home.toml", "save-dir = \"~/x\"");
   CHECK(deepnet("train --config home.toml").refused(2, "only a shell expands ~"));

@@ -40,7 +40,7 @@ TEST_CASE("the probe sees that ReZero starts as the identity, and that Post-Norm
   CHECK(busy.skipped.at(3).loss_increase != 0);
   CHECK(busy.statistics.layers[3].turn_degrees > 30);
   CHECK(near(busy.statistics.layers[3].output_rms, 1, 1e-4));
-  const LayerFigures& last =
+  const LayerStats& last =
       busy.statistics.sublayers.back();  // ‖x + f‖ lies between ‖x‖ ± ‖f‖, and x has an RMS of 1
   CHECK(near(last.norm_input_rms.value_or(0), std::hypot(1, last.branch_ratio), 0.15));
 }
@@ -51,7 +51,7 @@ TEST_CASE("a fresh Post-Norm's tokens are one vector by layer 20, and DeepNorm's
     return probe(model, model.initial_weights<float>(Key(1)), reversal_batch(64, 2, 7, Key(1)))
         .statistics.layers;
   };
-  const LayerFigures collapsed = layers_of("postnorm").back();
+  const LayerStats collapsed = layers_of("postnorm").back();
   CHECK((collapsed.token_similarity > 0.999 && collapsed.attention_entropy > 0.999));
   CHECK(layers_of("deepnorm").back().token_similarity.value_or(1) < 0.5);
 }
@@ -60,7 +60,7 @@ TEST_CASE("a sentence of one token has neither a similarity nor an entropy") {
   const Transformer model(small_config("prenorm"));
   Batch batch;
   batch.add(std::vector<Token>{kEos}, std::vector<Token>{kEos});
-  for (const LayerFigures& layer : probe(model, busy_weights<float>(model), batch).statistics.layers)
+  for (const LayerStats& layer : probe(model, busy_weights<float>(model), batch).statistics.layers)
     CHECK((!layer.token_similarity && !layer.attention_entropy && !layer.lens_loss));
 }
 

@@ -24,7 +24,7 @@ TEST_CASE("a step of SGD subtracts the gradient, and the recorder sees that") {
     change[i] = (before.data()[i] - learner.weights().data()[i]) / 0.5F;
   CHECK(distance(change, gradient) < 1e-5);
   REQUIRE(recorder.statistics().layers.size() == 5);
-  for (const LayerFigures& layer : recorder.statistics().layers)
+  for (const LayerStats& layer : recorder.statistics().layers)
     CHECK(near(layer.update_norm / layer.grad_norm, 0.5, 1e-4));
 }
 

@@ -1,4 +1,4 @@
-"""These tests are of the installed package and of the `deepnet` command beside it. `tools/dev python` runs them."""
+"""These tests are of the built package and of the `deepnet` command beside it. `tools/dev python` runs them."""
 
 import subprocess
 from pathlib import Path

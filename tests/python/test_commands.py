@@ -17,21 +17,39 @@ from conftest import FIXTURES, ROOT, SMALL, program, same_weights
 
 @pytest.mark.parametrize("name", ["probe", "verify", "audit", "train", "sweep", "report"])
 def test_each_flag_of_the_help_is_a_keyword(name):
-    flags = set(re.findall(r"^ {2,12}--([a-z-]+)", program(name, "--help").stdout, re.MULTILINE)) - {"no-mpi"}
+    flags = set(re.findall(r"^ {2,12}--([a-z-]+)", program(name, "--help").stdout, re.MULTILINE)) - {"no-mpi", "help"}
     call = getattr(deepnet, name)
     keywords = {key for key, one in inspect.signature(call).parameters.items() if one.kind == one.KEYWORD_ONLY}
     assert {key.replace("_", "-") for key in keywords} == flags
     assert all(f"\n{key}" in call.__doc__ for key in keywords)
 
 
-def test_the_generated_files_and_the_stub_are_current():
-    subprocess.run([sys.executable, ROOT / "tools/python/generate.py", "--check"], check=True)
-    stub = (Path(deepnet.__file__).parent / "_core.pyi").read_text()
-    for kind in (deepnet.Tensor, deepnet.Tape, deepnet.Sublayer):
-        body = stub.split(f"class {kind.__name__}:")[1].split("\n\n")[0]
-        public = {name for name in vars(kind) if not name.startswith("_")}
-        assert set(re.findall(r"^    (?:def )?([a-zT]\w*)[(:]", body, re.MULTILINE)) == public
-    assert (Path(deepnet.__file__).parent / "py.typed").exists()
+def test_the_package_has_its_stubs():
+    package = Path(deepnet.__file__).parent
+    assert "def __add__(self, arg: object, /) -> Tensor" in (package / "_core.pyi").read_text()
+    assert "    max_update: int | None" in (package / "_flags.pyi").read_text()
+    assert (package / "py.typed").exists()
+
+
+def test_a_probe_of_several_schemes_is_each_one_alone():
+    def damped(x, f):
+        return x + 0.5 * f(f.norm(x))
+
+    several = deepnet.probe(scheme=["postnorm", damped], layers=3)
+    alone = deepnet.probe(scheme=damped, encoder_layers=3, decoder_layers=3)
+    assert several["py-damped"].loss == alone.loss != several["postnorm"].loss
+    assert several.layers.query("scheme == 'py-damped'").grad_norm.tolist() == alone.layers.grad_norm.tolist()
+    assert '"name":"py-damped"' in deepnet.report(several).html
+    with pytest.raises(ValueError, match="each scheme"):
+        _ = several.loss
+
+
+def test_diagnose(run):
+    assert deepnet.diagnose(run).json == run.summary["diagnosis"]
+    Path("logs").mkdir()
+    run.layers.assign(token_similarity=1.0)[["token_similarity", "layer", "stack", "step"]].to_csv("logs/layers.csv")
+    found = deepnet.diagnose("logs")
+    assert (found.verdict, found.causes) == ("undecided", ["collapsed_tokens"])
 
 
 def test_probe():

@@ -5,8 +5,8 @@
 #include "tests/scratch.hpp"
 #include "tools/data/corpus.hpp"
 #include "tools/data/toy_tasks.hpp"
-#include "tools/evaluate/long_source.hpp"
 #include "tools/io/text.hpp"
+#include "tools/translate/long_source.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -306,7 +306,7 @@ TEST_CASE("a table that may be misread, and a file of another format, are refuse
   CHECK_REFUSED("line 2: a field in quotes", read("a\tb\tCC\nEin Hund\t\"A\ndog\"\tCC\n"));
   CHECK(read("a\tb\tCC\n\"Ja\tYes\"\tCC\n") == Pairs{{"a", "b"}, {"\"Ja", "Yes\""}});
   CHECK_REFUSED("such as TMX", read("<?xml version=\"1.0\"?>\n<tmx>\n"));
-  CHECK_REFUSED("Parquet", read("PAR1\x15\x04"));
+  CHECK_REFUSED("Parquet", read("PAR1\x15\x04\x15\xa0\x01\x15\x8c\x01L"));
   CHECK_REFUSED("tar archive", read("corpus" + std::string(251, '\0') + "ustar" + std::string(250, '\0')));
 }
 

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "tests/support.hpp"
-#include "tools/evaluate/blind_loss.hpp"
-#include "tools/evaluate/scores.hpp"
+#include "tools/diagnose/blind_loss.hpp"
+#include "tools/score/scores.hpp"
 
 namespace deepnet::test {
 
@@ -40,11 +40,11 @@ TEST_CASE("the blind loss is the entropy that each kind of clue leaves") {
   };
   const Sentences seen = draw(5000, 1);
   const Sentences held_out = draw(500, 2);
-  CHECK(near(blind_loss(seen, held_out, 64, Clues::none), 0.75 * std::log(8 / 0.75) + 0.25 * std::log(4),
-             0.02));
-  CHECK(near(blind_loss(seen, held_out, 64, Clues::position), 0.75 * std::log(8), 0.02));
-  CHECK(near(blind_loss(seen, held_out, 64, Clues::position_and_prefix), 0.5 * std::log(8), 0.02));
-  CHECK(near(blind_loss({}, held_out, 64, Clues::position_and_prefix), std::log(64), 1e-9));
+  CHECK(near(blind_loss(seen, held_out, 64, Conditioning::none),
+             0.75 * std::log(8 / 0.75) + 0.25 * std::log(4), 0.02));
+  CHECK(near(blind_loss(seen, held_out, 64, Conditioning::position), 0.75 * std::log(8), 0.02));
+  CHECK(near(blind_loss(seen, held_out, 64, Conditioning::position_and_prefix), 0.5 * std::log(8), 0.02));
+  CHECK(near(blind_loss({}, held_out, 64, Conditioning::position_and_prefix), std::log(64), 1e-9));
 }
 
 }  // namespace deepnet::test

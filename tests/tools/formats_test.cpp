@@ -1,9 +1,9 @@
 #include "tests/scratch.hpp"
 #include "tools/config/toml.hpp"
 #include "tools/data/batch_file.hpp"
-#include "tools/io/run_logs.hpp"
-#include "tools/io/tensorboard.hpp"
+#include "tools/store/logs.hpp"
 #include "tools/store/snapshot.hpp"
+#include "tools/store/tensorboard.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -169,7 +169,7 @@ TEST_CASE("fuzzed tensor headers, configs, batches and logs are read or refused,
         truncate_log(log, 2);
         const LayerLog read = read_layer_ends(log.parent_path());
         for (const auto& [name, values] : read.columns)
-          REQUIRE(length(values) >= length(read.steps) * read.layers);
+          REQUIRE(length(values) >= length(read.steps) * read.layers());
       }};
   for (const auto& parse : parsers) {
     Draws draws{Key(2)};

@@ -3,8 +3,9 @@
 #include "models/measure/recorder.hpp"
 #include "tests/scratch.hpp"
 #include "tools/data/batch_file.hpp"
+#include "tools/probe/report.hpp"
+#include "tools/probe/run.hpp"
 #include "tools/store/snapshot.hpp"
-#include "tools/studies/probe.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -52,7 +53,7 @@ double trajectory_error(const std::string& name, const Transformer& model, const
     }
     const StepResult result = learner.step(batch, step, &recorder);
     actual.insert(actual.end(), {result.loss(), result.grad_norm});
-    for (const LayerFigures& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
+    for (const LayerStats& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
   }
   const std::vector<double> expected =
       numbers_in(TensorReader(fixture("pytorch/trajectories.safetensors")), name);
@@ -95,18 +96,18 @@ TEST_CASE("every scheme gives the similarities, entropies and lens losses that P
         probe(model, weights_in<float>(TensorReader(weights_of(scheme)), model),
               read_batch(fixture("pytorch/batch.json"), model.config()), {.recompute = 1, .lens = true})
             .statistics;
-    const auto check = [&](const std::string& name, const std::vector<LayerFigures>& rows, auto figure) {
+    const auto check = [&](const std::string& name, const std::vector<LayerStats>& rows, auto figure) {
       std::vector<double> actual;
-      for (const LayerFigures& row : rows) {
+      for (const LayerStats& row : rows) {
         if (const std::optional<double> value = row.*figure) actual.push_back(*value);
       }
       CAPTURE(scheme, name);
       CHECK(distance(actual, numbers_in(contents, fmt::format("{}.{}", scheme, name))) < 2e-5);
     };
-    check("token_similarity", found.layers, &LayerFigures::token_similarity);
-    check("attention_entropy", found.sublayers, &LayerFigures::attention_entropy);
-    check("lens_loss", found.layers, &LayerFigures::lens_loss);
-    if (scheme == "mhc") check("stream_gain", found.layers, &LayerFigures::stream_gain);
+    check("token_similarity", found.layers, &LayerStats::token_similarity);
+    check("attention_entropy", found.sublayers, &LayerStats::attention_entropy);
+    check("lens_loss", found.layers, &LayerStats::lens_loss);
+    if (scheme == "mhc") check("stream_gain", found.layers, &LayerStats::stream_gain);
   }
 }
 

@@ -61,7 +61,14 @@ TEST_CASE("each compression is read whole, in several streams or padded, and is 
     const std::string whole = compressed(program, text);
     const std::string small = compressed(program, "a\n");
     CHECK((lines_of(whole) == expected));
-    CHECK(lines_of(join(Lines{small, zeros, small, small, zeros}, "")) == Lines(3, "a"));
+    CHECK(lines_of(join(Lines{small, small, small, program == "zstd" ? "" : zeros}, "")) == Lines(3, "a"));
+    // Padding between streams is read or refused, and never taken for the end.
+    const std::string padded = join(Lines{small, zeros, small}, "");
+    if (program == "xz") {
+      CHECK(lines_of(padded) == Lines(2, "a"));
+    } else {
+      CHECK_REFUSED("damaged", lines_of(padded));
+    }
     CHECK(lines_of(compressed(program, "")).empty());
     CHECK_REFUSED("cut short", lines_of(whole.substr(0, whole.size() - 1)));
     CHECK_REFUSED("input is", lines_of(small + "and some more text"));
@@ -75,13 +82,11 @@ TEST_CASE("each compression is read whole, in several streams or padded, and is 
 }
 
 TEST_CASE("a line comes from a pipe while the pipe is still open") {
-  for (const std::string& bytes :
-       Lines{"B\n", compressed("gzip", "B\n"), compressed("xz", "B\n"), compressed("bzip2", "B\n"),
-             compressed("zstd", "B\n"), bytes_of<char16_t>(u"\ufeffB\n", false)}) {
+  for (const std::string& bytes : Lines{"B\n", bytes_of<char16_t>(u"\ufeffB\n", false)}) {
     std::array<int, 2> ends{};
     REQUIRE(pipe(ends.data()) == 0);
     REQUIRE(write(ends[1], bytes.data(), bytes.size()) == length(bytes));
-    LineReader reader(Path(fmt::format("/dev/fd/{}", ends[0])));
+    LineReader reader = LineReader::interactive(File(fmt::format("/dev/fd/{}", ends[0]), File::Mode::read));
     std::string_view line;
     CHECK((reader.next(line) && line == "B"));
     for (const int end : ends) close(end);

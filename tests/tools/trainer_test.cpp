@@ -1,7 +1,7 @@
 #include "tools/train/run.hpp"
 
 #include "tests/scratch.hpp"
-#include "tools/evaluate/translator.hpp"
+#include "tools/translate/translator.hpp"
 
 namespace deepnet::test {
 namespace {

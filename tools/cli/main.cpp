@@ -6,9 +6,11 @@
 
 #include "engine/threads.hpp"
 #include "ops/kernels/multiply.hpp"
+#include "tools/cli/help.hpp"
 #include "tools/cli/interrupts.hpp"
-#include "tools/commands/command.hpp"
+#include "tools/commands.hpp"
 #include "tools/io/text.hpp"
+#include "tools/train/cluster.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -19,9 +21,7 @@ class Program final : public Caller {
  public:
   bool no_mpi = false;
 
-  std::unique_ptr<Cluster> join_cluster() override {
-    return no_mpi ? Caller::join_cluster() : Cluster::join();
-  }
+  bool may_use_mpi() const override { return !no_mpi; }
   const std::atomic<bool>& defer_interrupts() override {
     interrupts_.emplace();
     return Interrupts::flag();
@@ -41,56 +41,31 @@ std::string version_text() {
                      Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
 }
 
+/// CLI11 would take the next flag for a missing value.
+std::string refuse_a_flag(const std::string& value) {
+  const bool is_a_flag =
+      value == "-h" || (value.starts_with("--") && std::islower(static_cast<unsigned char>(value[2])) != 0);
+  return is_a_flag ? fmt::format("needs a value, but {} follows it", value) : "";
+}
+
 /// CLI11 only collects the words. Setting::assign parses them, in the same way for flags and config files.
 void declare(CLI::App& app, const Setting& setting, Flags& flags) {
   const auto collect = [&flags, name = setting.name](const CLI::results_t& words) {
     flags.set(name, words);
     return true;
   };
-  CLI::Option* option = nullptr;
   if (setting.is_switch()) {
-    option = app.add_flag_function(
-        "--" + setting.name, [collect](std::int64_t count) { collect({count > 0 ? "true" : "false"}); },
-        setting.help);
+    app.add_flag_function("--" + setting.name,
+                          [collect](std::int64_t count) { collect({count > 0 ? "true" : "false"}); })
+        ->check(CLI::TypeValidator<bool>("true or false"));
   } else {
-    option = app.add_option((setting.is_positional() ? "" : "--") + setting.name, collect, setting.help);
-    option->type_name(setting.is_positional() ? "" : setting.type_name())->default_str(setting.text());
+    CLI::Option* option = app.add_option((setting.is_positional() ? "" : "--") + setting.name, collect);
+    option->type_name("value");
+    if (!setting.is_positional()) option->check(refuse_a_flag);
     if (setting.is_list()) {
       option->expected(1, -1)->allow_extra_args()->take_all();
     } else {
       option->take_last();
-    }
-  }
-  if (!setting.group.empty()) option->group(setting.group);
-}
-
-bool is_switch_value(const std::string& word) {
-  const std::string lower = lower_case(word);
-  constexpr std::array kWords{"true", "false", "on", "off", "yes", "no", "enable", "disable",
-                              "t",    "f",     "y",  "n",   "+",   "-",  ""};
-  return std::ranges::count(kWords, lower) > 0 || parse_integer(word).has_value();
-}
-
-/// Refuses, in our own words, a flag that lacks its value and a switch with a strange one. CLI11 would take
-/// the next flag for the value.
-void check_values(const Settings& settings, std::span<const std::string> words) {
-  for (std::size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
-    const std::string flag = words[i].substr(0, words[i].find('='));
-    const auto setting =
-        std::ranges::find_if(settings, [&](const Setting& s) { return "--" + s.name == flag; });
-    if (setting == settings.end()) continue;
-    const std::string value = words[i].substr(std::min(flag.size() + 1, words[i].size()));
-    if (setting->is_switch()) {
-      require<UsageError>(is_switch_value(value),
-                          "{} is a switch: give it alone, or with =true or =false, not '{}'", flag, value);
-    } else if (value.empty()) {
-      require<UsageError>(i + 1 < words.size() && flag == words[i], "{} needs a value", flag);
-      const std::string& next = words[i + 1];
-      const bool looks_like_a_flag = next == "-h" || (next.starts_with("--") && next.size() > 2 &&
-                                                      std::islower(static_cast<unsigned char>(next[2])) != 0);
-      require<UsageError>(!looks_like_a_flag,
-                          "{0} needs a value, but {1} follows it; if that is the value, write {0}={1}", flag,
-                          next);
     }
   }
 }
@@ -112,7 +87,9 @@ int run_command(Command& command, const CLI::App& parsed, const Flags& flags, Pr
     fail<UsageError>("{} does not expect the argument '{}'{}", about.name, extras.front(),
                      about.on_extra_word);
   std::vector<std::string> names;
-  for (const Setting& setting : settings) names.push_back(setting.name);
+  for (const Setting& setting : settings) {
+    if (!setting.is_positional()) names.push_back(setting.name);
+  }
   refuse_extras(parsed, "argument", names, "--");
   if (!about.shared_by_ranks && !program.no_mpi && Cluster::launched_as_follower()) return kDone;
   const Outcome outcome = command.call(flags, program);
@@ -123,42 +100,47 @@ int run_command(Command& command, const CLI::App& parsed, const Flags& flags, Pr
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Trains and studies very deep transformers on a CPU.", "deepnet");
+  CLI::App app;
   app.set_version_flag("--version", version_text);
-  app.footer("Example:\n  deepnet demo");
   app.allow_extras()->require_subcommand(0, 1);
   Flags flags;
   Program program;
   const Setting no_mpi{"no-mpi", &program.no_mpi, "Work alone, even if mpirun or srun started this process"};
-  const std::vector<std::string> words(argv + 1, argv + argc);
   const std::vector<std::unique_ptr<Command>> commands = all_commands();
   std::vector<std::string> names;
   for (const auto& command : commands) {
-    const Command::About about = command->about();
-    CLI::App* sub = app.add_subcommand(names.emplace_back(about.name), about.summary);
-    sub->footer(std::string("Example:\n  ") + about.example)->get_formatter()->column_width(36);
-    Settings settings = command->flags();
-    settings.push_back(no_mpi);
-    for (const Setting& setting : settings) declare(*sub, setting, flags);
-    if (!words.empty() && words.front() == about.name) check_values(settings, words);
+    CLI::App* sub = app.add_subcommand(names.emplace_back(command->about().name));
+    for (const Setting& setting : concat({command->flags(), {no_mpi}})) declare(*sub, setting, flags);
   }
+  std::string topic;
+  CLI::App* help = app.add_subcommand("help");
+  help->add_option("COMMAND", topic);
+
+  bool wants_help = false;
   try {
     app.parse(argc, argv);
-  } catch (const CLI::Success& request) {  // --help or --version
+  } catch (const CLI::CallForHelp&) {
+    wants_help = true;
+  } catch (const CLI::Success& request) {  // --version
     return app.exit(request);
-  } catch (const CLI::ParseError&) {
-    fail<UsageError>("cannot make sense of '{:.200}'; --help lists the flags and their values",
-                     join(words, " "));
+  } catch (const CLI::ParseError& error) {
+    fail<UsageError>("{}", error.what());
   }
-  refuse_extras(app, "command", names, "");
+  if (!wants_help) refuse_extras(app, "command", names, "");
+  wants_help = wants_help || help->parsed();
   flags.apply({no_mpi});
-
   for (const auto& command : commands) {
-    const CLI::App& sub = *app.get_subcommand(command->about().name);
-    if (sub.parsed()) return run_command(*command, sub, flags, program);
+    const Command::About about = command->about();
+    const CLI::App& sub = *app.get_subcommand(about.name);
+    if (!sub.parsed() && topic != about.name) continue;
+    if (!wants_help) return run_command(*command, sub, flags, program);
+    print(command_help(about, concat({command->flags(), {no_mpi}})));
+    return kDone;
   }
-  note(app.help());
-  return kBadUsage;
+  require<UsageError>(topic.empty() || topic == "help", "unknown command '{}'{}", topic,
+                      suggestion(topic, names));
+  (wants_help ? print : note)(program_help(commands));
+  return wants_help ? kDone : kBadUsage;
 }
 
 int report(const std::string& message, int status) {

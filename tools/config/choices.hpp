@@ -3,6 +3,7 @@
 // The settings that take one of a few words. Each is an enum from the moment it is parsed.
 
 #include "tools/config/settings.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 
@@ -19,6 +20,13 @@ class Names {
   Enum parse(const std::string& setting, const std::string& word) const {
     require_one_of(setting.c_str(), word, words_);
     return static_cast<Enum>(std::ranges::find(words_, word) - words_.begin());
+  }
+
+  /// The same for a word in the file `origin`, where a strange one is damage, and no mistake in the command.
+  Enum parse_stored(const std::string& origin, const std::string& key, const std::string& word) const {
+    require(std::ranges::count(words_, word) > 0, "{} is damaged: {} must be one of {}, not '{:.40}'", origin,
+            key, join(words_, ", "), word);
+    return parse(key, word);
   }
 
  private:

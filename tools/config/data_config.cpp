@@ -5,8 +5,8 @@
 namespace deepnet::tools {
 
 Settings ToyConfig::settings() {
-  return with_group(
-      {}, "Toy data",
+  return group(
+      "Toy data",
       {
           {"task", choice(task, kTasks),
            "The toy task: copy, reverse (the default), sort, numbers or grammar"},
@@ -26,8 +26,8 @@ void ToyConfig::resolve() {
 }
 
 Settings TextConfig::settings() {
-  return with_group(
-      {}, "Text data",
+  return group(
+      "Text data",
       {
           {"train-src", &train_src,
            "Source sentences, one on each line, plain or compressed; one file for each language pair",
@@ -56,8 +56,7 @@ Settings TextConfig::settings() {
           {"vocab-size", &vocab_size, "The most pieces in the learned vocabulary"},
           {"sentencepiece-model", &sentencepiece_model, "Use this vocabulary instead of learning one",
            Persistence::path},
-          {"text-rules", &rules,
-           "The version of the rules for reading text; a run resumes with that of its format"},
+          {"text-rules", &rules_version, "", Persistence::fixed, "", true},
           {"usual-source", &usual_source, "", Persistence::derived, "", true},
       });
 }
@@ -100,14 +99,12 @@ void TextConfig::validate() const {
       require<UsageError>(parse_integer(column).value_or(1) >= 1, "columns count from 1, so there is no {}",
                           column);
   }
-  require_within("text-rules", rules, 1, 3);
+
   require_within("usual-source", usual_source.value_or(1), 1, kMaxPositions);
   const bool shapes_a_table = (!columns.empty() && !is_language_model()) || separator || unquote;
   require<UsageError>(!shapes_a_table || !train_tsv.empty() || !valid_tsv.empty(),
                       "columns, separator and unquote are for the tables in train-tsv and valid-tsv");
-  require<UsageError>(
-      !shapes_a_table || rules > 1,
-      "a run of format 1 is read by text-rules 1, which have no columns, separator or unquote");
+
   require_within("sampling-temperature", sampling_temperature, 0.1, 1e6);
   require_within("vocab-size", vocab_size, 8, 1'000'000);
 }

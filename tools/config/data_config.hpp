@@ -26,6 +26,21 @@ struct ToyConfig {
   bool has_words() const { return task == Task::numbers || task == Task::grammar; }
 };
 
+/// The choices in reading a corpus that decide what is trained on.
+struct TextRules {
+  bool quoted_fields = true;       ///< a table's fields may be in quotes
+  bool refuses_cut_fields = true;  ///< and one that seems to hold a tab is an error
+  bool invisible_is_blank = true;
+  bool json_lines = true;
+  bool every_letter = true;    ///< as in Vocabulary::Learning
+  bool long_words_too = true;  ///< likewise
+  bool tags_one_language = false;
+  bool windows = true;    ///< a language model's long lines are cut, and not skipped
+  bool holds_out = true;  ///< some pairs, if there are no validation files
+  bool samples_as_written =
+      true;  ///< failing that, it validates on lines of the file, and not on usable pairs
+};
+
 struct TextConfig {
   std::vector<std::string> train_src, train_tgt, train_tsv, train_text;
   std::vector<std::string> valid_src, valid_tgt, valid_tsv, valid_text;
@@ -36,12 +51,11 @@ struct TextConfig {
   double sampling_temperature = 5;
   Index vocab_size = 8000;
   std::string sentencepiece_model;
-  /// A run keeps the rules of its format, so that it resumes on the data that it began with.
-  /// 1: no quotes or columns, no care for rare letters, and validation on normalised references without the
-  ///    blank and the long pairs.
-  /// 2: no JSON Lines, no pairs held out, a language model skips long lines, and one language has a tag too.
-  Index rules = 3;
-  /// Nearly all training sources have no more tokens than this. Unknown for the earlier formats.
+  /// A run resumes on the data that it began with, so it records the version of its rules. store/migrate.cpp
+  /// gives the `rules` of each.
+  Index rules_version = 3;
+  TextRules rules;
+  /// Nearly all training sources have no more tokens than this, if that is known.
   std::optional<Index> usual_source;
 
   Settings settings();
@@ -66,6 +80,12 @@ struct DataConfig {
   void resolve();
   /// For a heading: "the sort task", or the first training file's name without its folder.
   std::string name() const;
+};
+
+/// What is trained on, in an epoch. A toy task has no end, and leaves these at 0.
+struct CorpusSize {
+  Index pairs = 0;   ///< or a language model's lines and windows
+  Index tokens = 0;  ///< of the targets
 };
 
 }  // namespace deepnet::tools

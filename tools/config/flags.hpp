@@ -12,6 +12,8 @@ class Flags {
  public:
   bool has(const std::string& name) const { return words_.contains(name) || models_.contains(name); }
   void set(const std::string& name, std::vector<std::string> words) { words_[name] = std::move(words); }
+  void erase(const std::string& name) { words_.erase(name); }
+
   /// Assigns those of the settings that were typed. Calling it after reading a file lets flags override that.
   void apply(const Settings& settings) const {
     for (const Setting& setting : settings) {
@@ -37,12 +39,19 @@ class Flags {
     models_[name] = std::move(file);
   }
 
+  /// JSON that was given in place of a file, by the word that stands for it.
+  std::optional<std::string> document(const std::string& word) const {
+    return documents_.contains(word) ? std::optional(documents_.at(word)) : std::nullopt;
+  }
+  void set_document(const std::string& word, std::string json) { documents_[word] = std::move(json); }
+
   SchemeTable schemes;
   bool from_python = false;
 
  private:
   std::map<std::string, std::vector<std::string>> words_;
   std::map<std::string, std::shared_ptr<const File>> models_;
+  std::map<std::string, std::string> documents_;
 };
 
 /// A --config file under the flags. Apply them again after a stored run's settings, to override those.

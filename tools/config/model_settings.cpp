@@ -49,7 +49,13 @@ Parsed span_or_auto(std::optional<Index>& span) {
 
 Settings model_settings(ModelConfig& model) {
   using enum ConfigField::Kind;
-  Settings settings;
+  const auto set_depth = [&](Index layers) {
+    for (Index* stack : {&model.encoder_layers, &model.decoder_layers}) {
+      if (*stack != 0) *stack = layers;
+    }
+  };
+  Settings settings =
+      group("Model", {layers_setting(set_depth, "Layers in the encoder, and as many in the decoder")});
   const auto add = [&](const ConfigField& field, auto& value) {
     if (field.kind == derived) return;
     settings.push_back({field.name, target_of(value), field.help, Persistence::fixed,
@@ -83,8 +89,8 @@ void warn_of_slow_precision(ProductPrecision precision, Products products) {
 }
 
 Settings EngineConfig::settings() {
-  return with_group(
-      {}, "Engine",
+  return group(
+      "Engine",
       {
           {"seed", &seed, "The random seed for the weights, the order of the data and the dropout"},
           {"threads", &threads, "Threads to use; 0 uses every core", Persistence::local},

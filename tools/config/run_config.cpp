@@ -37,11 +37,8 @@ Parsed two_betas(std::array<double, 2>& betas) {
 
 Settings RunConfig::settings() {
   constexpr Persistence kFree = Persistence::adjustable;
-  Settings all = with_group(model_settings(model), "", engine.settings());
-  all.push_back(precision_setting(precision));
-  all = with_group(with_group(all, "", data.toy.settings()), "", data.text.settings());
-  all = with_group(
-      all, "Batches",
+  const Settings batches = group(
+      "Batches",
       {
           {"batch-size", &data.batch_size,
            "The most pairs in a batch; if neither this nor max-tokens is set, toy tasks use 16"},
@@ -55,8 +52,8 @@ Settings RunConfig::settings() {
            "Parts of a batch that run in parallel, which changes the rounding; 0 chooses by the cores",
            kFree},
       });
-  all = with_group(
-      all, "Optimizer",
+  const Settings optimizing = group(
+      "Optimizer",
       {
           {"optimizer", choice(optimizer, kOptimizers),
            "adam, sgd, or muon for the layers' matrices with Adam for the rest"},
@@ -81,22 +78,23 @@ Settings RunConfig::settings() {
           {"started-in-memory", &started_in_memory, "", Persistence::derived, "", true},
           {"scheme-fingerprint", &scheme_fingerprint, "", Persistence::derived, "", true},
       });
-  all = with_group(all, "Validation and stopping",
-                   {
-                       {"max-update", &max_update, "Stop after this many updates", kFree},
-                       {"max-minutes", &max_minutes, "Stop after this many minutes; 0 sets no limit", kFree},
-                       {"valid-interval", &valid_interval,
-                        "Updates between validations; 0 validates at the end only", kFree},
-                       {"valid-metric", choice(valid_metric, kMetrics),
-                        "What picks the best snapshot: loss, bleu, chrf or exact_match"},
-                       {"valid-tokenize", choice(valid_tokenize, kTokenizers), kTokenizeHelp},
-                       {"patience", &patience,
-                        "Stop after this many validations without a new best; 0 never stops early", kFree},
-                       {"average-last", &average_last,
-                        "Also save the mean of the weights of this many last validations", kFree},
-                   });
-  return with_group(
-      all, "Output",
+  const Settings stopping =
+      group("Validation and stopping",
+            {
+                {"max-update", &max_update, "Stop after this many updates", kFree},
+                {"max-minutes", &max_minutes, "Stop after this many minutes; 0 sets no limit", kFree},
+                {"valid-interval", &valid_interval,
+                 "Updates between validations; 0 validates at the end only", kFree},
+                {"valid-metric", choice(valid_metric, kMetrics),
+                 "What picks the best snapshot: loss, bleu, chrf or exact_match"},
+                {"valid-tokenize", choice(valid_tokenize, kTokenizers), kTokenizeHelp},
+                {"patience", &patience,
+                 "Stop after this many validations without a new best; 0 never stops early", kFree},
+                {"average-last", &average_last,
+                 "Also save the mean of the weights of this many last validations", kFree},
+            });
+  const Settings output = group(
+      "Output",
       {
           {"save-dir", &save_dir, "The run folder; a new one under runs/ by default", Persistence::local},
           {"log-interval", &log_interval,
@@ -114,6 +112,15 @@ Settings RunConfig::settings() {
           {"overwrite", &overwrite, "Replace the run in save-dir", Persistence::local},
           {"profile", &profile, "Print the time spent in each op", Persistence::local},
       });
+  return concat({model_settings(model),
+                 engine.settings(),
+                 {precision_setting(precision)},
+                 data.toy.settings(),
+                 data.text.settings(),
+                 batches,
+                 optimizing,
+                 stopping,
+                 output});
 }
 
 void RunConfig::take_objects(const Flags& flags) {
@@ -211,20 +218,6 @@ std::vector<Path> RunConfig::inputs() const {
   }
   return paths;
 }
-
-void RunConfig::follow_format(Index version) {
-  if (version == 1 && data.text.used()) data.text.rules = 1;
-  // These were accepted with a Python function, which never read them.
-  if (SchemeTable::is_function(model.scheme)) model.alpha = model.beta = std::nullopt;
-}
-
-Index RunConfig::read_record(const std::string& toml, const std::string& origin) {
-  const Index version = apply_toml(settings(), toml, origin);
-  follow_format(version);
-  return version;
-}
-
-Index RunConfig::read_record(const Path& file) { return read_record(read_config(file), file.string()); }
 
 std::string RunConfig::toml() const {
   RunConfig copy = *this;

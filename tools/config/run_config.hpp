@@ -87,11 +87,7 @@ struct RunConfig {
   bool has_weights() const { return !weights.empty() || weights_in_memory != nullptr; }
   /// The files that it names. Some are empty.
   std::vector<Path> inputs() const;
-  /// After a stored config of this version was applied: sets what that version had no key for.
-  void follow_format(Index version);
-  /// Applies a config that a run recorded, under the rules of its format. Returns that format's version.
-  Index read_record(const std::string& toml, const std::string& origin);
-  Index read_record(const Path& file);
+
   std::string toml() const;
   /// With kPathNotStored for each path.
   RunConfig without_paths() const;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "models/config.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -61,19 +62,6 @@ std::string text_of(Value* value) {
 }
 std::string text_of(const Parsed& value) { return value.text(); }
 
-Index edit_distance(std::string_view a, std::string_view b) {
-  std::vector<Index> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    Index diagonal = row[0]++;
-    for (std::size_t j = 1; j <= b.size(); ++j) {
-      diagonal = std::exchange(
-          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
-    }
-  }
-  return row.back();
-}
-
 }  // namespace
 
 void Setting::assign(const std::vector<std::string>& words) const {
@@ -85,8 +73,8 @@ void Setting::assign(const std::vector<std::string>& words) const {
 }
 
 const char* Setting::type_name() const {
-  constexpr std::array kNames{"N", "X", "", "TEXT", "N", "X", "FILE", "TEXT"};
-  return kNames.at(value.index());
+  constexpr std::array kNames{"N", "X", "", "TEXT", "N", "X", "FILE"};
+  return std::holds_alternative<Parsed>(value) ? std::get<Parsed>(value).type_name : kNames.at(value.index());
 }
 
 std::string Setting::text() const {
@@ -98,17 +86,25 @@ Parsed free_text(std::string& text) {
           [&] { return text; }};
 }
 
-Settings with_group(Settings first, const std::string& group, Settings more) {
-  for (Setting& setting : more) {
-    if (setting.group.empty()) setting.group = group;
-    first.push_back(std::move(setting));
-  }
-  return first;
+Setting layers_setting(std::function<void(Index)> set_depth, std::string help) {
+  const auto parse = [set_depth = std::move(set_depth)](const std::string& setting, const std::string& word) {
+    Index layers = 0;
+    parse_into(layers, setting, word);
+    require_within("layers", layers, 1, ModelConfig::kMaxLayers);
+    set_depth(layers);
+  };
+  return {"layers", Parsed{parse, [] { return ""; }, "N"}, std::move(help), Persistence::local};
 }
 
-Settings stored_only(Settings settings) {
-  for (Setting& setting : settings) setting.stored_only = true;
+Settings group(const std::string& heading, Settings settings) {
+  for (Setting& setting : settings) setting.group = heading;
   return settings;
+}
+
+Settings concat(std::initializer_list<Settings> lists) {
+  Settings all;
+  for (const Settings& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
 }
 
 Settings typed_only(Settings settings) {
@@ -132,24 +128,10 @@ const Setting& find_setting(const Settings& settings, std::string_view name) {
   fail<UsageError>("unknown key '{:.60}'{}", name, suggestion(name, names));
 }
 
-std::string suggestion(std::string_view wrong, const std::vector<std::string>& candidates,
-                       std::string_view prefix) {
-  wrong = wrong.substr(0, 60);
-  Index nearest = std::max<Index>(2, length(wrong) / 3) + 1;
-  std::string advice;
-  for (const std::string& candidate : candidates) {
-    const Index distance =
-        wrong.size() >= 4 && candidate.starts_with(wrong) ? 2 : edit_distance(wrong, candidate);
-    if (distance >= nearest) continue;
-    nearest = distance;
-    advice = fmt::format("; did you mean {}{}?", prefix, candidate);
-  }
-  return advice;
-}
-
 void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices) {
   require<UsageError>(std::find(choices.begin(), choices.end(), value) != choices.end(),
-                      "{} must be one of {}, not '{:.40}'", name, join(choices, ", "), value);
+                      "{} must be one of {}, not '{:.40}'{}", name, join(choices, ", "), value,
+                      suggestion(value, choices));
 }
 
 void require_within(const char* name, double value, double low, double high) {

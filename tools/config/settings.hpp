@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/suggestion.hpp"
 #include "tools/io/files.hpp"
 
 namespace deepnet::tools {
@@ -24,6 +25,7 @@ enum class Persistence {
 struct Parsed {
   std::function<void(const std::string& setting, const std::string& word)> parse;
   std::function<std::string()> text;
+  const char* type_name = "TEXT";
 };
 
 struct Setting {
@@ -58,10 +60,14 @@ using Settings = std::vector<Setting>;
 /// Text that is never a path, so a ~ in it is no mistake.
 Parsed free_text(std::string& text);
 
-/// `first`, then `more` under the heading `group`.
-Settings with_group(Settings first, const std::string& group, Settings more);
-/// The same settings, as keys that have no flags.
-Settings stored_only(Settings settings);
+/// --layers N, which stands for other settings and so is never recorded. It goes before them, for them to
+/// override.
+Setting layers_setting(std::function<void(Index)> set_depth, std::string help);
+
+/// The same settings, under a heading.
+Settings group(const std::string& heading, Settings settings);
+Settings concat(std::initializer_list<Settings> lists);
+
 /// Those that have flags.
 Settings typed_only(Settings settings);
 
@@ -70,9 +76,6 @@ Settings without(Settings settings, std::initializer_list<std::string_view> name
 
 /// The setting called `name`, or a UsageError that suggests the nearest.
 const Setting& find_setting(const Settings& settings, std::string_view name);
-/// "; did you mean NAME?" for the candidate nearest to `wrong`, or nothing if none is near.
-std::string suggestion(std::string_view wrong, const std::vector<std::string>& candidates,
-                       std::string_view prefix = "");
 
 /// Throws a UsageError unless `value` is one of `choices`.
 void require_one_of(const char* name, const std::string& value, const std::vector<std::string>& choices);

@@ -85,9 +85,13 @@ void at_line_of(const toml::node& node, const std::string& origin, const std::fu
 }
 
 void apply_keys(const Settings& settings, const toml::table& table, const std::string& origin) {
-  for (const auto& entry : table)
-    at_line_of(entry.second, origin,
-               [&] { apply_key(settings, std::string(entry.first.str()), entry.second); });
+  for (const bool is_first : {true, false}) {  // as among flags, the keys of one stack override `layers`
+    for (const auto& entry : table) {
+      const std::string key(entry.first.str());
+      if ((key == "layers") == is_first)
+        at_line_of(entry.second, origin, [&] { apply_key(settings, key, entry.second); });
+    }
+  }
 }
 
 void apply_variants(const VariantReader& variant, const toml::table& variants, const std::string& origin) {

@@ -1,6 +1,7 @@
 #include "tools/data/batch_file.hpp"
 
 #include "tools/config/data_config.hpp"
+#include "tools/io/lines.hpp"
 
 namespace deepnet::tools {
 namespace {

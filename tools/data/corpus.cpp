@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "tools/data/toy_tasks.hpp"
+
 namespace deepnet::tools {
 
 std::vector<Index> sample_sizes(const std::vector<Index>& sizes, double temperature) {
@@ -93,6 +95,11 @@ void Corpus::next(DataPosition& position, Batch& batch) {
     batch.add(source_, target_);
   }
   if (++position.batch == length(batches_)) position = {position.epoch + 1, 0};
+}
+
+std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key, const Vocabulary* vocabulary) {
+  if (config.text.used()) return std::make_unique<Corpus>(config, key, vocabulary);
+  return std::make_unique<ToyDataset>(config, key);
 }
 
 }  // namespace deepnet::tools

@@ -1,8 +1,5 @@
 #include "tools/data/dataset.hpp"
 
-#include "tools/data/corpus.hpp"
-#include "tools/data/toy_tasks.hpp"
-
 namespace deepnet::tools {
 
 Batch Dataset::first_validation_pairs(Index most_pairs, Index most_tokens) const {
@@ -25,11 +22,6 @@ Batch Dataset::excerpt(Index most_pairs, Index tokens) const {
   for (Index i = 0; i < std::min(most_pairs, pairs.size()); ++i)
     batch.add(start_of(pairs.source[i]), start_of(pairs.target[i]));
   return batch;
-}
-
-std::unique_ptr<Dataset> load_dataset(const DataConfig& config, Key key, const Vocabulary* vocabulary) {
-  if (config.text.used()) return std::make_unique<Corpus>(config, key, vocabulary);
-  return std::make_unique<ToyDataset>(config, key);
 }
 
 }  // namespace deepnet::tools

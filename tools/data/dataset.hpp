@@ -19,14 +19,9 @@ struct ValidationSet {
   std::vector<std::string> sources, references;
   /// For the loss, which leaves out the blank and the long pairs.
   Batch pairs;
+  std::vector<Index> not_in_loss;  ///< those lines
   Index blank_pairs = 0;
   Index long_pairs = 0;
-};
-
-/// What is trained on, in an epoch. A toy task has no end, and leaves these at 0.
-struct CorpusSize {
-  Index pairs = 0;   ///< or a language model's lines and windows
-  Index tokens = 0;  ///< of the targets
 };
 
 /// Pairs to train on, and pairs to validate on.

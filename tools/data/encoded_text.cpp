@@ -58,7 +58,7 @@ EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Data
     : config_(config.text),
       most_positions_(config.fit_positions ? kFittedPositions.last : config.max_positions),
       language_model_(config.text.is_language_model()),
-      in_windows_(language_model_ && config_.rules > 2) {
+      in_windows_(language_model_ && config_.rules.windows) {
   std::vector<std::string> languages;
   for (const std::string& name : config_.directions.empty() ? std::vector<std::string>{""}
                                                             : split_list("directions", config_.directions)) {
@@ -73,7 +73,7 @@ EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Data
     vocabulary = Vocabulary::of_pieces(Path(config_.sentencepiece_model));
   WordList words;
   const std::vector<Sample> samples = read(vocabulary.splits_at_spaces(), words, data);
-  const bool tagged = languages.size() > 1 || config_.rules < 3;
+  const bool tagged = languages.size() > 1 || config_.rules.tags_one_language;
   if (given == nullptr && config_.sentencepiece_model.empty())
     vocabulary = learn_vocabulary(words, tagged ? length(languages) : 0, config.fit_vocabulary);
   if (given == nullptr) vocabulary.set_languages(languages, tagged);
@@ -93,7 +93,7 @@ std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words
   std::vector<std::string_view> parts;
   const auto number = [&](std::string_view line, std::vector<Token>& numbers) {
     numbers.clear();
-    if (config_.rules > 1 && is_blank(line)) return;
+    if (is_invisible(line)) return;
     split_words(line, parts);
     if (!by_word && !parts.empty()) return numbers.push_back(words.add(join(parts, " ")));
     for (const std::string_view word : parts) numbers.push_back(words.add(word));
@@ -124,8 +124,8 @@ std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words
 
 Vocabulary EncodedText::learn_vocabulary(const WordList& words, Index tags, bool fit_size) const {
   Vocabulary::Learning learning{.size = config_.vocab_size - tags,
-                                .every_letter = config_.rules > 1,
-                                .long_words_too = config_.rules > 2};
+                                .every_letter = config_.rules.every_letter,
+                                .long_words_too = config_.rules.long_words_too};
   if (fit_size) {
     // A piece must be seen often to be learned, so their number grows as the root of the text's size.
     double bytes = 0;
@@ -275,16 +275,13 @@ void EncodedText::read_validation(const std::vector<Sample>& samples, const Word
               files[i].target, files[i].tsv, files[i].text);
       continue;
     }
-    if (config_.rules > 2) hold_out(direction, words, data);
+    if (config_.rules.holds_out) hold_out(direction, words, data);
     if (set.pairs.size() > 0) continue;
     data.held_out = false;
-    if (config_.rules == 1) {
-      add_usable_sample(direction, kSamplePairs, words, data);
-    } else {
-      samples[i].for_each(add);
-      if (set.pairs.size() == 0)
-        add_usable_sample(direction, 1, words, data);  // the sample had only long pairs
-    }
+    if (config_.rules.samples_as_written) samples[i].for_each(add);
+    // The sample may have had only long pairs.
+    if (set.pairs.size() == 0)
+      add_usable_sample(direction, config_.rules.samples_as_written ? 1 : kSamplePairs, words, data);
   }
 }
 
@@ -293,8 +290,8 @@ void EncodedText::add_validation_pair(std::string_view source, std::string_view 
   ValidationSet& set = data.validation.back();
   std::vector<Token> from = direction.tag;
   std::vector<Token> to;
-  if (config_.rules == 1 || !is_blank(source)) encode_line(data.vocabulary, source, from);
-  if (config_.rules == 1 || !is_blank(target)) encode_line(data.vocabulary, target, to);
+  if (!is_invisible(source)) encode_line(data.vocabulary, source, from);
+  if (!is_invisible(target)) encode_line(data.vocabulary, target, to);
   const bool blank = to.empty() || (!language_model_ && from.size() == direction.tag.size());
   const bool too_long = !blank && !in_windows_ && std::max(length(from), length(to)) >= most_positions_;
   const bool usable = !blank && !too_long;
@@ -305,9 +302,9 @@ void EncodedText::add_validation_pair(std::string_view source, std::string_view 
     to.push_back(kEos);
     for (const std::span<const Token> window : windows_of(to, most_positions_)) set.pairs.add(from, window);
   }
-  if (config_.rules == 1 && !usable) return;
+  if (!usable) set.not_in_loss.push_back(length(set.sources));
   set.sources.emplace_back(source);
-  set.references.push_back(config_.rules == 1 ? composed(squeeze_spaces(target)) : std::string(target));
+  set.references.emplace_back(target);
 }
 
 /// Validates on `count` of the usable pairs, spelled back from their words.
@@ -327,9 +324,8 @@ void EncodedText::add_spelled(const Direction& direction, const Pair& pair, cons
   set.pairs.add(source, target);
   const bool is_window = pair.line >= direction.words.size();
   set.sources.push_back(is_window ? "" : words_of(direction.words.source[pair.line], words));
-  set.references.push_back(config_.rules == 1 || is_window
-                               ? data.vocabulary.decode(target)
-                               : words_of(direction.words.target[pair.line], words));
+  set.references.push_back(is_window ? data.vocabulary.decode(target)
+                                     : words_of(direction.words.target[pair.line], words));
 }
 
 /// A hash of the training text, and one of the validation text. Stored runs hold it, so it must never change.
@@ -344,10 +340,7 @@ std::string EncodedText::fingerprint(const WordList& words, const Dataset& data)
   }
   Key validation;
   for (const ValidationSet& set : data.validation) {
-    if (config_.rules == 1) {
-      for (const Token token : set.pairs.source.tokens()) validation = validation.fold(token);
-      for (const std::string& reference : set.references) validation = validation.fold(reference);
-    } else if (!validation_files(config_).empty()) {
+    if (!validation_files(config_).empty()) {
       for (std::size_t i = 0; i < set.sources.size(); ++i) {
         validation = validation.fold(composed(squeeze_spaces(set.sources[i])) + "\n" +
                                      squeeze_spaces(set.references[i]) + "\n");

@@ -44,6 +44,9 @@ class EncodedText {
   void add_usable_sample(const Direction& direction, Index count, const WordList& words, Dataset& data) const;
   void add_spelled(const Direction& direction, const Pair& pair, const WordList& words, Dataset& data) const;
   void encode_line(const Vocabulary& vocabulary, std::string_view line, std::vector<Token>& tokens) const;
+  bool is_invisible(std::string_view line) const {
+    return config_.rules.invisible_is_blank && is_blank(line);
+  }
   std::string fingerprint(const WordList& words, const Dataset& data) const;
 
   TextConfig config_;

@@ -19,7 +19,7 @@ bool is_named_csv(Path path) {
 }
 
 RowReader open_rows(const Path& path, const TextConfig& config) {
-  if (config.rules == 1) return {path, '\t', Quoting::none};
+  if (!config.rules.quoted_fields) return {path, '\t', Quoting::none};
   const Quoting quoting = config.unquote ? Quoting::rfc4180 : Quoting::where_certain;
   if (config.separator == Separator::comma) return {path, ',', quoting};
   if (config.separator == Separator::semicolon) return {path, ';', quoting};
@@ -42,12 +42,12 @@ class PairTable {
 
   void read(const PairVisitor& visit) {
     while (rows_.next_line()) {
-      if (first_row_.empty() && rules_ > 2 && JsonLines::starts_with(rows_.text(), name_))
+      if (first_row_.empty() && rules_.json_lines && JsonLines::starts_with(rows_.text(), name_))
         return read_json_lines(visit);
       split_row();
       const Fields& fields = rows_.fields();
-      const bool blank = rules_ > 1 && std::ranges::all_of(fields, is_blank);
-      if (!blank && rules_ > 2) refuse_cut_field();
+      const bool blank = rules_.invisible_is_blank && std::ranges::all_of(fields, is_blank);
+      if (!blank && rules_.refuses_cut_fields) refuse_cut_field();
       if (!blank && first_row_.empty()) start_with(fields);
       if (!blank) watch_quotes();
       if (fields == header_) continue;  // on any line: files get concatenated
@@ -194,7 +194,7 @@ class PairTable {
 
   RowReader rows_;
   std::string name_;
-  Index rules_;
+  TextRules rules_;
   Fields wanted_;  // as --columns gives them
   std::vector<Index> columns_;
   Fields header_;

@@ -7,10 +7,10 @@
 namespace deepnet::tools {
 namespace {
 
-using Names = std::vector<std::string>;
+using Words = std::vector<std::string>;
 
-std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const Names& tsvs,
-                               const Names& texts) {
+std::vector<PairFiles> pair_up(const Words& sources, const Words& targets, const Words& tsvs,
+                               const Words& texts) {
   std::vector<PairFiles> files;
   files.reserve(sources.size() + tsvs.size() + texts.size());
   for (std::size_t i = 0; i < sources.size(); ++i) files.push_back({sources[i], targets[i], "", ""});
@@ -22,7 +22,7 @@ std::vector<PairFiles> pair_up(const Names& sources, const Names& targets, const
 /// The lines of plain text, or the texts of JSON Lines.
 class TextReader {
  public:
-  TextReader(const Path& path, const TextConfig& config) : lines_(path), decided_(config.rules < 3) {
+  TextReader(const Path& path, const TextConfig& config) : lines_(path), decided_(!config.rules.json_lines) {
     if (config.is_language_model() && !config.columns.empty()) named_ = {config.columns};
   }
 
@@ -41,7 +41,7 @@ class TextReader {
  private:
   LineReader lines_;
   bool decided_;
-  Names named_;
+  Words named_;
   std::optional<JsonLines> json_;
   std::string field_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -7,10 +8,6 @@
 
 #include "models/batch.hpp"
 #include "tools/io/files.hpp"
-
-namespace sentencepiece {
-class SentencePieceProcessor;
-}
 
 namespace deepnet::tools {
 
@@ -43,8 +40,8 @@ class Vocabulary {
   /// From what kind() and stored() gave.
   static Vocabulary restore(const std::string& kind, std::string stored, const std::string& origin);
 
-  bool has_pieces() const { return pieces_ != nullptr; }
-  const char* kind() const { return pieces_ ? "sentencepiece" : "words"; }
+  bool has_pieces() const { return static_cast<bool>(encode_pieces_); }
+  const char* kind() const { return has_pieces() ? "sentencepiece" : "words"; }
   const std::string& stored() const { return stored_; }
 
   /// stored(), without the paths that SentencePiece's trainer notes in a model.
@@ -71,7 +68,7 @@ class Vocabulary {
   /// One line of text. Special tokens other than unk leave no trace.
   std::string decode(std::span<const Token> tokens) const;
   /// Whether the token is the first of a word.
-  bool starts_word(Token token) const { return !pieces_ || piece(token).starts_with("▁"); }
+  bool starts_word(Token token) const { return !has_pieces() || piece(token).starts_with("▁"); }
   /// One token as the vocabulary spells it, such as "▁the", "</s>" or the tag ">>de<<".
   std::string piece(Token token) const;
 
@@ -80,9 +77,8 @@ class Vocabulary {
   std::vector<std::string> words_;  // from kFirstWord on
   std::vector<std::string> languages_;
   std::unordered_map<std::string, Token> word_ids_;
-  std::shared_ptr<sentencepiece::SentencePieceProcessor> pieces_;
-  std::vector<Token> from_piece_;
-  std::vector<int> to_piece_;
+  std::function<void(std::string_view, std::vector<Token>&)> encode_pieces_;
+  std::function<std::string(std::span<const Token>)> decode_pieces_;
   std::vector<Token> control_bytes_;
   bool splits_at_spaces_ = true;
   bool tagged_ = false;

@@ -2,12 +2,12 @@
 
 #include "engine/division.hpp"
 #include "models/decoding/search_plan.hpp"
-#include "tools/evaluate/translator.hpp"
 #include "tools/interop/conversion.hpp"
 #include "tools/interop/model_folder.hpp"
 #include "tools/interop/tokenizer.hpp"
 #include "tools/io/atomic_folder.hpp"
 #include "tools/io/text.hpp"
+#include "tools/translate/translator.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/io/outputs.hpp"
+#include "tools/store/outputs.hpp"
 #include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {

@@ -1,180 +1,104 @@
-// Each format's own library, and not libarchive, which does not check gzip's CRC and reads ahead on a pipe.
-
 #include "tools/io/decompressor.hpp"
 
-#include <bzlib.h>
-#include <lzma.h>
+#include <archive.h>
 #include <zlib.h>
-#include <zstd.h>
 
-#include <limits>
+#include <array>
+#include <memory>
 
 namespace deepnet::tools {
-
-/// One compressed stream, from its header to its checksum.
-class Decompressor::Stream {
- public:
-  struct Step {
-    std::size_t input_left, room_left;
-    bool ended, damaged;
-  };
-
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  virtual ~Stream() = default;
-  virtual Step step(std::span<char> input, std::span<char> room) = 0;
-};
-
-struct Decompressor::Format {
-  const char* name;
-  std::string_view magic;  // '?' stands for any digit
-  std::unique_ptr<Stream> (*open)();
-};
-
 namespace {
 
-using namespace std::string_view_literals;
-constexpr std::size_t kChunkBytes = 1 << 16;
-
-/// zlib, liblzma and libbz2 name their buffers alike.
-template <typename State>
-void point_at(State& state, std::span<char> input, std::span<char> room) {
-  state.next_in = reinterpret_cast<decltype(state.next_in)>(input.data());
-  state.avail_in = static_cast<unsigned>(input.size());
-  state.next_out = reinterpret_cast<decltype(state.next_out)>(room.data());
-  state.avail_out = static_cast<unsigned>(room.size());
-}
-
-struct Gzip final : Decompressor::Stream {
-  Gzip() { require(inflateInit2(&state, MAX_WBITS + 16) == Z_OK, "out of memory"); }
-  ~Gzip() override { inflateEnd(&state); }
-  Step step(std::span<char> input, std::span<char> room) override {
-    point_at(state, input, room);
-    const int status = inflate(&state, Z_SYNC_FLUSH);
-    const bool going = status == Z_OK || status == Z_BUF_ERROR;
-    return {state.avail_in, state.avail_out, status == Z_STREAM_END, !going && status != Z_STREAM_END};
+/// libarchive does the work. But it does not check gzip's CRC, and it ignores whatever follows the last
+/// stream. Either would lose text without a word, so this class watches the bytes on their way in.
+class Decompressor {
+ public:
+  explicit Decompressor(File file) : file_(std::move(file)) {
+    require(archive_ && inflateInit2(&gzip_, MAX_WBITS + 16) == Z_OK, "out of memory");
+    for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_xz,
+                               archive_read_support_filter_bzip2, archive_read_support_filter_zstd,
+                               archive_read_support_format_empty, archive_read_support_format_raw})
+      support(archive_.get());
   }
-  z_stream state{};
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { inflateEnd(&gzip_); }
+
+  std::string_view read() {
+    int status = ARCHIVE_OK;
+    if (!std::exchange(opened_, true)) {
+      archive_entry* entry = nullptr;
+      status = archive_read_open(archive_.get(), this, nullptr, supply, nullptr);
+      if (status == ARCHIVE_OK) status = archive_read_next_header(archive_.get(), &entry);
+    }
+    const void* bytes = nullptr;
+    std::size_t size = 0;
+    la_int64_t offset = 0;
+    if (status == ARCHIVE_OK) status = archive_read_data_block(archive_.get(), &bytes, &size, &offset);
+    if (failure_) std::rethrow_exception(failure_);
+    if (status == ARCHIVE_OK) return {static_cast<const char*>(bytes), size};
+    const char* reason = archive_error_string(archive_.get());
+    require(status == ARCHIVE_EOF, "{} is damaged or cut short, or cannot be decompressed here: {}",
+            file_.path().string(), reason != nullptr ? reason : "bad data");
+    check_end();
+    return {};
+  }
+
+ private:
+  static la_ssize_t supply(archive* /*reader*/, void* self, const void** bytes) {
+    auto& source = *static_cast<Decompressor*>(self);
+    *bytes = source.input_.data();
+    try {
+      return source.refill();
+    } catch (const Error&) {
+      source.failure_ = std::current_exception();  // it must not pass through C
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  Index refill() {
+    const Index count = file_.read_some(input_.data(), length(input_));
+    const std::size_t last = std::string_view(input_.data(), count).find_last_not_of('\0');
+    if (last != std::string_view::npos) content_end_ = supplied_ + static_cast<Index>(last) + 1;
+    supplied_ += count;
+    gzip_.next_in = reinterpret_cast<Bytef*>(input_.data());
+    gzip_.avail_in = static_cast<uInt>(count);
+    for (std::array<Bytef, 1 << 14> ignored{}; gzip_status_ == Z_OK && gzip_.avail_in > 0;) {
+      gzip_.next_out = ignored.data();
+      gzip_.avail_out = ignored.size();
+      gzip_status_ = inflate(&gzip_, Z_NO_FLUSH);
+      if (gzip_status_ != Z_STREAM_END) continue;
+      sound_gzip_end_ = supplied_ - gzip_.avail_in;
+      gzip_status_ = inflateReset(&gzip_);
+    }
+    return count;
+  }
+
+  /// Only padding may follow what was decompressed.
+  void check_end() {
+    const int filter = archive_filter_code(archive_.get(), 0);
+    if (filter == ARCHIVE_FILTER_NONE) return;
+    while (refill() > 0) continue;
+    const Index sound =
+        filter == ARCHIVE_FILTER_GZIP ? sound_gzip_end_ : archive_filter_bytes(archive_.get(), -1);
+    require(content_end_ <= sound, "{} is a damaged {} file", file_.path().string(),
+            archive_filter_name(archive_.get(), 0));
+  }
+
+  File file_;
+  std::array<char, 1 << 16> input_{};
+  std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
+  bool opened_ = false;
+  std::exception_ptr failure_;
+  Index supplied_ = 0, content_end_ = 0, sound_gzip_end_ = 0;
+  z_stream gzip_{};
+  int gzip_status_ = Z_OK;
 };
-
-struct Xz final : Decompressor::Stream {
-  Xz() {
-    require(lzma_stream_decoder(&state, std::numeric_limits<std::uint64_t>::max(), 0) == LZMA_OK,
-            "out of memory");
-  }
-  ~Xz() override { lzma_end(&state); }
-  Step step(std::span<char> input, std::span<char> room) override {
-    point_at(state, input, room);
-    const lzma_ret status = lzma_code(&state, LZMA_RUN);
-    const bool going = status == LZMA_OK || status == LZMA_BUF_ERROR;
-    return {state.avail_in, state.avail_out, status == LZMA_STREAM_END, !going && status != LZMA_STREAM_END};
-  }
-  lzma_stream state{};
-};
-
-struct Bzip2 final : Decompressor::Stream {
-  Bzip2() { require(BZ2_bzDecompressInit(&state, 0, 0) == BZ_OK, "out of memory"); }
-  ~Bzip2() override { BZ2_bzDecompressEnd(&state); }
-  Step step(std::span<char> input, std::span<char> room) override {
-    point_at(state, input, room);
-    const int status = BZ2_bzDecompress(&state);
-    return {state.avail_in, state.avail_out, status == BZ_STREAM_END, status < 0};
-  }
-  bz_stream state{};
-};
-
-struct Zstd final : Decompressor::Stream {
-  Zstd() {
-    require(state != nullptr, "out of memory");
-    ZSTD_DCtx_setParameter(state, ZSTD_d_windowLogMax, 31);  // as `zstd --long=31` needs
-  }
-  ~Zstd() override { ZSTD_freeDCtx(state); }
-  Step step(std::span<char> input, std::span<char> room) override {
-    ZSTD_inBuffer from{input.data(), input.size(), 0};
-    ZSTD_outBuffer to{room.data(), room.size(), 0};
-    const std::size_t status = ZSTD_decompressStream(state, &to, &from);
-    return {from.size - from.pos, to.size - to.pos, status == 0, ZSTD_isError(status) != 0};
-  }
-  ZSTD_DCtx* state = ZSTD_createDCtx();
-};
-
-template <typename Kind>
-std::unique_ptr<Decompressor::Stream> open_stream() {
-  return std::make_unique<Kind>();
-}
-
-constexpr std::array<Decompressor::Format, 6> kFormats{{
-    {"gzip", "\x1f\x8b"sv, open_stream<Gzip>},
-    {"xz", "\xfd\x37zXZ\0"sv, open_stream<Xz>},
-    {"bzip2", "BZh?1AY&SY"sv, open_stream<Bzip2>},
-    {"bzip2", "BZh?\x17rE8P\x90"sv, open_stream<Bzip2>},  // empty
-    {"zstd", "\x28\xb5\x2f\xfd"sv, open_stream<Zstd>},
-    {"zstd", "\x50\x2a\x4d\x18"sv, open_stream<Zstd>},  // as pzstd starts
-}};
-
-/// Whether they agree as far as both go.
-bool fits(std::string_view bytes, std::string_view magic) {
-  const auto same = [](char byte, char wanted) {
-    return wanted == '?' ? byte >= '0' && byte <= '9' : byte == wanted;
-  };
-  return std::equal(bytes.begin(), bytes.begin() + std::min(bytes.size(), magic.size()), magic.begin(), same);
-}
 
 }  // namespace
 
-Decompressor::Decompressor(File file) : file_(std::move(file)), buffer_(kChunkBytes, '\0') {}
-Decompressor::~Decompressor() = default;
-
-/// Reads more, behind an input_ that is empty or starts the buffer.
-bool Decompressor::refill() {
-  const Index count = file_.read_some(buffer_.data() + input_.size(), length(buffer_) - length(input_));
-  input_ = std::string_view(buffer_).substr(0, input_.size() + count);
-  return count > 0;
-}
-
-void Decompressor::choose_format() {
-  const auto undecided = [&](const Format& f) {
-    return input_.size() < f.magic.size() && fits(input_, f.magic);
-  };
-  while (std::ranges::any_of(kFormats, undecided)) {
-    if (!refill()) break;
-  }
-  for (const Format& format : kFormats) {
-    if (input_.size() >= format.magic.size() && fits(input_, format.magic)) format_ = &format;
-  }
-}
-
-bool Decompressor::read(std::string& out) {
-  if (!std::exchange(started_, true)) {
-    choose_format();
-    if (input_.empty()) return false;
-  }
-  if (input_.empty() && !output_waiting_ && !refill()) {
-    if (stream_) fail("{} is cut short: its {} stream does not end", file_.path().string(), format_->name);
-    return false;
-  }
-  if (format_ == nullptr) {
-    out += std::exchange(input_, {});
-    return true;
-  }
-  if (!stream_) {
-    input_.remove_prefix(std::min(input_.find_first_not_of('\0'), input_.size()));
-    if (input_.empty()) return true;
-    stream_ = format_->open();
-  }
-
-  const std::size_t before = out.size();
-  out.resize(before + kChunkBytes);
-  const Stream::Step step =
-      stream_->step(std::span(buffer_).subspan(input_.data() - buffer_.data(), input_.size()),
-                    std::span(out).subspan(before));
-  require(!step.damaged, "{} is a damaged {} file", file_.path().string(), format_->name);
-  input_.remove_prefix(input_.size() - step.input_left);
-  out.resize(out.size() - step.room_left);
-  if (step.ended) stream_.reset();
-  output_waiting_ = !step.ended && step.room_left == 0;
-  return true;
+ByteSource decompressed(File file) {
+  return [source = std::make_shared<Decompressor>(std::move(file))] { return source->read(); };
 }
 
 }  // namespace deepnet::tools

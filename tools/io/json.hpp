@@ -1,11 +1,11 @@
 #pragma once
 
+#include <limits>
+
 #include "models/files/json.hpp"
 #include "tools/io/files.hpp"
 
 namespace deepnet::tools {
-
-Json read_json(const Path& path);
 
 /// The value, or null.
 template <typename Value>
@@ -14,9 +14,16 @@ Json or_null(const std::optional<Value>& value) {
 }
 
 /// The number at `key`; NaN if it is null or missing.
-double number_at(const Json& object, const char* key);
+inline double number_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_number() ? found->get<double>()
+                                                     : std::numeric_limits<double>::quiet_NaN();
+}
 
 /// Refuses what a later release wrote.
-void require_version(Index found, Index supported, const std::string& origin);
+inline void require_version(Index found, Index supported, const std::string& origin) {
+  require(found >= 1 && found <= supported,
+          "{} has format version {}, and this release reads versions 1 to {}", origin, found, supported);
+}
 
 }  // namespace deepnet::tools

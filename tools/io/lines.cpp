@@ -1,104 +1,64 @@
 #include "tools/io/lines.hpp"
 
-#include <iconv.h>
-
-#include <cerrno>
+#include <unicode/ucnv.h>
 #include <utility>
 
-#include "tools/io/decompressor.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
-namespace {
-
-using namespace std::string_view_literals;
-
-/// Byte-order marks, with iconv's names for what they announce.
-constexpr std::array kMarks{std::pair("\xff\xfe\0\0"sv, "UTF-32LE"), std::pair("\0\0\xfe\xff"sv, "UTF-32BE"),
-                            std::pair("\xff\xfe"sv, "UTF-16LE"), std::pair("\xfe\xff"sv, "UTF-16BE")};
-
-/// What a file that starts so is, and what to give in its place. Null if it may be text.
-const char* binary_format(std::string_view start) {
-  if (start.size() > 263 && start.substr(257, 5) == "ustar" &&
-      start.substr(0, 257).find('\0') != std::string_view::npos)
-    return "a tar archive; unpack it, and give the files of text that it holds";
-  if (start.starts_with("PK\x03\x04"))
-    return "a zip archive, as a spreadsheet's file is; give plain text, or a table saved as TSV or CSV";
-  if (start.starts_with("PAR1\x15") || start.starts_with("ARROW1\0"sv))
-    return "a Parquet or Arrow file; save it as JSON Lines, as with pandas' to_json(orient=\"records\", "
-           "lines=True)";
-  return nullptr;
-}
-
-}  // namespace
-
-/// A file's text as UTF-8. What cannot be decoded comes out as invalid UTF-8, for the line's check to report.
+/// A file's text as UTF-8, from the encoding that ICU sees in its first bytes. It ends in kBadByte if it is
+/// not valid.
 class LineReader::Decoder {
  public:
-  explicit Decoder(File file) : bytes_(std::move(file)) {}
+  static constexpr char kBadByte = '\xff';
+
+  explicit Decoder(ByteSource bytes) : bytes_(std::move(bytes)) {}
 
   bool read(std::string& out) {
-    if (!std::exchange(started_, true)) {
-      choose_encoding();
-      if (raw_.empty()) return false;
-    } else if (!bytes_.read(raw_)) {
-      if (raw_.empty()) return false;
-      give_up(out);  // the file ends within a character
+    if (ended_) return false;
+    const std::string_view raw = bytes_();
+    UErrorCode status = U_ZERO_ERROR;
+    const char* from = raw.empty() ? "" : raw.data();
+    if (from_.isNull()) {
+      const char* marked =
+          ucnv_detectUnicodeSignature(from, static_cast<int32_t>(raw.size()), nullptr, &status);
+      from_.adoptInstead(ucnv_open(marked != nullptr ? marked : "UTF-8", &status));
+      to_.adoptInstead(ucnv_open("UTF-8", &status));
+      ucnv_setToUCallBack(from_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
     }
-    if (converter_) {
-      convert(out);
-    } else {
-      out += raw_;
-      raw_.clear();
-    }
+    const std::size_t before = out.size();
+    out.resize(before + 4 * raw.size() + 16);
+    char* to = &out[before];
+    ucnv_convertEx(to_.getAlias(), from_.getAlias(), &to, out.data() + out.size(), &from, from + raw.size(),
+                   pivot_.begin(), &pivot_read_, &pivot_written_, pivot_.end(), 0,
+                   static_cast<UBool>(raw.empty()), &status);
+    out.resize(to - out.data());
+    if (status > U_ZERO_ERROR) out += kBadByte;
+    ended_ = raw.empty() || status > U_ZERO_ERROR;
     return true;
   }
 
  private:
-  void choose_encoding() {
-    const auto undecided = [&](const auto& row) {
-      return row.first.size() > raw_.size() && row.first.starts_with(raw_);
-    };
-    while (std::ranges::any_of(kMarks, undecided)) {
-      if (!bytes_.read(raw_)) break;
-    }
-    const auto* row =
-        std::ranges::find_if(kMarks, [&](const auto& other) { return raw_.starts_with(other.first); });
-    if (row == kMarks.end()) return;
-    iconv_t opened = iconv_open("UTF-8", row->second);
-    require(reinterpret_cast<std::intptr_t>(opened) != -1, "this system's iconv cannot read {}", row->second);
-    converter_.reset(opened);
-  }
-
-  /// Leaves in raw_ the start of a character that is not whole yet.
-  void convert(std::string& out) {
-    std::size_t left = raw_.size();
-    std::size_t room = 2 * left;
-    out.resize(out.size() + room);
-    char* from = raw_.data();
-    char* to = out.data() + out.size() - room;
-    const bool invalid =
-        iconv(converter_.get(), &from, &left, &to, &room) == std::size_t(-1) && errno == EILSEQ;
-    out.resize(out.size() - room);
-    raw_.erase(0, raw_.size() - left);
-    if (invalid) give_up(out);
-  }
-
-  void give_up(std::string& out) {
-    raw_.clear();
-    out += '\xff';
-  }
-
-  Decompressor bytes_;
-  std::string raw_;
-  bool started_ = false;
-  std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, iconv_close};  // null for UTF-8
+  ByteSource bytes_;
+  icu::LocalUConverterPointer from_, to_;
+  std::array<UChar, 1024> pivot_{};
+  UChar *pivot_read_ = pivot_.data(), *pivot_written_ = pivot_.data();
+  bool ended_ = false;
 };
 
-LineReader::LineReader(File file, Index most_bytes)
-    : name_(file.path().string()),
+LineReader::LineReader(std::string name, ByteSource bytes, Index most_bytes)
+    : name_(std::move(name)),
       most_bytes_(most_bytes),
-      decoder_(std::make_unique<Decoder>(std::move(file))) {}
+      decoder_(std::make_unique<Decoder>(std::move(bytes))) {}
+
+LineReader LineReader::interactive(File file) {
+  const auto source = std::make_shared<File>(std::move(file));
+  auto read = [source, bytes = std::string(1 << 16, '\0')]() mutable {
+    return std::string_view(bytes).substr(0, source->read_some(bytes.data(), length(bytes)));
+  };
+  return {source->path().string(), read, kMaxLineBytes};
+}
+
 LineReader::~LineReader() = default;
 
 bool LineReader::next(std::string_view& line) {
@@ -126,20 +86,16 @@ bool LineReader::next(std::string_view& line) {
 }
 
 void LineReader::check(std::string_view line) const {
-  if (const char* format = count_ == 1 ? binary_format(text_) : nullptr) fail("{} is {}", name_, format);
   require(length(line) <= most_bytes_, "{}, line {}: longer than the limit of {}", name_, count_,
           in_bytes(static_cast<double>(most_bytes_)));
+  constexpr const char* kIfBinary =
+      "Unpack a zip or tar archive first; save a spreadsheet as TSV or CSV, and Parquet as JSON Lines";
   require(line.find('\0') == std::string_view::npos,
-          "{}, line {}: holds a NUL byte, so it is binary, or UTF-16 without a byte-order mark", name_,
-          count_);
-  if (std::ranges::none_of(line, [](char byte) { return (byte & 0x80) != 0; })) return;
-  for (std::string_view rest = line; !rest.empty();) {
-    const bool valid = take_code_point(rest).has_value();
-    require(
-        valid,
-        "{}, line {}: not valid UTF-8 at byte {}; convert the file, as with iconv -f WINDOWS-1252 -t UTF-8",
-        name_, count_, line.size() - rest.size() + 1);
-  }
+          "{}, line {}: holds a NUL byte, so it is binary, or UTF-16 without a byte-order mark. {}", name_,
+          count_, kIfBinary);
+  require(!line.ends_with(Decoder::kBadByte),
+          "{}, line {}: not valid UTF-8 at byte {}; convert text, as with iconv -f WINDOWS-1252 -t UTF-8. {}",
+          name_, count_, line.size(), kIfBinary);
 }
 
 std::vector<std::string> read_lines(LineReader&& reader) {

@@ -9,10 +9,10 @@ constexpr const char* kDtype = std::is_same_v<T, float> ? "float32" : "float64";
 }  // namespace
 
 template <Real T>
-nb::object to_numpy(View<const T> values) {
+NumpyArray to_numpy(View<const T> values) {
   nb::object array = nb::module_::import_("numpy").attr("empty")(to_tuple(values.shape()), kDtype<T>);
   std::ranges::copy(values, nb::cast<nb::ndarray<T>>(array).data());
-  return array;
+  return nb::borrow<NumpyArray>(array);
 }
 
 template <Real T>
@@ -31,14 +31,14 @@ Shape shape_from(const std::vector<Index>& extents) {
   return shape;
 }
 
-nb::tuple to_tuple(const Shape& shape) {
+nb::typed<nb::tuple, int, nb::ellipsis> to_tuple(const Shape& shape) {
   nb::list extents;
   for (int axis = 0; axis < shape.rank(); ++axis) extents.append(shape[axis]);
   return nb::tuple(extents);
 }
 
-template nb::object to_numpy(View<const float>);
-template nb::object to_numpy(View<const double>);
+template NumpyArray to_numpy(View<const float>);
+template NumpyArray to_numpy(View<const double>);
 template std::optional<Array<float>> from_numpy(nb::handle);
 template std::optional<Array<double>> from_numpy(nb::handle);
 

@@ -8,6 +8,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -25,9 +26,15 @@ void bind_trainer(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_sublayer(nb::module_& module);
 
+/// Any object. Its type tells the stubs that it is an array.
+class NumpyArray : public nb::object {
+  NB_OBJECT_DEFAULT(NumpyArray, object, "numpy.typing.NDArray[typing.Any]", is_object)
+  static bool is_object(nb::handle /*any*/) { return true; }
+};
+
 /// A copy, as a NumPy array.
 template <Real T>
-nb::object to_numpy(View<const T> values);
+NumpyArray to_numpy(View<const T> values);
 
 template <Real T>
 struct Array {
@@ -39,6 +46,6 @@ template <Real T>
 std::optional<Array<T>> from_numpy(nb::handle object);
 
 Shape shape_from(const std::vector<Index>& extents);
-nb::tuple to_tuple(const Shape& shape);
+nb::typed<nb::tuple, int, nb::ellipsis> to_tuple(const Shape& shape);
 
 }  // namespace deepnet::python

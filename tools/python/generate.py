@@ -1,16 +1,20 @@
-"""Writes what follows from the table of settings: the manual's list of flags, and the types of the keywords.
+"""Writes what follows from the tables of settings and of measurements: parts of the manual, or a stub.
 
-Run it with the package installed. With --check it writes nothing, and fails if a file is out of date.
+It needs only the built module, with its folder on the PYTHONPATH. `tools/dev generate` sees to that.
 """
 
 import argparse
+import importlib
+import re
 import sys
 from pathlib import Path
 
-from deepnet import _core
+_core = importlib.import_module("_core")
+Setting = tuple[str, str, str, str, str, str]  # the flag, the keyword, type, default, help and group
 
 ROOT = Path(__file__).resolve().parents[2]
 
+MEASUREMENTS = ROOT / "docs/reference/measurements.md"
 TYPES = {"N": "int", "X": "float", "": "bool", "FILE": "PathLike | Iterable[PathLike]", "TEXT": "Text"}
 PATHS = ("config", "output", "save_dir", "save_gradients", "save_logits", "sentencepiece_model", "weights")
 OWN_TYPES = dict.fromkeys(PATHS, "PathLike") | {
@@ -19,7 +23,7 @@ OWN_TYPES = dict.fromkeys(PATHS, "PathLike") | {
     "batch": "PathLike | Mapping[str, object]",
 }
 
-TYPES_HEAD = '''"""The keywords of each call, for type checkers and editors. `tools/dev generate` writes this file."""
+TYPES_HEAD = '''"""The keywords of each call, for type checkers and editors."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias, TypedDict
@@ -45,7 +49,7 @@ commands do.
 
 def keyword_types() -> str:
     commands = _core.describe_commands()
-    calls = {name.title(): commands[name][2] for name in ("probe", "verify", "audit", "train", "sweep", "report")}
+    calls = {name.title(): commands[name][2] for name in commands}
     calls["Load"] = _core.describe_load()
     calls["Search"] = [setting for setting in _core.describe_search() if setting[0] != "nbest"]  # it has overloads
     text = TYPES_HEAD
@@ -57,7 +61,7 @@ def keyword_types() -> str:
     return text
 
 
-def flag_table(settings: "list[_core.Setting]") -> str:
+def flag_table(settings: list[Setting]) -> str:
     text = "| Flag | Default | Meaning |\n|---|---|---|\n"
     for flag, _keyword, kind, default, meaning, _group in settings:
         usage = flag if flag.isupper() else f"--{flag} {kind}".strip()
@@ -66,7 +70,7 @@ def flag_table(settings: "list[_core.Setting]") -> str:
     return text
 
 
-def group_text(command: str, group: str, settings: "list[_core.Setting]", of_train: "list[_core.Setting]") -> str:
+def group_text(command: str, group: str, settings: list[Setting], of_train: list[Setting]) -> str:
     """A group that `train` has too is listed only there."""
     whole = [setting for setting in of_train if setting[5] == group]
     if command == "train" or not group or not set(settings) <= set(whole):
@@ -89,18 +93,28 @@ def flags_page() -> str:
     return text
 
 
+def measurements_page() -> str:
+    """The page as it is, around a new table."""
+    table = "| Name | Is | In |\n|---|---|---|\n"
+    for name, meaning, *uses in _core.describe_measurements():
+        places = [place for place, used in zip(("layers.csv", "sublayers.csv", "probe"), uses, strict=True) if used]
+        table += f"| `{name}` | {meaning} | {', '.join(places)} |\n"
+    return re.sub(r"(^\|.*\n)+", lambda _: table, MEASUREMENTS.read_text("utf-8"), count=1, flags=re.MULTILINE)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true")
-    check = parser.parse_args().check
-    for name, text in {
-        "tools/python/src/deepnet/_flags.py": keyword_types(),
-        "docs/reference/flags.md": flags_page(),
-    }.items():
-        if not check:
-            (ROOT / name).write_text(text, "utf-8")
-        elif (ROOT / name).read_text("utf-8") != text:
-            sys.exit(f"{name} is out of date: run tools/dev generate")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a page is out of date")
+    parser.add_argument("--stub", type=Path, help="write only the types of the keywords, to this file")
+    arguments = parser.parse_args()
+    if arguments.stub:
+        arguments.stub.write_text(keyword_types(), "utf-8")
+        return
+    for page, text in {ROOT / "docs/reference/flags.md": flags_page(), MEASUREMENTS: measurements_page()}.items():
+        if not arguments.check:
+            page.write_text(text, "utf-8")
+        elif page.read_text("utf-8") != text:
+            sys.exit(f"{page.name} is out of date: run tools/dev generate")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-#include "tools/python/call.hpp"
+#include "tools/python/commands/call.hpp"
 
 namespace deepnet::python {
 namespace {

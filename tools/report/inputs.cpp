@@ -3,19 +3,24 @@
 #include <optional>
 #include <set>
 
-#include "tools/io/file_kind.hpp"
+#include "tools/io/lines.hpp"
 #include "tools/io/rows.hpp"
-#include "tools/io/run_logs.hpp"
 #include "tools/io/text.hpp"
+#include "tools/report/headings.hpp"
 #include "tools/report/private_paths.hpp"
 #include "tools/report/run_data.hpp"
+#include "tools/store/file_kind.hpp"
+#include "tools/store/logs.hpp"
+#include "tools/store/migrate.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_run(const Path& folder) { return fs::exists(folder / kMetricsFile); }
+bool is_run(const Path& folder) {
+  return fs::exists(folder / kMetricsFile) || fs::exists(folder / kLayersFile);
+}
 bool is_sweep(const Path& folder) { return fs::exists(folder / kSweepResultsFile); }
 
 /// A path whose filename() is the folder's own name, even for "." or "runs/a/".
@@ -24,23 +29,30 @@ Path with_own_name(const Path& folder) {
   return named.has_filename() ? named : named.parent_path();
 }
 
-void require_known_version(const Json& object, const Path& origin) {
+void require_result_version(const Json& object, const Path& origin) {
   const Json version = object.value("format_version", Json());
   require_version(version.is_number_integer() ? version.get<Index>() : 0, 1, origin.string());
 }
 
-/// The `layers` of `probe --json`, from the rows of `probe --csv`.
+/// What `probe --json` gives, from the rows of `probe --csv`.
 Json read_probe_table(const Path& path) {
   RowReader rows(path, ',', Quoting::rfc4180);
   rows.next();
   const std::vector<std::string> header = rows.fields();
-  Json layers = Json::array();
+  Json probes = Json::array();
   while (rows.next()) {
     require(rows.fields().size() == header.size(), "{}: not a row of probe's table", rows.place());
-    Json& layer = layers.emplace_back(Json{{"stack", rows.fields().front()}});
-    for (std::size_t i = 1; i < header.size(); ++i) layer[header[i]] = or_null(parse_real(rows.fields()[i]));
+    Json layer;
+    for (std::size_t i = 0; i < header.size(); ++i) {
+      const std::string& field = rows.fields()[i];
+      layer[header[i]] =
+          header[i] == "stack" || header[i] == "scheme" ? Json(field) : or_null(parse_real(field));
+    }
+    if (probes.empty() || probes.back()["scheme"] != layer["scheme"])
+      probes.push_back({{"kind", "probe"}, {"format_version", 1}, {"scheme", layer["scheme"]}});
+    probes.back()["layers"].push_back(layer);
   }
-  return {{"layers", layers}};
+  return probes.size() == 1 ? probes.front() : Json{{"kind", "probes"}, {"probes", probes}};
 }
 
 /// The JSON of train, demo and figures holds no logs. It names the folder that has them.
@@ -54,7 +66,9 @@ std::optional<Path> folder_named_in(const Json& json) {
 
 class Gatherer {
  public:
-  void add(const Path& input) {
+  void add(const ReportInput& given) {
+    const Path& input = given.path;
+    if (given.json) return add_result(parse_json(*given.json, input.string()), input);
     if (fs::is_directory(input)) return add_folder(input);
     const FileKind kind = kind_of(input);
     const bool is_whole = kind == FileKind::nothing || kind == FileKind::foreign || kind == FileKind::laws ||
@@ -70,19 +84,19 @@ class Gatherer {
       require(fs::is_directory(*logs), "{} is about {}, which is not there", input.string(), logs->string());
       return add_folder(*logs);
     }
-    add_result(std::move(json), input);
+    add_result(json, input);
   }
 
-  Json finish(const SetupReader& read_setup) && {
+  Json finish() && {
     for (const Path& folder : runs_) {
       Json& run = data_["runs"].emplace_back(gather_logs(folder, length(runs_)));
       run["name"] = with_own_name(folder).filename().string();
-      run["setup"] = read_setup(folder);
+      run["setup"] = recorded_setup(folder);
       const Path file = folder / kSummaryFile;
       if (!fs::exists(file)) continue;
-      run["summary"] = read_json(file);
+      run["summary"] = upgraded_result(read_json(file));
       require(run["summary"].is_object(), "{} is not a run's summary", file.string());
-      require_known_version(run["summary"], file);
+      require_result_version(run["summary"], file);
       remove_paths(run["summary"]);  // pages get passed around
     }
     return std::move(data_);
@@ -111,22 +125,27 @@ class Gatherer {
     }
   }
 
-  void add_result(Json json, const Path& file) {
-    const auto lists = [&](const char* key) {
-      return json.contains(key) && json[key].is_array() && !json[key].empty();
+  void add_result(const Json& given, const Path& file) {
+    Json json = upgraded_result(given);
+    const auto is = [&](const char* kind, const char* list) {
+      return json.contains(list) && json["kind"] == kind && json[list].is_array() && !json[list].empty();
     };
-    if (lists("settings") && json["kind"] == "sweep") return keep("sweeps", std::move(json), file);
-    if (lists("laws") && json["kind"] == "verify") return keep("studies", std::move(json), file);
-    if (lists("layers") && json["layers"].front().contains("grad_norm"))
+    if (is("sweep", "settings")) return keep("sweeps", std::move(json), file);
+    if (is("verify", "laws")) return keep("studies", std::move(json), file);
+    if (is("probe", "layers") && json["layers"].front().contains("grad_norm"))
       return keep("probes", std::move(json), file);
-    if (lists("kinds") && json.contains("findings")) return keep("audits", std::move(json), file);
+    if (is("audit", "kinds")) return keep("audits", std::move(json), file);
     require(!json.contains("settings") || json["kind"] != "sweep",
             "the sweep in {} has no finished cell to draw; sweep --resume goes on with it", file.string());
-    fail("{} is not the output of a command that report can draw", file.string());
+    require(is("probes", "probes"), "{} is not the output of a command that report can draw", file.string());
+    for (const Json& probe : json["probes"]) {
+      const Json& named = probe.contains("model") ? probe["model"] : probe;
+      add_result(probe, file / (named.value("scheme", "probe") + ".json"));
+    }
   }
 
   void keep(const char* section, Json json, const Path& file) {
-    if (json.contains("kind") && !json["kind"].is_null()) require_known_version(json, file);
+    require_result_version(json, file);
     Path named = with_own_name(file);
     if (!seen_.insert(named).second) return;
     json.erase("save_dir");
@@ -144,10 +163,10 @@ class Gatherer {
 
 }  // namespace
 
-Json gather_report(const std::vector<Path>& inputs, const SetupReader& read_setup) {
+Json gather_report(const std::vector<ReportInput>& inputs) {
   Gatherer gatherer;
-  for (const Path& input : inputs) gatherer.add(input);
-  return std::move(gatherer).finish(read_setup);
+  for (const ReportInput& input : inputs) gatherer.add(input);
+  return std::move(gatherer).finish();
 }
 
 }  // namespace deepnet::tools

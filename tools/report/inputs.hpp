@@ -10,11 +10,13 @@ namespace deepnet::tools {
 /// What `demo` and `figures` call their depth laws.
 inline constexpr const char* kLawsFile = "verify.json";
 
-/// The set-up of the run in a folder, for the headings. The report itself knows no config.
-using SetupReader = std::function<Json(const Path& folder)>;
+struct ReportInput {
+  Path path;
+  std::optional<std::string> json{};  ///< in place of a file's
+};
 
-/// What the page draws: `runs`, `sweeps`, `studies`, `probes` and `audits`. docs/reference/report.md lists
+/// What the page draws: `runs`, `sweeps`, `studies`, `probes` and `audits`. docs/reference/commands.md lists
 /// what an input may be.
-Json gather_report(const std::vector<Path>& inputs, const SetupReader& read_setup);
+Json gather_report(const std::vector<ReportInput>& inputs);
 
 }  // namespace deepnet::tools

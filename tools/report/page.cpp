@@ -1,5 +1,6 @@
 #include "tools/report/page.hpp"
 
+#include "models/measure/measurements.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -9,18 +10,27 @@ namespace {
 
 }  // namespace
 
-void write_page(Json data, const std::string& title, const Path& output) {
+std::string page_of(Json data, const std::string& title) {
+  for (const LayerColumn& column : kLayerColumns) {
+    if (column.label == nullptr) continue;
+    data["measurements"].push_back(
+        {{"key", column.name},
+         {"name", column.label},
+         {"scale", std::array{"log", "unit", "linear"}.at(static_cast<std::size_t>(column.scale))},
+         {"worse", column.low_is_worse ? "low" : "high"},
+         {"howToRead", column.how_to_read}});
+  }
   data["title"] = title;
   // With no '<' in it, the data cannot end its element. The scripts put it on the page only as text.
   const std::string escaped = replace_all(to_text(data), "<", "\\u003c");
-  write_file(output, fmt::format(R"(<!DOCTYPE html>
+  return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>deepnet report</title><link rel="icon" href="data:,"><style>{}</style></head>
 <body><main></main><noscript>This page draws its figures with JavaScript.</noscript>
 <script id="data" type="application/json">{}</script>
 <script>{}</script></body></html>
 )",
-                                 kPageStyle, escaped, kPageScript));
+                     kPageStyle, escaped, kPageScript);
 }
 
 }  // namespace deepnet::tools

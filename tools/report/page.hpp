@@ -4,7 +4,7 @@
 
 namespace deepnet::tools {
 
-/// Writes one HTML file that holds the `data` of gather_report(), its style and its scripts.
-void write_page(Json data, const std::string& title, const Path& output);
+/// One HTML page that holds the `data` of gather_report(), its style and its scripts.
+std::string page_of(Json data, const std::string& title);
 
 }  // namespace deepnet::tools

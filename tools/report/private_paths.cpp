@@ -1,15 +1,17 @@
 #include "tools/report/private_paths.hpp"
 
+#include "tools/config/run_config.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 bool takes_paths(std::string_view flag) {
-  constexpr std::array kFlags{"train-src",           "train-tgt", "train-tsv", "train-text",
-                              "valid-src",           "valid-tgt", "valid-tsv", "valid-text",
-                              "sentencepiece-model", "weights",   "save-dir"};
-  return std::ranges::count(kFlags, replace_all(flag, "_", "-")) > 0;
+  const std::string name = replace_all(flag, "_", "-");
+  const auto is_it = [&](const Setting& setting) {
+    return setting.name == name && setting.persistence == Persistence::path;
+  };
+  return name == "save-dir" || std::ranges::any_of(RunConfig().settings(), is_it);
 }
 
 /// The bytes of the first word, in the shell's quoting or Python's.
@@ -67,11 +69,7 @@ void remove_paths(Json& summary) {
   summary.erase("save_dir");
   const Json::json_pointer at("/diagnosis/command");
   if (!summary.contains(at) || !summary[at].is_string()) return;
-  const Json whole = summary[at];
-  summary[at] = with_names_only(whole.get<std::string>());
-  for (Json& line : summary["diagnosis"]["advice"]) {
-    if (line == whole) line = summary[at];
-  }
+  summary[at] = with_names_only(summary[at].get<std::string>());
 }
 
 }  // namespace deepnet::tools

@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "tools/io/run_logs.hpp"
+#include "models/measure/measurements.hpp"
+#include "tools/store/logs.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -35,34 +36,29 @@ void append_code(std::string& text, double value) {
 Json gather_layers(const Path& folder, Index budget) {
   // Once to count the steps, and once to hold those that are drawn.
   Index logged = 0;
-  const Index layers = read_layers(folder, [&](const LayerLog& /*log*/) { return ++logged == 1; }).layers;
+  const Index layers = read_layers(folder, [&](const LayerLog& /*log*/) { return ++logged == 1; }).layers();
   const std::vector<Index> kept =
       thinned(logged, std::clamp<Index>(budget / 3 / std::max<Index>(layers, 1), 6, 400));
   Index position = 0;
-  const LayerLog log = read_layers(
+  LayerLog log = read_layers(
       folder, [&](const LayerLog& /*log*/) { return std::ranges::binary_search(kept, position++); });
-  Json json{{"count", log.layers},
-            {"encoder", log.encoder_layers},
+  Json json{{"count", log.layers()},
+            {"encoder", log.encoder_layers()},
             {"logged", std::max(logged, position)},
-            {"steps", Json::array()}};
-  std::map<std::string, std::string> coded;
-  for (Index s = 0; s < length(log.steps); ++s) {
-    json["steps"].push_back(log.steps[s]);
-    for (const char* column : {"grad_norm", "norm_input_rms", "output_rms", "branch_ratio"}) {
-      if (!log.columns.contains(column)) continue;
-      std::string& text = coded[column];
-      for (const double value : log.row(column, s)) append_code(text, value);
-    }
-    if (log.columns.contains("token_similarity")) {  // as 1 − it, which is not negative, and exact near 1
-      std::string& text = coded["token_difference"];
-      for (const double value : log.row("token_similarity", s)) append_code(text, 1 - value);
-    }
-    std::string& ratios = coded["update_ratio"];
-    const std::span<const double> weights = log.row("weight_norm", s);
-    const std::span<const double> updates = log.row("update_norm", s);
-    for (Index layer = 0; layer < log.layers; ++layer) append_code(ratios, updates[layer] / weights[layer]);
+            {"steps", log.steps},
+            {"columns", Json::object()}};
+  if (log.columns.contains("update_norm") && log.columns.contains("weight_norm")) {
+    std::vector<double>& ratios = log.columns["update_ratio"] = log.columns["update_norm"];
+    std::ranges::transform(ratios, log.columns["weight_norm"], ratios.begin(), std::divides());
   }
-  json["columns"] = coded;
+  for (const LayerColumn& column : kLayerColumns) {
+    if (column.label == nullptr || !log.columns.contains(column.name)) continue;
+    std::string text;
+    // Up to 1, a value goes as 1 − it, which is not negative, and exact near 1.
+    for (const double value : log.columns[column.name])
+      append_code(text, column.scale == LayerColumn::Scale::unit ? 1 - value : value);
+    json["columns"][column.name] = text;
+  }
   return json;
 }
 
@@ -95,7 +91,7 @@ Json averaged_curve(const std::vector<Point>& points) {
 Json gather_curves(const Path& folder) {
   std::vector<Point> losses, valid_losses, model_updates;
   read_metrics(folder, [&](const MetricsRow& row) {
-    losses.emplace_back(row.step, row.loss);
+    if (row.has_loss) losses.emplace_back(row.step, row.loss);
     if (row.valid_loss) valid_losses.emplace_back(row.step, *row.valid_loss);
     if (row.model_update) model_updates.emplace_back(row.step, *row.model_update);
   });

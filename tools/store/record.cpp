@@ -1,5 +1,7 @@
 #include "tools/store/record.hpp"
 
+#include "tools/store/migrate.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -21,6 +23,10 @@ void check_place_for_record(const Path& usual, FileKind kind) {
 Path place_for_record(const Path& usual, FileKind kind, const std::string& toml, const Outputs& outputs) {
   const Path other = beside_the_users(usual);
   return std::filesystem::exists(other) || !outputs.objection(usual, kind, toml).empty() ? other : usual;
+}
+
+void read_record(RunConfig& config, const std::string& toml, const std::string& origin) {
+  upgrade_config(config, apply_toml(config.settings(), toml, origin));
 }
 
 }  // namespace deepnet::tools

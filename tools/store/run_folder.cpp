@@ -1,17 +1,19 @@
 #include "tools/store/run_folder.hpp"
 
 #include "tools/config/toml.hpp"
-#include "tools/io/tensorboard.hpp"
+#include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 #include "tools/io/toml_table.hpp"
+#include "tools/store/migrate.hpp"
 #include "tools/store/record.hpp"
+#include "tools/store/tensorboard.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kLogNames{kMetricsFile, kLayersFile, RunFolder::kSublayers, RunFolder::kTensors};
+constexpr std::array kLogNames{kMetricsFile, kLayersFile, kSublayersFile, kTensorsFile};
 constexpr const char* kConfigName = "config.toml";
 /// There until a run saves last.safetensors. It is empty unless an earlier run's snapshots wait.
 constexpr const char* kAwaitingName = ".no-snapshot-yet";
@@ -41,8 +43,13 @@ void RunFolder::check_config(const Path& folder) {
 
 RunConfig RunFolder::read_config(const Path& folder) {
   RunConfig config;
-  config.read_record(recorded_config(folder).value_or(folder / kConfigName));
+  read_record(config, recorded_config(folder).value_or(folder / kConfigName));
   return config;
+}
+
+std::optional<Json> RunFolder::read_summary(const Path& folder) {
+  if (kind_of(folder / kSummaryFile) != FileKind::summary) return std::nullopt;
+  return upgraded_result(read_json(folder / kSummaryFile));
 }
 
 bool RunFolder::awaits_snapshot(const Path& folder) { return fs::exists(folder / kAwaitingName); }
@@ -124,10 +131,11 @@ void RunFolder::rewind(Index step) const {
 
 void RunFolder::truncate_logs(Index step, Index layers_step) const {
   truncate_log(path_ / kMetricsFile, step);
-  for (const char* name : {kLayersFile, kSublayers, kTensors}) truncate_log(path_ / name, layers_step);
+  for (const char* name : {kLayersFile, kSublayersFile, kTensorsFile})
+    truncate_log(path_ / name, layers_step);
 }
 
-void RunFolder::unlog_ending(const RunConfig& config, Index step) const {
+void RunFolder::unlog_last_update(const RunConfig& config, Index step) const {
   if (!config.logs_layers_at(step)) truncate_logs(step, step - 1);
   if (!config.measures_model_update_at(step)) erase_metrics(path_, step, "model_update");
   if (!config.validates_at(step)) erase_metrics(path_, step, "valid_");
@@ -137,8 +145,8 @@ void RunFolder::record_config(const std::string& toml) const {
   write_file(place_for_record(path_ / kConfigName, FileKind::run_config, toml, outputs_), toml);
 }
 
-void RunFolder::write_summary(const Summary& summary) const {
-  write_file(path_ / kSummaryFile, to_text(to_json(summary), 2) + "\n", summary_permissions_);
+void RunFolder::write_summary(const Json& summary) const {
+  write_file(path_ / kSummaryFile, to_text(summary, 2) + "\n", summary_permissions_);
 }
 
 void RunFolder::finish_without_snapshot() const {

@@ -5,8 +5,9 @@
 
 #include "tools/config/run_config.hpp"
 #include "tools/io/folder_lock.hpp"
-#include "tools/io/outputs.hpp"
-#include "tools/io/run_logs.hpp"
+#include "tools/io/json.hpp"
+#include "tools/store/logs.hpp"
+#include "tools/store/outputs.hpp"
 #include "tools/store/snapshot_list.hpp"
 
 namespace deepnet::tools {
@@ -22,9 +23,6 @@ class RunFolder {
   static constexpr const char* kAverage = "average";
   static constexpr const char* kDiverged = "diverged";
 
-  static constexpr const char* kSublayers = "sublayers.csv";
-  static constexpr const char* kTensors = "tensors.csv";
-
   /// Refuses the config's save-dir if a file of someone else's has one of our names. Changes nothing on disk.
   explicit RunFolder(const RunConfig& config);
   /// Makes the folder if need be, and locks it.
@@ -37,6 +35,8 @@ class RunFolder {
   static void check_config(const Path& folder);
   /// That config. A run must have recorded one.
   static RunConfig read_config(const Path& folder);
+  /// Its summary.json, if it has one.
+  static std::optional<Json> read_summary(const Path& folder);
   /// Whether the run there has yet to save last.safetensors. If so, any snapshots may be an earlier run's.
   static bool awaits_snapshot(const Path& folder);
   static bool can_resume(const Path& folder) {
@@ -65,9 +65,9 @@ class RunFolder {
   void truncate_logs(Index step, Index layers_step) const;
   /// Takes back what was logged at `step` only because the run, under `config`, ended there. So a run that
   /// goes on has the logs of an unbroken one.
-  void unlog_ending(const RunConfig& config, Index step) const;
+  void unlog_last_update(const RunConfig& config, Index step) const;
   void record_config(const std::string& toml) const;
-  void write_summary(const Summary& summary) const;
+  void write_summary(const Json& summary) const;
   /// For a run that has ended and keeps no snapshots.
   void finish_without_snapshot() const;
 

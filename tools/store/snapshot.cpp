@@ -9,6 +9,8 @@
 #include "tools/io/console.hpp"
 #include "tools/io/json.hpp"
 #include "tools/io/text.hpp"
+#include "tools/store/migrate.hpp"
+#include "tools/store/record.hpp"
 #include "tools/store/run_folder.hpp"
 
 namespace deepnet::tools {
@@ -31,6 +33,18 @@ const std::string& field(const TensorReader& file, const char* key) {
   require(found != file.metadata().end(),
           "{} was not written by deepnet, or is damaged: its metadata has no {}", file.name(), key);
   return found->second;
+}
+
+/// Null if the folder has no summary, or that lacks the key.
+Json summary_field(const Path& folder, const char* key) {
+  return RunFolder::read_summary(folder).value_or(Json::object()).value(key, Json());
+}
+
+/// The one that validated best.
+SnapshotKind chosen_snapshot(const Path& folder, const SnapshotList& own) {
+  const Json name = summary_field(folder, "snapshot");
+  return name.is_string() ? kSnapshotKinds.parse_stored("the summary in " + folder.string(), "snapshot", name)
+                          : own.preferred();
 }
 
 void require_known_version(const TensorReader& file) {
@@ -71,11 +85,10 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
   vocabulary = Vocabulary::restore(field(file, "vocabulary_kind"),
                                    from_hex(field(file, "vocabulary"), file.name()), file.name());
   const std::vector<std::string_view> languages = split_words(field(file, "languages"));
-  const bool tagged = !file.metadata().contains("language_tags") || field(file, "language_tags") == "true";
-  vocabulary.set_languages({languages.begin(), languages.end()}, tagged);
+  vocabulary.set_languages({languages.begin(), languages.end()}, has_language_tags(file.metadata()));
   const std::optional<StoredDescription> described = description_in(file.metadata(), file.name());
   try {
-    config.read_record(field(file, "config"), "its config");
+    read_record(config, field(file, "config"), "its config");
     config.model.vocab_size = vocabulary.size();
     config.resolve();
     if (described) config.model = described->config;
@@ -124,20 +137,16 @@ std::optional<std::string> Snapshot::data_fingerprint() const {
   if (file.metadata().contains("state")) return state().data_fingerprint;
   if (file.metadata().contains("data_fingerprint")) return field(file, "data_fingerprint");
   if (!file.has(TensorWriter::kChecksum)) return std::nullopt;
-  const std::optional<Summary> summary = finished_summary(Path(file.name()).parent_path());
-  return summary ? summary->data_fingerprint : std::nullopt;
+  const Json fingerprint = summary_field(Path(file.name()).parent_path(), "data_fingerprint");
+  return fingerprint.is_string() ? std::optional(fingerprint.get<std::string>()) : std::nullopt;
 }
 
 ModelConfig model_in(const TensorReader& file) {
   if (file.metadata().contains("deepnet_format")) require_known_version(file);
-  RunConfig config;
-  if (const auto described = description_in(file.metadata(), file.name())) {
-    config.model = described->config;
-  } else if (Snapshot::describes(file)) {
-    config.read_record(field(file, "config"), file.name());
-  }
-  read_sizes(file, config.model);
-  return config.model;
+  const std::optional<StoredDescription> described = description_in(file.metadata(), file.name());
+  ModelConfig model = described ? described->config : undescribed_model(file);
+  read_sizes(file, model);
+  return model;
 }
 
 std::optional<ForeignOrigin> origin_in(const TensorReader& file) {
@@ -151,22 +160,22 @@ TensorReader open_weights(const RunConfig& config) {
                                   : TensorReader(Path(config.weights));
 }
 
-Path find_snapshot(const Path& run, std::optional<Kept> which) {
+Path find_snapshot(const Path& run, std::optional<SnapshotKind> which) {
   require(std::filesystem::exists(run), "there is no run or snapshot at {}", run.string());
   if (!std::filesystem::is_directory(run)) {
-    require<UsageError>(!which || run.stem() == kKept[*which],
+    require<UsageError>(!which || run.stem() == kSnapshotKinds[*which],
                         "snapshot chooses within a run folder, and {} is a file", run.string());
     return run;
   }
   const SnapshotList own(run);
-  std::vector<Kept> candidates{which ? *which : chosen_snapshot(run).value_or(own.preferred())};
-  if (!which) candidates.insert(candidates.end(), {Kept::last, Kept::best});
-  for (const Kept kept : candidates) {
-    Path path = own.path_of(kKept[kept]);
+  std::vector<SnapshotKind> candidates{which ? *which : chosen_snapshot(run, own)};
+  if (!which) candidates.insert(candidates.end(), {SnapshotKind::last, SnapshotKind::best});
+  for (const SnapshotKind kind : candidates) {
+    Path path = own.path_of(kSnapshotKinds[kind]);
     if (!std::filesystem::exists(path)) continue;
     if (!RunFolder::is_replacing(run)) return path;
-    const std::optional<Summary> summary = finished_summary(run);
-    require(!summary || summary->weights_set_aside,
+    const Json status = summary_field(run, "status");
+    require(status.is_null() || status == "interrupted" || summary_field(run, "weights_set_aside") == true,
             "the run in {} kept no weights. {} is of the run that was overwritten; name that file to use it",
             run.string(), path.string());
     warn(fmt::format("{} is of the run that was overwritten; the new one has saved no healthy snapshot",
@@ -175,7 +184,7 @@ Path find_snapshot(const Path& run, std::optional<Kept> which) {
   }
   require(!std::filesystem::exists(run / "config.json"),
           "{} is a folder for transformers, and not a run; only probe reads such a folder", run.string());
-  fail("{} has no {}.safetensors{}", run.string(), kKept[which.value_or(Kept::last)],
+  fail("{} has no {}.safetensors{}", run.string(), kSnapshotKinds[which.value_or(SnapshotKind::last)],
        own.find(RunFolder::kDiverged) ? ": it diverged before it had saved a healthy snapshot" : "");
 }
 

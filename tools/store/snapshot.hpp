@@ -3,7 +3,7 @@
 // Opens the files of weights.
 
 #include "tools/store/model_file.hpp"
-#include "tools/store/summary.hpp"
+#include "tools/store/snapshot_list.hpp"
 
 namespace deepnet::tools {
 
@@ -20,7 +20,7 @@ class Snapshot {
 
   TrainingState state() const;
   void read_moments(std::span<Weights<float>> moments) const;
-  /// Nothing for a toy task, an export or an earlier format.
+  /// Nothing if it holds none, as an export or a toy task's snapshot.
   std::optional<OwnPairs> own_pairs() const;
   /// Of the run's data, if the file or a summary beside it says.
   std::optional<std::string> data_fingerprint() const;
@@ -40,6 +40,6 @@ TensorReader open_weights(const RunConfig& config);
 
 /// The file that RUN means: itself, or in a run folder the snapshot `which`. If none is asked for, the one
 /// that validated best.
-Path find_snapshot(const Path& run, std::optional<Kept> which = {});
+Path find_snapshot(const Path& run, std::optional<SnapshotKind> which = {});
 
 }  // namespace deepnet::tools

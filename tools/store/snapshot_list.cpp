@@ -1,8 +1,9 @@
 #include "tools/store/snapshot_list.hpp"
 
-#include "tools/io/file_kind.hpp"
+#include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
-#include "tools/store/snapshot.hpp"
+#include "tools/store/file_kind.hpp"
+#include "tools/store/migrate.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -18,18 +19,6 @@ std::optional<std::pair<Index, std::uint32_t>> identity_of(const Path& path) {
   if (file.size() < Index{sizeof checksum}) return std::nullopt;
   file.read_at(file.size() - Index{sizeof checksum}, &checksum, sizeof checksum);
   return std::pair(file.size(), checksum);
-}
-
-bool fits_its_name(const Snapshot& snapshot, const std::string& name) {
-  const Metadata& metadata = snapshot.file.metadata();
-  if (metadata.at("deepnet_format") != "snapshot") return false;
-  if (metadata.contains("state")) return name == "last" || name == "diverged";
-  const RunConfig& config = snapshot.config;
-  if (name == "best") return config.valid_interval > 0 || metadata.contains("deepnet_model");
-  if (name == "average") return config.average_last > 0;
-  if (const std::optional<Index> step = kept_step(name))
-    return config.average_last > 0 && (updates_in(snapshot.file) == *step || updates_in(snapshot.file) == 0);
-  return name.starts_with(".best-before-last-");  // which format 2 kept for a resume
 }
 
 }  // namespace
@@ -49,7 +38,9 @@ SnapshotList::SnapshotList(Path folder) : folder_(std::move(folder)) {
   const Path list = folder_ / kFileName;
   if (!std::filesystem::is_directory(folder_)) return;
   if (kind_of(list) != FileKind::snapshot_list) {
-    for (const auto& entry : std::filesystem::directory_iterator(folder_)) adopt(entry.path());
+    entries_ = unlisted_snapshots(folder_);
+    for (Entry& entry : entries_)
+      std::tie(entry.bytes, entry.checksum) = identity_of(folder_ / entry.file).value();
     return;
   }
   const Json json = read_json(list);
@@ -68,21 +59,6 @@ SnapshotList::SnapshotList(Path folder) : folder_(std::move(folder)) {
   });
 }
 
-void SnapshotList::adopt(const Path& path) {
-  const std::string name = path.stem();
-  const bool is_named_so =
-      is_named_as_snapshot(path) || (name.starts_with(".best-") && path.extension() == kExtension);
-  if (!is_named_so || kind_of(path) != FileKind::snapshot) return;
-  try {
-    const Snapshot snapshot(path);
-    if (!fits_its_name(snapshot, name)) return;
-    const auto [bytes, checksum] = identity_of(path).value();
-    entries_.push_back({name, updates_in(snapshot.file), std::nullopt, path.filename(), bytes, checksum});
-  } catch (const Error&) {
-    return;  // a damaged file is left alone
-  }
-}
-
 const SnapshotList::Entry* SnapshotList::find(const std::string& name) const {
   const auto found = std::ranges::find(entries_, name, &Entry::name);
   return found != entries_.end() ? &*found : nullptr;
@@ -93,11 +69,12 @@ Path SnapshotList::path_of(const std::string& name) const {
   return folder_ / (own != nullptr ? own->file : name + kExtension);
 }
 
-Kept SnapshotList::preferred() const {
+SnapshotKind SnapshotList::preferred() const {
   const Entry* last = find("last");
   const Entry* best = find("best");
-  if (best == nullptr || last == nullptr) return Kept::last;
-  return best->step > last->step || (last->merit && best->merit > last->merit) ? Kept::best : Kept::last;
+  if (best == nullptr || last == nullptr) return SnapshotKind::last;
+  return best->step > last->step || (last->merit && best->merit > last->merit) ? SnapshotKind::best
+                                                                               : SnapshotKind::last;
 }
 
 Path SnapshotList::place_for(const std::string& name) const {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "tools/store/model_file.hpp"
-#include "tools/store/summary.hpp"
 
 namespace deepnet::tools {
+
+/// The snapshots of a run that can be asked for by name.
+enum class SnapshotKind { last, best, average };
+inline const Names<SnapshotKind> kSnapshotKinds{"last", "best", "average"};
 
 /// snapshots.json: the snapshots that a run has written, each known by its size and its checksum. The run
 /// replaces or removes no other file, whatever that is called.
@@ -21,7 +24,6 @@ class SnapshotList {
     std::uint32_t checksum = 0;
   };
 
-  /// A folder with no list, as the earlier formats left, owns the snapshots whose content fits their names.
   explicit SnapshotList(Path folder);
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -30,7 +32,7 @@ class SnapshotList {
   /// NAME.safetensors, unless the run has had to put its own beside a user's file of that name.
   Path path_of(const std::string& name) const;
   /// Last, unless the best is newer or is known to be better.
-  Kept preferred() const;
+  SnapshotKind preferred() const;
 
   /// Killed at any point, the list still has the file that is there.
   void save(Entry entry, const ModelFile& content);
@@ -39,7 +41,6 @@ class SnapshotList {
   void write() const;
 
  private:
-  void adopt(const Path& path);
   Path place_for(const std::string& name) const;
 
   Path folder_;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "models/training/ranks.hpp"
+#include "tools/io/caller.hpp"
 
 namespace deepnet::tools {
 
@@ -22,6 +23,10 @@ class Cluster : public Ranks {
   static bool launched_as_follower();
   /// Starts MPI, if a launcher started this process with others.
   static std::unique_ptr<Cluster> join();
+  /// That, if the caller allows it; otherwise this process alone.
+  static std::unique_ptr<Cluster> of(const Caller& caller) {
+    return caller.may_use_mpi() ? join() : std::make_unique<Cluster>();
+  }
   /// Whether this build has MPI.
   static bool available();
 

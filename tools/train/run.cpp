@@ -1,7 +1,7 @@
 #include "tools/train/run.hpp"
 
 #include "models/training/held_out_loss.hpp"
-#include "tools/evaluate/blind_loss.hpp"
+#include "tools/diagnose/blind_loss.hpp"
 #include "tools/train/summarise.hpp"
 
 namespace deepnet::tools {
@@ -25,13 +25,15 @@ Baselines baselines_of(const Setup& setup, const Weights<float>& weights, Index 
   const bool language_model = config.data.text.is_language_model();
   const bool has_decoder = config.model.decoder_layers > 0;
   // An encoder alone never sees the target's prefix, and for a language model the prefix is the task.
-  const Clues clues = has_decoder && !language_model ? Clues::position_and_prefix : Clues::position;
+  const Conditioning given =
+      has_decoder && !language_model ? Conditioning::position_and_prefix : Conditioning::position;
   const Sentences seen = targets_seen(setup, updates);
   const auto directions = static_cast<double>(setup.data->validation.size());
   Baselines mean{.unigram = 0, .blind = 0};
   for (const ValidationSet& set : setup.data->validation) {
-    mean.unigram += blind_loss(seen, set.pairs.target, config.model.vocab_size, Clues::none) / directions;
-    mean.blind += blind_loss(seen, set.pairs.target, config.model.vocab_size, clues) / directions;
+    mean.unigram +=
+        blind_loss(seen, set.pairs.target, config.model.vocab_size, Conditioning::none) / directions;
+    mean.blind += blind_loss(seen, set.pairs.target, config.model.vocab_size, given) / directions;
     if (language_model || set.pairs.size() < 2) continue;
     const Batch shuffled = with_shuffled_sources(set.pairs, !has_decoder);
     const double loss = held_out_loss(*setup.model, weights, shuffled, {.products = config.engine.products});
@@ -46,28 +48,28 @@ Evaluation validate(const Setup& setup, const Weights<float>& weights, const Sta
 
 /// Validates the final weights and their average with the kept ones, and keeps either if it is the best so
 /// far.
-FinalValidation validate_and_keep(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+FinalValidation validate_and_keep(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
                                   const StageCallback& on_stage) {
   const RunConfig& config = setup.config;
-  const Index step = ending.state.step;
+  const Index step = result.state.step;
   FinalValidation validation{validate(setup, weights, on_stage)};
   const double merit = validation.last.mean().merit(config.valid_metric);
   const bool owns_snapshots = !config.no_snapshots && !RunFolder::is_replacing(config.save_dir);
   const std::optional<SnapshotList::Entry> earlier = owns_snapshots ? setup.folder->best() : std::nullopt;
-  const bool is_new_best = owns_snapshots && !ending.set_aside && setup.keep_if_best(weights, step, merit);
+  const bool is_new_best = owns_snapshots && !result.set_aside && setup.keep_if_best(weights, step, merit);
   on_stage("measuring what can be had without the sources", 0);
   validation.baselines = baselines_of(setup, weights, step);
   if (!owns_snapshots || !std::isfinite(validation.last.mean().loss)) return validation;
 
   if (earlier && !is_new_best && !(earlier->step == step && earlier->merit == merit)) {
     const TensorReader best(setup.folder->snapshots().path_of(RunFolder::kBest));
-    validation.others[Kept::best] = validate(setup, weights_in<float>(best, *setup.model), on_stage);
+    validation.others[SnapshotKind::best] = validate(setup, weights_in<float>(best, *setup.model), on_stage);
   }
   const std::vector<Path> kept = setup.folder->newest_kept(config.average_last);
-  if (kept.empty() || ending.set_aside) return validation;
+  if (kept.empty() || result.set_aside) return validation;
   const Weights<float> average = average_weights(kept, *setup.model);
-  validation.others[Kept::average] = validate(setup, average, on_stage);
-  const double average_merit = validation.others[Kept::average].mean().merit(config.valid_metric);
+  validation.others[SnapshotKind::average] = validate(setup, average, on_stage);
+  const double average_merit = validation.others[SnapshotKind::average].mean().merit(config.valid_metric);
   setup.save({RunFolder::kAverage, step, average_merit}, average);
   setup.keep_if_best(average, step, average_merit);
   return validation;
@@ -95,21 +97,21 @@ Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& st
       save_after_failure(setup, *trainer);  // other ranks may be waiting within the step
     throw;
   }
-  const Ending ending = trainer->end();
+  const LoopResult result = trainer->end();
   const Weights<float> weights = std::move(*trainer).take_weights();
   trainer.reset();  // so that decoding has the memory of its gradients and moments
-  return conclude(setup, ending, weights, on_stage);
+  return conclude(setup, result, weights, on_stage);
 }
 
-Summary conclude(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+Summary conclude(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
                  const StageCallback& on_stage) {
   std::optional<FinalValidation> validation;
-  if (!ending.interrupted && !ending.diverged_step)
-    validation = validate_and_keep(setup, ending, weights, on_stage);
-  if (ending.interrupted && !ending.failed && !ending.set_aside) compare_with_best(setup, weights, on_stage);
+  if (!result.interrupted && !result.diverged_step)
+    validation = validate_and_keep(setup, result, weights, on_stage);
+  if (result.interrupted && !result.failed && !result.set_aside) compare_with_best(setup, weights, on_stage);
   on_stage("reading the logs", 0);
-  Summary summary = summarise(setup, ending, weights, validation);
-  setup.folder->write_summary(summary);
+  Summary summary = summarise(setup, result, weights, validation);
+  setup.folder->write_summary(to_json(summary));
   on_stage("", 0);
   return summary;
 }

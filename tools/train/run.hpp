@@ -12,7 +12,7 @@ Summary run_training(Setup& setup, Cluster& cluster, const std::atomic<bool>& st
                      const StepCallback& on_step = {}, const StageCallback& on_stage = ignore_stage);
 
 /// What follows Trainer::end(): validates the `weights`, keeps the best, and writes the summary.
-Summary conclude(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+Summary conclude(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
                  const StageCallback& on_stage);
 
 /// After a step has thrown: saves the run as an interrupted one. False if that fails too.

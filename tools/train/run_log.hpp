@@ -1,8 +1,9 @@
 #pragma once
 
 #include "models/measure/recorder.hpp"
-#include "tools/evaluate/evaluation.hpp"
-#include "tools/io/tensorboard.hpp"
+#include "tools/store/layer_log_writer.hpp"
+#include "tools/store/tensorboard.hpp"
+#include "tools/train/validation.hpp"
 
 namespace deepnet::tools {
 
@@ -24,22 +25,19 @@ void append_metrics_row(std::string& text, const StepRecord& record);
 /// Appends to a run's logs. Each call is one write for each file, so a reader sees whole steps.
 class RunLog {
  public:
-  RunLog(const Path& folder, const RunConfig& config, Transformer model, Index last_step);
+  RunLog(const Path& folder, const RunConfig& config, const Transformer& model, Index last_step);
 
   void write_layers(Index step, const LayerStatistics& statistics);
   void write_step(const StepRecord& record);
   void sync();
 
  private:
-  void flush(File& file);
-  void write_tensors(Index step, const LayerStatistics& statistics);
-  void add_layer_scalars(const std::vector<LayerFigures>& layers);
+  void add_layer_scalars(const std::vector<LayerStats>& layers);
   void write_events(const StepRecord& record);
 
-  Transformer model_;
-  File metrics_, layers_, sublayers_;
-  bool logs_similarity_;
-  std::optional<File> tensors_;
+  ModelConfig model_;
+  File metrics_;
+  LayerLogWriter layers_;
   std::optional<EventWriter> events_;
   EventWriter::Scalars scalars_;
   std::string text_;  // kept, so that logging allocates nothing

@@ -2,14 +2,29 @@
 
 #include "engine/division.hpp"
 #include "engine/system_memory.hpp"
+#include "tools/config/text_defaults.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/evaluate/translator.hpp"
 #include "tools/io/console.hpp"
-#include "tools/io/run_logs.hpp"
-#include "tools/train/text_defaults.hpp"
+#include "tools/score/tokenizers.hpp"
+#include "tools/store/logs.hpp"
+#include "tools/store/migrate.hpp"
+#include "tools/store/record.hpp"
+#include "tools/translate/translator.hpp"
 
 namespace deepnet::tools {
 namespace {
+
+/// Chooses the settings that were left to the corpus.
+void follow_corpus(RunConfig& config, const Dataset& data) {
+  choose_for_corpus(config, data.size);
+  if (std::exchange(config.data.fit_vocabulary, false))
+    config.data.text.vocab_size = std::max<Index>(8, data.vocabulary.size());
+  if (std::exchange(config.data.fit_positions, false)) config.data.max_positions = data.max_positions;
+  const auto has_no_spaces = [](const ValidationSet& set) { return is_unspaced(set.references); };
+  if (config.left_to_corpus.contains("valid-tokenize") && std::ranges::all_of(data.validation, has_no_spaces))
+    config.valid_tokenize = Tokenizer::characters;
+  config.resolve();
+}
 
 /// The data, in the vocabulary of weights that are `known`.
 std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& known) {
@@ -26,8 +41,7 @@ std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& 
   require<UsageError>(!known.vocabulary.has_tags() || !config.data.text.directions.empty() || !keeps_pieces,
                       "{} tags each source with its target language, so name the data's with --directions",
                       known.file.name());
-  std::unique_ptr<Dataset> data =
-      load_dataset(config.data, config.key("data"), keeps_pieces ? &known.vocabulary : nullptr);
+  std::unique_ptr<Dataset> data = load_as_recorded(config, keeps_pieces ? &known.vocabulary : nullptr);
   require(known.vocabulary.stored() == data->vocabulary.stored(),
           "{} was trained with another vocabulary than this data's", known.file.name());
   return data;
@@ -42,7 +56,7 @@ std::unique_ptr<Dataset> load_data(const RunConfig& config) {
     if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
   }
   const bool vocabulary_given = data || !config.data.text.sentencepiece_model.empty();
-  if (!data) data = load_dataset(config.data, config.key("data"));
+  if (!data) data = load_as_recorded(config);
   const Index most = config.data.text.vocab_size;
   if (!config.data.text.used() || !vocabulary_given || most == TextConfig().vocab_size) return data;
   require<UsageError>(config.resume || data->vocabulary.size() <= most,
@@ -87,7 +101,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
     follow_corpus(config, *data);
     data = data->rebatched(config.data, config.key("data"));
   }
-  if (config.data.text.rules > 2) config.data.text.usual_source = data->usual_source;
+  config.data.text.usual_source = data->usual_source;
   if (resumed) {
     require_same_data(state.data_fingerprint, *data, config.save_dir);
     require(resumed->vocabulary.stored() == data->vocabulary.stored(),
@@ -182,14 +196,9 @@ RunConfig Setup::config_of_unsaved_run() const {
   const std::optional<Path> record = RunFolder::recorded_config(folder->path());
   require(record || folder->holds_run(), "there is no run to resume in {}", config.save_dir);
   RunConfig before;
-  const Index version = record ? before.read_record(*record) : 0;
-  bool unsaved = record && (RunFolder::awaits_snapshot(folder->path()) || !folder->holds_results());
-  if (version == 1 && !folder->holds_snapshot() && !std::filesystem::exists(*folder / kSummaryFile)) {
-    // Format 1 left no mark, so go by whether a save was ever due.
-    const Index updates =
-        std::filesystem::exists(*folder / kMetricsFile) ? digest_metrics(folder->path()).updates : 0;
-    unsaved = before.save_interval == 0 || updates <= before.save_interval;
-  }
+  if (record) read_record(before, *record);
+  const bool unsaved = record && (RunFolder::awaits_snapshot(folder->path()) || !folder->holds_results() ||
+                                  is_unmarked_and_unsaved(*folder, *record));
   require(unsaved,
           "cannot resume {}: its last.safetensors is missing; put it back, or start again with --overwrite",
           config.save_dir);

@@ -3,29 +3,29 @@
 #include "engine/division.hpp"
 #include "engine/system_memory.hpp"
 #include "models/measure/probe.hpp"
-#include "tools/train/command_line.hpp"
-#include "tools/train/diagnosis.hpp"
+#include "tools/config/command_line.hpp"
+#include "tools/diagnose/advice.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-ValidationFigures figures_of(const Dataset& data, const Evaluation& evaluation) {
-  ValidationFigures figures{.mean = evaluation.mean(), .held_out = data.held_out};
+ValidationMetrics metrics_of(const Dataset& data, const Evaluation& evaluation) {
+  ValidationMetrics metrics{.mean = evaluation.mean(), .held_out = data.held_out};
   for (const Evaluation::Direction& direction : evaluation.directions) {
-    if (!direction.name.empty()) figures.directions[direction.name] = direction.values;
+    if (!direction.name.empty()) metrics.directions[direction.name] = direction.values;
   }
   Index unknown = 0;
   Index tokens = 0;
   for (const ValidationSet& set : data.validation) {
-    figures.blank_pairs += set.blank_pairs;
-    figures.long_pairs += set.long_pairs;
+    metrics.blank_pairs += set.blank_pairs;
+    metrics.long_pairs += set.long_pairs;
     const std::span<const Token> targets = set.pairs.target.tokens();
-    figures.tokens += length(targets);
+    metrics.tokens += length(targets);
     unknown += std::ranges::count(targets, kUnk);
     tokens += length(targets) - std::ranges::count(targets, kEos);
   }
-  figures.unknown_share = static_cast<double>(unknown) / static_cast<double>(std::max<Index>(tokens, 1));
-  return figures;
+  metrics.unknown_share = static_cast<double>(unknown) / static_cast<double>(std::max<Index>(tokens, 1));
+  return metrics;
 }
 
 std::vector<Sample> samples_of(const Dataset& data, const Evaluation& evaluation) {
@@ -41,16 +41,16 @@ std::vector<Sample> samples_of(const Dataset& data, const Evaluation& evaluation
 }
 
 void add_validation(const Setup& setup, const FinalValidation& validation, Summary& summary) {
-  summary.valid = figures_of(*setup.data, validation.last);
+  summary.valid = metrics_of(*setup.data, validation.last);
   summary.samples = samples_of(*setup.data, validation.last);
 
   double best = validation.last.mean().merit(setup.config.valid_metric);
-  for (const auto& [kept, evaluation] : validation.others) {
-    summary.valid_others[kept] = figures_of(*setup.data, evaluation);
+  for (const auto& [kind, evaluation] : validation.others) {
+    summary.valid_others[kind] = metrics_of(*setup.data, evaluation);
     const double merit = evaluation.mean().merit(setup.config.valid_metric);
     if (merit > best) {
       best = merit;
-      summary.snapshot = kept;
+      summary.snapshot = kind;
     }
   }
 }
@@ -77,45 +77,45 @@ std::optional<Index> first_unusable_step(const Setup& setup, Range steps) {
   return std::nullopt;
 }
 
-LayerLog similarities_without_dropout(const Setup& setup, const Ending& ending, const Weights<float>& last) {
+LayerLog similarities_without_dropout(const Setup& setup, const LoopResult& result,
+                                      const Weights<float>& last) {
   const Transformer& model = *setup.model;
   const Batch batch = setup.data->excerpt(4, 16);
   const ProbeOptions options{.recompute = setup.memory.recompute, .products = setup.config.engine.products};
-  LayerLog log{.encoder_layers = model.config().encoder_layers,
-               .layers = model.config().encoder_layers + model.config().decoder_layers,
-               .steps = {},
-               .columns = {}};
+  LayerLog log;
   const auto measure = [&](Index step, const Weights<float>& weights) {
     log.steps.push_back(step);
-    for (const LayerFigures& layer : probe(model, weights, batch, options).statistics.layers)
+    log.places.clear();
+    for (const LayerStats& layer : probe(model, weights, batch, options).statistics.layers) {
+      log.places.push_back(layer.place);
       log.columns["token_similarity"].push_back(layer.token_similarity.value_or(NAN));
+    }
   };
   if (!setup.config.has_weights()) measure(1, model.initial_weights<float>(setup.config.key("weights")));
-  if (!ending.diverged_step && ending.state.step > 1) measure(ending.state.step, last);
+  if (!result.diverged_step && result.state.step > 1) measure(result.state.step, last);
   return log;
 }
 
-Evidence evidence_of(const Setup& setup, const MetricsDigest& metrics, const Ending& ending,
-                     const Weights<float>& weights, const std::optional<FinalValidation>& validation) {
-  const RunConfig& config = setup.config;
-  Evidence evidence{.config = config,
-                    .metrics = metrics,
-                    .curve = read_loss_curve(config.save_dir, metrics.updates),
-                    .layers = read_telling_steps(config.save_dir),
-                    .diverged_step = ending.diverged_step,
-                    .non_finite_layer = ending.first_bad_layer,
-                    .can_resume = ending.set_aside && ending.last_step,
-                    .corpus = setup.data->size,
-                    .held_out = setup.data->held_out};
-  if (config.model.dropout > 0)
-    evidence.without_dropout = similarities_without_dropout(setup, ending, weights);
-  if (setup.model->reads_updates())
-    evidence.first_unusable_step = [&setup](Range steps) { return first_unusable_step(setup, steps); };
-  if (!validation) return evidence;
-  evidence.loss = validation->last.mean().loss;
-  evidence.baselines = validation->baselines;
-  if (!std::isfinite(evidence.loss)) evidence.diverged_step = ending.state.step;  // in its very last update
-  return evidence;
+RunEvidence evidence_of(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
+                        const std::optional<FinalValidation>& validation) {
+  RunEvidence run(read_evidence(setup.config.save_dir), setup.config);
+  run.diverged_step = result.diverged_step;
+  run.can_resume = result.set_aside && result.last_step;
+  run.corpus = setup.data->size;
+  if (run.corpus.tokens > 0) run.epochs = run.metrics.tokens / static_cast<double>(run.corpus.tokens);
+  run.held_out = setup.data->held_out;
+  if (setup.config.model.dropout > 0)
+    run.without_dropout = similarities_without_dropout(setup, result, weights);
+  if (validation) {
+    run.loss = validation->last.mean().loss;
+    run.baselines = validation->baselines;
+    if (!std::isfinite(run.loss)) run.diverged_step = result.state.step;  // in its very last update
+  }
+  if (!setup.model->reads_updates()) return run;
+  run.first_unusable_step = [&setup](Range steps) { return first_unusable_step(setup, steps); };
+  if (const std::optional<Index> step = run.diverged_step)
+    run.scheme_not_finite_at = run.first_unusable_step({std::max<Index>(0, *step - 1), *step + 1});
+  return run;
 }
 
 Status status_of(Verdict verdict) {
@@ -125,7 +125,7 @@ Status status_of(Verdict verdict) {
 
 }  // namespace
 
-Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+Summary summarise(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
                   const std::optional<FinalValidation>& validation) {
   const RunConfig& config = setup.config;
   const MetricsDigest metrics = digest_metrics(config.save_dir);
@@ -133,16 +133,16 @@ Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>
   summary.save_dir = config.save_dir;
   summary.resume_command = resume_command(config);
   summary.model = describe(*setup.model);
-  summary.updates = ending.state.step;
-  summary.seconds = ending.seconds;
+  summary.updates = result.state.step;
+  summary.seconds = result.seconds;
   summary.loss = metrics.recent(&MetricsRow::loss);
   summary.tokens_per_second = metrics.tokens / metrics.seconds;
-  summary.stopped_early = ending.stopped_early;
+  summary.stopped_early = result.stopped_early;
 
   summary.shards = config.shards;
   summary.recompute = setup.memory.recompute;
   summary.memory_estimate_bytes = setup.memory.bytes;
-  summary.profile = ending.profile;
+  summary.profile = result.profile;
 
   summary.training_tokens = setup.data->size.tokens;
   summary.blank_pairs = setup.data->blank_pairs;
@@ -150,19 +150,19 @@ Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>
   summary.unknown_share = setup.data->unknown_share;
   summary.data_fingerprint = setup.data->fingerprint;
 
-  summary.last_snapshot_update = ending.last_step;
-  summary.weights_set_aside = ending.set_aside;
-  if (ending.state.best_merit) summary.best_step = ending.state.best_step;
+  summary.last_snapshot_update = result.last_step;
+  summary.weights_set_aside = result.set_aside;
+  if (result.state.best_merit) summary.best_step = result.state.best_step;
   if (const auto best = config.no_snapshots ? std::nullopt : setup.folder->best()) {
     summary.best_step = best->step;
-    summary.snapshot = Kept::best;
+    summary.snapshot = SnapshotKind::best;
   }
-  if (ending.last_step) summary.snapshot = setup.folder->snapshots().preferred();
-  if (validation && ending.last_step && !ending.set_aside) summary.snapshot = Kept::last;
+  if (result.last_step) summary.snapshot = setup.folder->snapshots().preferred();
+  if (validation && result.last_step && !result.set_aside) summary.snapshot = SnapshotKind::last;
   if (validation) add_validation(setup, *validation, summary);
 
-  if (!ending.interrupted) {
-    summary.diagnosis = diagnose(evidence_of(setup, metrics, ending, weights, validation));
+  if (!result.interrupted) {
+    summary.diagnosis = diagnose_and_advise(evidence_of(setup, result, weights, validation));
     summary.status = status_of(summary.diagnosis->verdict);
     const MetricValues values = summary.final_metrics();
     summary.partly_learned = summary.status == Status::trained && values.exact_match < 0.5 &&

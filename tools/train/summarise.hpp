@@ -8,13 +8,13 @@ namespace deepnet::tools {
 struct FinalValidation {
   Evaluation last;
   Baselines baselines{};
-  std::map<Kept, Evaluation>
+  std::map<SnapshotKind, Evaluation>
       others{};  ///< of the best and the average snapshots, if they differ from the last
 };
 
-/// Gathers the figures of a run that has ended, picks the snapshot to use, and diagnoses the run from its
+/// Gathers the results of a run that has ended, picks the snapshot to use, and diagnoses the run from its
 /// logs. It writes no file. A run that diverged or was interrupted has no `validation`.
-Summary summarise(const Setup& setup, const Ending& ending, const Weights<float>& weights,
+Summary summarise(const Setup& setup, const LoopResult& result, const Weights<float>& weights,
                   const std::optional<FinalValidation>& validation);
 
 }  // namespace deepnet::tools

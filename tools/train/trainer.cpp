@@ -24,7 +24,7 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
       on_stage_(std::move(on_stage)),
       learner_(*setup.model, setup.starting_weights(), config_.training_options(setup.memory.recompute),
                cluster),
-      team_(cluster, config_, setup.memory.recompute, learner_),
+      data_parallel_(cluster, config_, setup.memory.recompute, learner_),
       recorder_(*setup.model),
       model_update_(model_update_of(setup, learner_.weights())) {
   state_.initial_output = model_update_.initial_output();
@@ -32,7 +32,8 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   const bool resuming = setup.resumed.has_value();
   const RunConfig before = resuming ? setup.resumed->config : config_;
   if (resuming) {
-    team_.load_moments([&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
+    data_parallel_.load_moments(
+        [&](std::span<Weights<float>> moments) { setup.resumed->read_moments(moments); });
     setup.resumed.reset();
     last_step_ = state_.step;
   }
@@ -46,14 +47,12 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
   } else {
     folder_.start_afresh(config_.toml());
   }
-  const bool has_log = std::filesystem::exists(folder_.path() / kMetricsFile);
-  if (const MetricsDigest earlier = has_log ? digest_metrics(folder_.path()) : MetricsDigest{};
-      earlier.updates > 0) {
+  if (const MetricsDigest earlier = digest_metrics(folder_.path()); earlier.rows > 0) {
     earlier_seconds_ = earlier.last.back().elapsed;
     first_loss_ = earlier.first.front().nll;
   }
   timed_out_ = is_out_of_time();
-  if (state_.step > 0 && !is_finished()) folder_.unlog_ending(before, state_.step);
+  if (state_.step > 0 && !is_finished()) folder_.unlog_last_update(before, state_.step);
   log_.emplace(folder_.path(), config_, *setup.model, state_.step);
 }
 
@@ -155,17 +154,17 @@ void Trainer::mend_logs() {
   unlogged_.reset();
 }
 
-Ending Trainer::end() {
+LoopResult Trainer::end() {
   on_stage_("saving", 0);
   if (failed_) mend_logs();
   const bool set_aside = save_at_end(diverged_step_.has_value());
-  team_.dismiss();
+  data_parallel_.dismiss();
   return {.state = state_,
           .interrupted = failed_ || (!diverged_step_ && !is_finished()),
           .failed = failed_,
           .stopped_early = has_lost_patience(),
           .diverged_step = diverged_step_,
-          .first_bad_layer = diverged_step_ ? recorder_.statistics().first_non_finite() : std::nullopt,
+
           .last_step = config_.no_snapshots ? std::nullopt : last_step_,
           .set_aside = set_aside,
           .seconds = seconds(),
@@ -185,10 +184,11 @@ StepRecord Trainer::train_step(bool may_be_last) {
   const DataPosition position = read_batch(state_.position);
 
   const bool logged = may_be_last || config_.logs_layers_at(step);
-  StepRecord record{step, team_.step(batch_, step, logged ? &recorder_ : nullptr), state_.position.epoch};
+  StepRecord record{step, data_parallel_.step(batch_, step, logged ? &recorder_ : nullptr),
+                    state_.position.epoch};
   record.held_out = data_.held_out;
   // A failed step changes nothing, so it can be run again to see where it went wrong.
-  if (!record.result.finite && !logged) team_.step(batch_, step, &recorder_);
+  if (!record.result.finite && !logged) data_parallel_.step(batch_, step, &recorder_);
   if (record.result.finite) {
     if (step == 1) first_loss_ = record.result.nll();
     state_.step = step;
@@ -231,7 +231,7 @@ Trainer::Health Trainer::health() {
                                                                                         : Health::not_finite;
   }
   read_batch(state_.position);
-  const StepResult next = team_.trial(batch_, state_.step + 1);
+  const StepResult next = data_parallel_.trial(batch_, state_.step + 1);
   if (!next.finite) return Health::not_finite;
   // A few updates before a NaN, the loss is already huge, and no lower rate brings such weights back.
   const double limit = 2 * std::max(std::log(static_cast<double>(config_.model.vocab_size)), first_loss_);
@@ -277,7 +277,7 @@ void Trainer::save_last() {
 
 void Trainer::save_with_state(const char* name) {
   log_->sync();  // first, so that no snapshot is ahead of its logs
-  team_.with_moments([&](std::span<const Weights<float>> moments) {
+  data_parallel_.with_moments([&](std::span<const Weights<float>> moments) {
     setup_.save({name, state_.step, latest_merit_}, weights(), &state_, moments);
   });
 }

@@ -4,22 +4,22 @@
 
 #include "models/measure/model_update.hpp"
 #include "tools/io/console.hpp"
+#include "tools/train/data_parallel.hpp"
 #include "tools/train/run_log.hpp"
 #include "tools/train/setup.hpp"
-#include "tools/train/team.hpp"
 
 namespace deepnet::tools {
 
 using StepCallback = std::function<void(const StepRecord&)>;
 
 /// How the training loop ended.
-struct Ending {
+struct LoopResult {
   TrainingState state;
   bool interrupted = false;
   bool failed = false;  ///< interrupted by an exception
   bool stopped_early = false;
   std::optional<Index> diverged_step;
-  std::optional<Place> first_bad_layer;
+
   std::optional<Index> last_step;  ///< the update that last.safetensors holds, if this run has one
   bool set_aside = false;          ///< the final weights were unhealthy, and went to diverged.safetensors
   double seconds = 0;
@@ -36,7 +36,7 @@ class Trainer {
   /// Makes an update, and validates, logs and saves as is due.
   void step(const StepCallback& on_step);
   /// Saves. A run that could still step counts as interrupted. It may be called again, as after a full disk.
-  Ending end();
+  LoopResult end();
   /// Validates the weights as they are, and keeps them if they are the best.
   void keep_if_best();
 
@@ -87,7 +87,7 @@ class Trainer {
   Stopwatch clock_;
   double earlier_seconds_ = 0;  // before a resume
   Learner learner_;
-  Team team_;
+  DataParallel data_parallel_;
   LayerRecorder<float> recorder_;
   ModelUpdate<float> model_update_;
   std::optional<RunLog> log_;

@@ -1,19 +1,20 @@
 """Trains very deep transformers on a CPU, and shows how the gradient flows through them.
 
-probe, verify, audit, train, sweep and report are the commands of the program `deepnet`, with its flags as keywords.
+probe, verify, audit, train, diagnose, sweep and report are the program's commands, with its flags as keywords.
 load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the autograd.
 """
 
-from deepnet._commands import audit, load, probe, report, sweep, train, verify
+from deepnet._commands import audit, diagnose, load, probe, report, sweep, train, verify
 from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
 from deepnet._core import version as __version__
 from deepnet._model import Inspection, Model
 from deepnet._report import Report
-from deepnet._results import Audit, Laws, Probe, Sweep
+from deepnet._results import Audit, Diagnosis, Laws, Probe, Sweep
 from deepnet._trainer import Trainer
 
 __all__ = [
     "Audit",
+    "Diagnosis",
     "Error",
     "Inspection",
     "Laws",
@@ -28,6 +29,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "audit",
+    "diagnose",
     "load",
     "probe",
     "report",

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deepnet import _core
-from deepnet._keywords import PathLike, flags_of, with_flags, words
+from deepnet._keywords import Document, PathLike, flags_of, with_flags, words
 from deepnet._model import Model, open_model, open_run
 from deepnet._report import Report
-from deepnet._results import Audit, Laws, Probe, Sweep
+from deepnet._results import Audit, Diagnosis, Laws, Probe, Result, Sweep
 from deepnet._signals import SavesFirst
 from deepnet._waiting import wait_for
 
@@ -43,14 +41,14 @@ def probe(run: PathLike | None = None, **flags: Unpack[ProbeFlags]) -> Probe:
     """Runs one forward and backward pass, and measures each layer.
 
     `run` is a Model, a trained run or a folder from transformers. Without it, the weights are fresh. `batch` may be a
-    dict with what its file would hold.
+    dict with what its file would hold. With a list of schemes, the tables have a column `scheme`, and
+    result["postnorm"] is the probe of one.
     """
     batch = flags.get("batch")
-    with tempfile.TemporaryDirectory() as folder:
-        if isinstance(batch, Mapping):
-            flags["batch"] = file = Path(folder, "batch")
-            file.write_text(json.dumps(dict(batch), default=lambda ids: np.asarray(ids, float).tolist()))
-        return Probe(_run("probe", {"run": run, **flags}))
+    given: dict[str, object] = {"run": run, **flags}
+    if isinstance(batch, Mapping):
+        given["batch"] = Document("batch", json.dumps(dict(batch), default=lambda ids: np.asarray(ids, float).tolist()))
+    return Probe(_run("probe", given))
 
 
 @flags_of("verify")
@@ -79,6 +77,11 @@ def train(**flags: Unpack[TrainFlags]) -> Model:
     return open_run(json.loads(reply), flags, text)
 
 
+def diagnose(run: PathLike) -> Diagnosis:
+    """Says how a run went and why, from its folder or from any logs in that form."""
+    return Diagnosis(_run("diagnose", {"run": os.fspath(run)}))
+
+
 @flags_of("sweep")
 def sweep(**flags: Unpack[SweepFlags]) -> Sweep:
     """Trains a grid of schemes, depths, rates, warm-ups and seeds on the same data."""
@@ -95,32 +98,25 @@ def load(run: PathLike | None = None, **flags: Unpack[LoadFlags]) -> Model:
     return open_model(run, flags)
 
 
-def _report_inputs(given: PathLike | Probe | Laws | Audit | Sweep, folder: Path) -> list[PathLike]:
-    """The report reads files, and labels a result by its file's name."""
+def _report_inputs(given: PathLike | Result, number: int) -> list[PathLike | Document]:
+    """The report labels a result by its document's name."""
     if isinstance(given, Model):
         logs = given._own_folder()
         if logs and given._is_as_stored:
             return [logs]
-        return ([logs] if logs and given._is_trained_here else []) + _report_inputs(probe(given), folder)
-    if not isinstance(given, Probe | Laws | Audit | Sweep):
+        return ([logs] if logs and given._is_trained_here else []) + _report_inputs(probe(given), number)
+    if not isinstance(given, Result):
         return [os.fspath(given)]
-    folder.mkdir()
     name = given.path.name if isinstance(given, Sweep) else given.json.get("model", {}).get("scheme", "laws")
-    file = folder / f"{name}.json"
-    file.write_text(json.dumps(given.json))
-    return [file]
+    return [Document(f"result {number}/{name}.json", json.dumps(given.json))]
 
 
 @flags_of("report")
-def report(*inputs: PathLike | Probe | Laws | Audit | Sweep, **flags: Unpack[ReportFlags]) -> Report:
+def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     """Draws runs, sweeps, probes, laws and audits, or their files, as one page.
 
     A notebook shows the page inline. It is written to a file only if `output` is given. A Model is drawn from its
     logs, or if they are not of its weights, from a probe.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [path for n, given in enumerate(inputs, 1) for path in _report_inputs(given, Path(folder, str(n)))]
-        output = flags.pop("output", None)
-        output = Path(folder, "report.html") if output is None else output
-        _run("report", {"run": paths, "output": output, **flags})
-        return Report(Path(output).read_text("utf-8"))
+    paths = [path for number, given in enumerate(inputs, 1) for path in _report_inputs(given, number)]
+    return Report(json.loads(_run("report", {"run": paths, **flags})[0])["html"])

@@ -4,7 +4,7 @@ import inspect
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from deepnet import _core
 
@@ -13,9 +13,16 @@ Scheme: TypeAlias = str | Callable[[_core.Tensor, _core.Sublayer], _core.Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _scheme_items(schemes: Iterable[object]) -> "list[_core.Item]":
+class Document(NamedTuple):
+    """JSON in place of a file of this name."""
+
+    name: str
+    text: str
+
+
+def _scheme_items(schemes: Iterable[object]) -> list[object]:
     """A function comes with its name, which goes into the names of folders. A second of one name is NAME-2."""
-    items: list[_core.Item] = []
+    items: list[object] = []
     functions: dict[str, list[object]] = {}
     for scheme in schemes:
         if not callable(scheme):
@@ -48,24 +55,24 @@ def _word(keyword: str, value: object) -> bytes:
 def _items(value: object) -> Iterable[object]:
     if isinstance(value, Mapping):
         return [f"{key}={item}" for key, item in value.items()]
-    is_one = isinstance(value, str | bytes | os.PathLike) or getattr(value, "ndim", None) == 0
+    is_one = isinstance(value, str | bytes | os.PathLike | Document) or getattr(value, "ndim", None) == 0
     return value if isinstance(value, Iterable) and not is_one else [value]
 
 
-def _keyword_items(keyword: str, value: object) -> "list[_core.Item]":
+def _keyword_items(keyword: str, value: object) -> list[object]:
     if keyword in ("run", "weights") and hasattr(type(value), "_engine"):  # a Model stands for itself, not its files
         return [cast(Any, value)._engine]
     if keyword in ("scheme", "schemes"):
         return _scheme_items(_items(value))
-    return [_word(keyword, item) for item in _items(value)]
+    return [item if isinstance(item, Document) else _word(keyword, item) for item in _items(value)]
 
 
-def words(keywords: Mapping[str, object]) -> "dict[str, list[_core.Item]]":
+def words(keywords: Mapping[str, object]) -> dict[str, list[object]]:
     """None stands for the default."""
     return {key: _keyword_items(key, value) for key, value in keywords.items() if value is not None}
 
 
-def with_flags(settings: "list[_core.Setting]") -> Callable[[Function], Function]:
+def with_flags(settings: Iterable[tuple[str, ...]]) -> Callable[[Function], Function]:
     """Lists the settings in a function's docstring and signature, for help() and for completion in a notebook."""
 
     def describe(function: Function) -> Function:

@@ -1,4 +1,4 @@
-"""What probe, verify, audit and sweep return. Each prints as its command does."""
+"""What the commands return. Each prints as its command does."""
 
 import json
 import math
@@ -33,32 +33,61 @@ class Result:
 
 
 class Probe(Result):
-    """One forward and backward pass, measured layer by layer."""
+    """One forward and backward pass, measured layer by layer; or one for each of several schemes."""
+
+    def __getitem__(self, scheme: str) -> "Probe":
+        one = {probe["model"]["scheme"]: probe for probe in self.json.get("probes", [self.json])}[scheme]
+        return Probe((json.dumps(one), f"<deepnet probe of {scheme}: loss {_number(one['loss']):.4f}>"))
+
+    def _one(self, key: str) -> float:
+        if "probes" in self.json:
+            raise ValueError(f'each scheme has a {key} of its own, as in probe["postnorm"].{key}')
+        return _number(self.json[key])
+
+    def _table(self, key: str, *first_columns: str) -> pd.DataFrame:
+        if "probes" not in self.json:
+            return table(self.json.get(key, []), *first_columns)
+        rows = ({"scheme": one["model"]["scheme"], **row} for one in self.json["probes"] for row in one.get(key, []))
+        return table(rows, "scheme", *first_columns)
 
     @property
     def loss(self) -> float:
         """In nats a token."""
-        return _number(self.json["loss"])
+        return self._one("loss")
 
     @property
     def grad_norm(self) -> float:
         """Of all the parameters."""
-        return _number(self.json["grad_norm"])
+        return self._one("grad_norm")
 
     @cached_property
     def layers(self) -> pd.DataFrame:
         """A row for each layer, the encoder's first."""
-        return table(self.json["layers"], "stack", "layer")
+        return self._table("layers", "stack", "layer")
 
     @cached_property
     def sublayers(self) -> pd.DataFrame:
         """A row for each attention and each feed-forward network."""
-        return table(self.json["sublayers"], "stack", "layer", "sublayer")
+        return self._table("sublayers", "stack", "layer", "sublayer")
 
     @cached_property
     def skipped(self) -> pd.DataFrame:
         """The loss without each block of layers that skip_blocks asked for."""
-        return table(self.json.get("skipped", []), "stack", "first_layer", "last_layer", "loss", "loss_increase")
+        return self._table("skipped", "stack", "first_layer", "last_layer", "loss", "loss_increase")
+
+
+class Diagnosis(Result):
+    """How a run went, and why."""
+
+    @property
+    def verdict(self) -> str:
+        """Such as "trained" or "diverged"; "undecided" if the logs cannot tell."""
+        return str(self.json["verdict"])
+
+    @property
+    def causes(self) -> list[str]:
+        """Such as "collapsed_tokens"."""
+        return list(self.json["causes"])
 
 
 class Laws(Result):

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+
+namespace deepnet::tools {
+
+/// What differs between a command's callers.
+class Caller {
+ public:
+  virtual ~Caller() = default;
+  /// Whether the command may join the other processes of an MPI launcher.
+  virtual bool may_use_mpi() const { return false; }
+  /// From now on the command has work to save, so an interrupt only sets the flag that this returns.
+  virtual const std::atomic<bool>& defer_interrupts() = 0;
+  /// Undoes that.
+  virtual void resume_interrupts() = 0;
+  /// Throws if an interrupt has come and is not deferred. Long work calls it through its Progress.
+  virtual void check_interrupt() const {}
+};
+
+}  // namespace deepnet::tools

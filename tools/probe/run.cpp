@@ -1,0 +1,56 @@
+#include "tools/probe/run.hpp"
+
+#include "engine/system_memory.hpp"
+#include "models/training/memory_plan.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+template <Real T>
+void save_logits(const Transformer& model, const Weights<T>& weights, const ProbeRequest& request) {
+  Tape<T> tape;
+  tape.use(request.engine.products);
+  const Scope<T> inference(tape, Recording::off);
+  TensorWriter file;
+  file.add<T>("logits", model.logits<T>({tape, weights}, request.batch).value());
+  file.write(request.logits_file, {{"format", "pt"}, {"deepnet_probe", "logits"}});
+}
+
+template <Real T>
+ProbeResult probe_in(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
+  const bool saving = !request.gradients_file.empty();
+  const Workload workload{
+      .batch = size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
+  const bool loaded = !source.is_fresh();
+  const ProbeOptions options{
+      .label_smoothing = request.label_smoothing,
+      .skip_blocks = request.skip_blocks,
+      .dropout_key = Key(request.engine.seed).fold("dropout"),
+      .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
+      .products = request.engine.products,
+      .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
+      .lens = loaded && !request.tokens_are_random};
+  request.on_stage(loaded ? "loading the weights" : "drawing the weights", 0);
+  const Weights<T> weights = source.weights<T>(model, request.engine.seed);
+
+  std::optional<Gradients<T>> gradients;
+  if (saving) gradients.emplace(model.layout());
+  request.on_stage("running forward and backward", 0);
+  ProbeResult result = probe(model, weights, request.batch, options, gradients ? &*gradients : nullptr);
+  request.on_stage("saving", 0);
+  if (gradients) save_weights(request.gradients_file, gradients->values(), {{"deepnet_probe", "gradients"}});
+  if (!request.logits_file.empty()) save_logits(model, weights, request);
+  request.on_stage("", 0);
+  return result;
+}
+
+}  // namespace
+
+ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
+  ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
+                                                           : probe_in<double>(model, source, request);
+  return {describe(model), request.precision, std::move(result),
+          peak_memory(),   source.name(),     request.batch_name};
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,51 @@
+#include "tools/config/command.hpp"
+#include "tools/io/progress.hpp"
+#include "tools/report/page.hpp"
+#include "tools/store/outputs.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+class ReportCommand final : public Command {
+  About about() const override {
+    return {"report", "Draw runs, sweeps, probes and depth laws as one HTML page that works offline",
+            "deepnet report runs/deep runs/post --output report.html"};
+  }
+  Settings settings() override {
+    return {{"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, verify or audit"},
+            {"output", &output_, "The page to write"},
+            {"title", free_text(title_), "The page's heading"},
+            overwrite_switch(overwrite_),
+            json_switch()};
+  }
+
+  Outcome run(const Flags& flags, Caller& caller) override {
+    require<UsageError>(!inputs_.empty(), "report needs at least one RUN");
+
+    const bool writes = flags.has("output") || !flags.from_python;  // which gets the page itself
+    Outputs outputs = Outputs::with_flag(flags.said("overwrite"));
+    std::vector<ReportInput> inputs;
+    for (const std::string& input : inputs_) {
+      inputs.push_back({input, flags.document(input)});
+      outputs.reads(input);
+    }
+    if (writes) outputs.writes(output_, FileKind::page);
+    Progress progress(caller);
+    progress.stage("reading the logs");
+    const std::string page = page_of(gather_report(inputs), title_);
+    if (writes) write_file(output_, page);
+    progress.stage("");
+    if (flags.from_python) return {{{"html", page}}};
+    return {{{"file", output_}}, "wrote " + one_line(output_) + "\n"};
+  }
+
+  std::vector<std::string> inputs_;
+  std::string output_ = "report.html", title_ = "Gradient flow";
+  bool overwrite_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace deepnet::tools

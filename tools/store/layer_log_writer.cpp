@@ -1,0 +1,98 @@
+#include "tools/store/layer_log_writer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
+#include "tools/store/logs.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+std::string header_of_log(bool of_sublayers) {
+  std::multimap<int, const char*> names;
+  for (const LayerColumn& column : kLayerColumns) {
+    if (of_sublayers ? column.sublayer_log > 0 : column.has(LayerColumn::kLog))
+      names.emplace(of_sublayers ? column.sublayer_log : 0, column.name);
+  }
+  std::string header = of_sublayers ? "step,stack,layer,sublayer" : "step,stack,layer";
+  for (const auto& [place, name] : names) header.append(",").append(name);
+  return header + "\n";
+}
+
+/// A float's digits are enough, and much quicker to find, where a float can hold the value.
+void append_field(std::string& text, std::optional<double> value) {
+  text += ',';
+  if (!value) return;
+  const double size = std::abs(*value);
+  if (std::isnan(size)) {
+    text += "nan";
+  } else if (size > 1e-37 && size < 1e38) {
+    append_digits(text, static_cast<float>(*value));
+  } else {
+    append_digits(text, *value);
+  }
+}
+
+}  // namespace
+
+LayerLogWriter::Log::Log(const Path& path, bool of_sublayers)
+    : file(path, File::Mode::append), of_sublayers(of_sublayers) {
+  if (file.size() == 0) file.write(header_of_log(of_sublayers));
+  LineReader reader(path);
+  std::string_view header;
+  reader.next(header);
+  const std::vector<std::string_view> names = split(header, ',');
+  for (std::size_t i = of_sublayers ? 4 : 3; i < names.size(); ++i) {
+    const auto* known = std::ranges::find(kLayerColumns, names[i], &LayerColumn::name);
+    columns.push_back(known != kLayerColumns.end() ? known : nullptr);
+  }
+}
+
+LayerLogWriter::LayerLogWriter(const Path& folder, std::shared_ptr<const Layout> layout, bool with_tensors)
+    : layout_(std::move(layout)),
+      layers_(folder / kLayersFile, false),
+      sublayers_(folder / kSublayersFile, true) {
+  if (with_tensors && tensors_.emplace(folder / kTensorsFile, File::Mode::append).size() == 0)
+    tensors_->write("step,tensor,zero_by_construction,grad_norm,weight_norm,update_norm\n");
+}
+
+void LayerLogWriter::write_rows(Log& log, Index step, const std::vector<LayerStats>& rows) {
+  text_.clear();
+  for (const LayerStats& row : rows) {
+    append_digits(text_, step);
+    text_.append(",").append(name_of(row.place.stack)) += ',';
+    append_digits(text_, row.place.layer);
+    if (log.of_sublayers) text_.append(",").append(name_of(row.place.block));
+    for (const LayerColumn* column : log.columns)
+      append_field(text_, column != nullptr ? column->of(row) : std::nullopt);
+    text_ += '\n';
+  }
+  log.file.write(text_);
+}
+
+void LayerLogWriter::write(Index step, const LayerStatistics& statistics) {
+  write_rows(layers_, step, statistics.layers);
+  write_rows(sublayers_, step, statistics.sublayers);
+  if (!tensors_) return;
+  text_.clear();
+  const std::vector<TensorInfo>& tensors = layout_->tensors();
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorStats& stats = statistics.tensors[i];
+    fmt::format_to(std::back_inserter(text_), "{},{},{:d}", step, tensors[i].name, tensors[i].inert);
+    for (const double value : {stats.grad_norm, stats.weight_norm, stats.update_norm})
+      append_field(text_, value);
+    text_ += '\n';
+  }
+  tensors_->write(text_);
+}
+
+void LayerLogWriter::sync() {
+  layers_.file.sync();
+  sublayers_.file.sync();
+  if (tensors_) tensors_->sync();
+}
+
+}  // namespace deepnet::tools

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <charconv>
+
+#include "models/measure/recorder.hpp"
+#include "tools/io/files.hpp"
+
+namespace deepnet::tools {
+
+/// The shortest digits that give the number back. It allocates nothing.
+template <typename Number>
+void append_digits(std::string& text, Number value) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+}
+
+/// Appends to layers.csv, sublayers.csv and tensors.csv. A step is one write to each, so a reader sees whole
+/// steps.
+class LayerLogWriter {
+ public:
+  LayerLogWriter(const Path& folder, std::shared_ptr<const Layout> layout, bool with_tensors);
+
+  void write(Index step, const LayerStatistics& statistics);
+  void sync();
+
+ private:
+  /// A log that has been begun goes on with the columns that it has.
+  struct Log {
+    Log(const Path& path, bool of_sublayers);
+
+    File file;
+    bool of_sublayers;
+    std::vector<const LayerColumn*> columns;  // null for one that this release does not measure
+  };
+
+  void write_rows(Log& log, Index step, const std::vector<LayerStats>& rows);
+
+  std::shared_ptr<const Layout> layout_;
+  Log layers_, sublayers_;
+  std::optional<File> tensors_;
+  std::string text_;  // kept, so that logging allocates nothing
+};
+
+}  // namespace deepnet::tools
