@@ -82,7 +82,7 @@ def test_runs_draw_at_every_depth_and_width(browser, tmp_path, depth):
     deepnet(tmp_path, f"report postnorm rezero broken --output runs{depth}.html")
     for width in (380, 1300):
         figures = show(browser, tmp_path / f"runs{depth}.html", width)
-        assert len(figures) == 13
+        assert len(figures) == 14 and "layers-output_rms" in figures
     check_figures(browser, figures)
     assert f"{depth}+{depth} layers, width 16, the reverse task" in setup_of(figures["loss"])
     assert "SGD at 1e+30" in setup_of(figures["heat-broken"])
