@@ -150,7 +150,7 @@ def test_the_manual_reverses_a_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     deepnet("train", "--lr", "2e-3", "--save-dir", "runs/deep")
     deepnet("export", "runs/deep", "deep", "--format", "transformers")
-    assert run_python_in("how-to/export.md", "AutoModel")["translations"] == ["12 1 9 5 17 0 3"]
+    assert run_python_in("export.md", "AutoModel")["translations"] == ["12 1 9 5 17 0 3"]
 
 
 @pytest.mark.parametrize("own_pieces", [False, True])
@@ -179,7 +179,7 @@ def test_the_manual_converts_to_ctranslate2(tmp_path, monkeypatch, flags):
     monkeypatch.chdir(tmp_path)
     deepnet("train", "--lr", "2e-3", "--save-dir", "runs/deep", *flags)
     deepnet("export", "runs/deep", "deep", "--format", "transformers")
-    names = run_python_in("how-to/export.md", "ctranslate2")
+    names = run_python_in("export.md", "ctranslate2")
     rng = random.Random(1)
     lines = [" ".join(str(rng.randrange(20)) for _ in range(7)) for _ in range(200)]
     ours = deepnet("translate", "runs/deep", text="\n".join(lines))["translations"]

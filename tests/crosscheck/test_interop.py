@@ -1,12 +1,13 @@
 """Exports in torchscale, events in TensorBoard, and logs in pandas, by the code that the docs show."""
 
 import json
+import runpy
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from common import deepnet, run_python_in
+from common import ROOT, deepnet, run_python_in
 
 
 @pytest.mark.parametrize("scheme", ["deepnorm", "postnorm", "prenorm", "subln"])
@@ -15,7 +16,7 @@ def test_torchscale_gives_the_same_logits(tmp_path, monkeypatch, scheme):
     tied = ["--tie-embeddings"] if scheme == "postnorm" else []
     deepnet("train", "--scheme", scheme, "--decoder-layers", 4, "--max-update", 60, "--save-dir", "run", *tied)
     deepnet("export", "run", "deep.safetensors")
-    example = run_python_in("how-to/export.md", "torchscale")
+    example = runpy.run_path(ROOT / "docs/examples/load_in_torchscale.py")
 
     batch = {"source": example["source"].tolist(), "target": example["target"].tolist()}
     (tmp_path / "batch.json").write_text(json.dumps(batch))
@@ -53,7 +54,7 @@ def test_tensorboard_reads_a_resumed_run(tmp_path):
 def test_pandas_reads_the_logs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     deepnet("train", "--max-update", 3, "--dump", "tensors", "--save-dir", "runs/deep")
-    example = run_python_in("reference/formats.md", "pandas")
+    example = run_python_in("formats.md", "pandas")
     assert example["by_layer"].shape == (3, 12)
     total = (example["tensors"].grad_norm ** 2).groupby(example["tensors"].step).sum() ** 0.5
     assert list(total) == pytest.approx(list(example["metrics"].grad_norm), rel=1e-5)

@@ -1,4 +1,4 @@
-"""Tests the diagnosis as a classifier, and its advice as a cure. docs/results/diagnosis.md has the method."""
+"""Tests the diagnosis as a classifier, and its advice as a cure. docs/diagnosis.md has the method."""
 
 import argparse
 import json
@@ -124,7 +124,7 @@ def main():
     parser.add_argument("--output", type=Path, help="keep each run's scores and diagnosis in this JSON file")
     arguments = parser.parse_args()
     if arguments.part.startswith("text") and not (arguments.multi30k / "raw").is_dir():
-        parser.error(f"{arguments.multi30k} has no folder raw; docs/results/translation.md says what to put there")
+        parser.error(f"{arguments.multi30k} has no folder raw; docs/translation.md says what to put there")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda number: try_run(number, arguments.multi30k), PARTS[arguments.part]))
     if arguments.output:

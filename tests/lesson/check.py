@@ -82,7 +82,7 @@ def main():
     arguments = parser.parse_args()
     page = "real-models.md" if arguments.real_models else "gradient-flow.md"
     with tempfile.TemporaryDirectory() as folder:
-        wrong = count_wrong_answers((ROOT / "docs" / "tutorial" / page).read_text(), folder)
+        wrong = count_wrong_answers((ROOT / "docs" / page).read_text(), folder)
         if arguments.draw:
             from pictures import draw  # it needs selenium
 

@@ -18,7 +18,7 @@ from conftest import ROOT
 
 def test_the_lesson_runs_and_shows_figures_that_exist():
     """Its cells assert their own answers."""
-    notebook = nbformat.read(ROOT / "docs/tutorial/gradient-flow.ipynb", as_version=4)
+    notebook = nbformat.read(ROOT / "docs/gradient-flow.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     frames = [page for output in outputs if "<iframe" in (page := output.get("data", {}).get("text/html", ""))]

@@ -252,7 +252,7 @@ bool RunConfig::measures_model_update_at(Index step) const {
 
 OptimizerConfig RunConfig::optimizer_config() const {
   const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
-  // Fitted to the runs in docs/results/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps
+  // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps
   // far above.
   const double by_depth = std::min(1.0, 2500 / (depth * depth));
   return {.kind = optimizer,

@@ -1,6 +1,6 @@
 #pragma once
 
-// The defaults of `train` on text, which follow the size of the corpus. docs/reference/training.md has the
+// The defaults of `train` on text, which follow the size of the corpus. docs/training.md has the
 // table.
 
 #include "tools/config/run_config.hpp"

@@ -1,5 +1,5 @@
 #pragma once
-// A verdict on a run, with its causes. docs/reference/diagnosis.md has the rules.
+// A verdict on a run, with its causes. docs/diagnosis.md has the rules.
 
 #include <cmath>
 

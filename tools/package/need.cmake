@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 function(deepnet_lacks name version)
   message(FATAL_ERROR
     "deepnet needs ${name} ${version} or later, with its development files, and this system has none that new. "
-    "conda-forge has all that deepnet needs: docs/how-to/install.md gives the commands, under \"With conda-forge\".")
+    "conda-forge has all that deepnet needs: docs/install.md gives the commands, under \"With conda-forge\".")
 endfunction()
 
 # The version is compared here, because some packages refuse a request for an earlier major version.

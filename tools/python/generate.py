@@ -14,7 +14,7 @@ Setting = tuple[str, str, str, str, str, str]  # the flag, the keyword, type, de
 
 ROOT = Path(__file__).resolve().parents[2]
 
-MEASUREMENTS = ROOT / "docs/reference/measurements.md"
+MEASUREMENTS = ROOT / "docs/measurements.md"
 TYPES = {"N": "int", "X": "float", "": "bool", "FILE": "PathLike | Iterable[PathLike]", "TEXT": "Text"}
 PATHS = ("config", "output", "save_dir", "save_gradients", "save_logits", "sentencepiece_model", "weights")
 OWN_TYPES = dict.fromkeys(PATHS, "PathLike") | {
@@ -37,13 +37,8 @@ PAGE_HEAD = """# Flags
 
 <!-- `tools/dev generate` writes this page from the table of settings. -->
 
-This page lists every flag of every command, as `deepnet COMMAND --help` does. [Commands](commands.md) explains what the
-commands do.
-
-- A value is a whole number (`N`), a real number (`X`), a word or a path (`TEXT`), or one or more paths (`FILE`).
-- In a [config file](formats.md#config), a flag's name without its dashes is the key.
-- In [Python](python.md), `--max-update 100` is the keyword `max_update=100`.
-- Every command also takes `--help`, and `--no-mpi` to work alone even if `mpirun` or `srun` started it.
+A flag is shown with its default, or else with what it takes: a whole number (`N`), a real one (`X`), a word or a path
+(`TEXT`), or one or more paths (`FILE`). [Commands](commands.md) explains the commands, and the flags that they share.
 """
 
 
@@ -62,35 +57,36 @@ def keyword_types() -> str:
 
 
 def flag_table(settings: list[Setting]) -> str:
-    text = "| Flag | Default | Meaning |\n|---|---|---|\n"
+    text = "\n| Flag | Meaning |\n|---|---|\n"
     for flag, _keyword, kind, default, meaning, _group in settings:
-        usage = flag if flag.isupper() else f"--{flag} {kind}".strip()
-        shown = f"`{default}`" if default and kind else ""
-        text += f"| `{usage}` | {shown} | {meaning.replace('|', '&#124;').replace('[', '&#91;')} |\n"
+        usage = flag if flag.isupper() else f"--{flag} {kind and (default or kind)}".strip()
+        text += f"| `{usage}` | {meaning.replace('|', '&#124;').replace('[', '&#91;')} |\n"
     return text
 
 
-def group_text(command: str, group: str, settings: list[Setting], of_train: list[Setting]) -> str:
-    """A group that `train` has too is listed only there."""
-    whole = [setting for setting in of_train if setting[5] == group]
-    if command == "train" or not group or not set(settings) <= set(whole):
-        return (f"\n### {group}\n\n" if group else "\n") + flag_table(settings)
-    anchor = group.lower().replace(" ", "-")
-    lacking = ", ".join(f"`--{setting[0]}`" for setting in whole if setting not in settings)
-    return f"- Also the flags under [{group}](#{anchor}){', except ' if lacking else ''}{lacking}.\n"
+def command_text(name: str, settings: list[Setting], listed: dict[Setting, str]) -> str:
+    """A flag that an earlier command has too is only linked. `listed` says under which heading each stands."""
+    text, links = f"\n## {name}\n", []
+    for group in sorted(dict.fromkeys(setting[5] for setting in settings), key=bool):
+        own = [setting for setting in settings if setting[5] == group and setting[0] != "json"]
+        whole = [setting for setting, heading in listed.items() if heading == group]
+        if group and set(own) <= set(whole):
+            lacking = ", ".join(f"`--{setting[0]}`" for setting in whole if setting not in own)
+            links.append(f"[{group}](#{group.lower().replace(' ', '-')}){lacking and f' but {lacking}'}")
+            continue
+        known = [setting for setting in own if setting in listed and not setting[0].isupper()]
+        links += [f"[`--{setting[0]}`](#{listed[setting].lower().replace(' ', '-')})" for setting in known]
+        new = [setting for setting in own if setting not in known]
+        listed |= dict.fromkeys(new, group or name)
+        text += (f"\n### {group}\n" if group else "") + (flag_table(new) if new else "")
+    return text + (f"\nAlso {'; '.join(links)}.\n" if links else "")
 
 
 def flags_page() -> str:
     commands = _core.describe_commands()
-    text = PAGE_HEAD
-    for name in sorted(commands, key=lambda name: name != "train"):
-        summary, example, settings = commands[name]
-        text += f"\n## {name}\n\n{summary}.\n\n    {example}\n"
-        for group in sorted(dict.fromkeys(setting[5] for setting in settings), key=bool):
-            own = [setting for setting in settings if setting[5] == group]
-            part = group_text(name, group, own, commands["train"][2])
-            text += "\n" + part if text.endswith("|\n") and part.startswith("-") else part
-    return text
+    listed: dict[Setting, str] = {}
+    names = sorted(commands, key=lambda name: name != "train")
+    return PAGE_HEAD + "".join(command_text(name, commands[name][2], listed) for name in names)
 
 
 def measurements_page() -> str:
@@ -110,7 +106,7 @@ def main() -> None:
     if arguments.stub:
         arguments.stub.write_text(keyword_types(), "utf-8")
         return
-    for page, text in {ROOT / "docs/reference/flags.md": flags_page(), MEASUREMENTS: measurements_page()}.items():
+    for page, text in {ROOT / "docs/flags.md": flags_page(), MEASUREMENTS: measurements_page()}.items():
         if not arguments.check:
             page.write_text(text, "utf-8")
         elif page.read_text("utf-8") != text:

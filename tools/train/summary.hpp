@@ -1,6 +1,6 @@
 #pragma once
 
-// What summary.json holds. docs/reference/formats.md explains each field.
+// What summary.json holds. docs/formats.md explains each field.
 
 #include "models/training/profile.hpp"
 #include "tools/config/model_description.hpp"
