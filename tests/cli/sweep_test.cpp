@@ -6,7 +6,7 @@ namespace {
 const std::string kGrid =
     "depths = 2\nlrs = '1e-3,1e-2'\nwarmups = 0\ndim = 16\nffn-dim = 16\nmax-update = 6\n";
 
-std::vector<std::string> rivals_in(const Json& sweep) {
+std::vector<std::string> schemes_in(const Json& sweep) {
   std::vector<std::string> names;
   for (const Json& best : sweep["best"])
     names.push_back(best["variant"].is_null() ? best["scheme"] : best["variant"]);
@@ -74,7 +74,7 @@ max-update = 9
 lrs = [3e-3]
 )");
   const Json sweep = deepnet("sweep --config sweep.toml --save-dir grid --json").json();
-  CHECK(rivals_in(sweep) == std::vector<std::string>{"deepnorm-adam", "spelled", "longer"});
+  CHECK(schemes_in(sweep) == std::vector<std::string>{"deepnorm-adam", "spelled", "longer"});
   const Json& cells = sweep["cells"];
   REQUIRE(cells.size() == 5);
   CHECK(
@@ -109,10 +109,10 @@ TEST_CASE("variants take the place of the usual schemes, and one may tune a buil
   deepnet.write("sweep.toml",
                 kGrid + "[variants.keel]\nlrs = 0.1\n[variants.completep]\n[variants.b2t]\nskip = true\n");
   const Json sweep = deepnet("sweep --config sweep.toml --json").json();
-  CHECK(rivals_in(sweep) == std::vector<std::string>{"keel", "completep"});
+  CHECK(schemes_in(sweep) == std::vector<std::string>{"keel", "completep"});
   CHECK((sweep["cells"].size() == 3 && sweep["cells"][0]["scheme"] == "keel" &&
          sweep["cells"][0]["lr"] == 0.1));
-  CHECK(rivals_in(deepnet("sweep --config sweep.toml --json --schemes b2t,rezero").json()) ==
+  CHECK(schemes_in(deepnet("sweep --config sweep.toml --json --schemes b2t,rezero").json()) ==
         std::vector<std::string>{"b2t", "rezero"});
 }
 

@@ -48,19 +48,19 @@ def compare(name: str, peers: list[str], precisions: list[str], rounds: int, aga
         for precision in PRECISIONS:
             ours[f"deepnet {precision}"] = Deepnet([*flags, "--precision", precision])
         for precision in precisions:
-            rivals: dict[str, Contender] = {}
+            others: dict[str, Contender] = {}
             try:
                 for peer in peers:
-                    rivals[f"{peer} {precision}"] = Peer(peer, precision, name)
-                    rivals[f"{peer} {precision}"].take_turn(1)  # a second warm-up step, which is not counted
+                    others[f"{peer} {precision}"] = Peer(peer, precision, name)
+                    others[f"{peer} {precision}"].take_turn(1)  # a second warm-up step, which is not counted
                 if against and precision == "f32":
-                    rivals["other deepnet"] = Deepnet(flags, [str(against)])
-                seconds = race(name, ours | rivals, rounds)
+                    others["other deepnet"] = Deepnet(flags, [str(against)])
+                seconds = race(name, ours | others, rounds)
             finally:
-                for rival in rivals.values():
-                    rival.close()
+                for other in others.values():
+                    other.close()
             for own in ours:
-                for label in rivals:
+                for label in others:
                     kind = "the other deepnet" if label == "other deepnet" else f"the fastest peer in {precision}"
                     leads.setdefault(f"{own} against {kind}", []).append((seconds[label] / seconds[own], label))
     finally:

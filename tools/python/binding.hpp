@@ -19,6 +19,9 @@ namespace deepnet::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 
+/// Ends interrupted work that has nothing to save.
+struct Abandoned {};
+
 void bind_calls(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_loaded_model(nb::module_& module);

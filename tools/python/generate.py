@@ -6,6 +6,7 @@ It needs only the built module, with its folder on the PYTHONPATH. `tools/dev ge
 import argparse
 import importlib
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -38,7 +39,7 @@ PAGE_HEAD = """# Flags
 <!-- `tools/dev generate` writes this page from the table of settings. -->
 
 A flag is shown with its default, or else with what it takes: a whole number (`N`), a real one (`X`), a word or a path
-(`TEXT`), or one or more paths (`FILE`). [Commands](commands.md) explains the commands, and the flags that they share.
+(`TEXT`), or one or more paths (`FILE`). Every [command](commands.md) also takes `--json`, `--help` and [`--no-mpi`](mpi.md).
 """
 
 
@@ -59,34 +60,36 @@ def keyword_types() -> str:
 def flag_table(settings: list[Setting]) -> str:
     text = "\n| Flag | Meaning |\n|---|---|\n"
     for flag, _keyword, kind, default, meaning, _group in settings:
-        usage = flag if flag.isupper() else f"--{flag} {kind and (default or kind)}".strip()
+        usage = flag if flag.isupper() else f"--{flag} {kind and (shlex.quote(default) if default else kind)}".strip()
         text += f"| `{usage}` | {meaning.replace('|', '&#124;').replace('[', '&#91;')} |\n"
     return text
 
 
-def command_text(name: str, settings: list[Setting], listed: dict[Setting, str]) -> str:
-    """A flag that an earlier command has too is only linked. `listed` says under which heading each stands."""
-    text, links = f"\n## {name}\n", []
-    for group in sorted(dict.fromkeys(setting[5] for setting in settings), key=bool):
-        own = [setting for setting in settings if setting[5] == group and setting[0] != "json"]
-        whole = [setting for setting, heading in listed.items() if heading == group]
-        if group and set(own) <= set(whole):
-            lacking = ", ".join(f"`--{setting[0]}`" for setting in whole if setting not in own)
-            links.append(f"[{group}](#{group.lower().replace(' ', '-')}){lacking and f' but {lacking}'}")
-            continue
-        known = [setting for setting in own if setting in listed and not setting[0].isupper()]
-        links += [f"[`--{setting[0]}`](#{listed[setting].lower().replace(' ', '-')})" for setting in known]
-        new = [setting for setting in own if setting not in known]
-        listed |= dict.fromkeys(new, group or name)
-        text += (f"\n### {group}\n" if group else "") + (flag_table(new) if new else "")
-    return text + (f"\nAlso {'; '.join(links)}.\n" if links else "")
+def train_text(groups: dict[str, list[Setting]]) -> str:
+    return "\n## train\n" + "".join((f"\n### {name}\n" if name else "") + flag_table(groups[name]) for name in groups)
+
+
+def command_text(name: str, settings: list[Setting], of_train: dict[str, list[Setting]]) -> str:
+    """A group that the command mostly shares with `train` is only linked."""
+    links = []
+    for group, whole in of_train.items():
+        lacking = [f"`--{setting[0]}`" for setting in whole if setting not in settings]
+        if group and len(lacking) < len(whole) / 2:
+            link = f"[{group}](#{group.lower().replace(' ', '-')})"
+            links.append(f"{link}, without {', '.join(lacking)}" if lacking else link)
+            settings = [setting for setting in settings if setting not in whole]
+    return f"\n## {name}\n{flag_table(settings)}" + (f"\nAlso the flags under {'; '.join(links)}.\n" if links else "")
 
 
 def flags_page() -> str:
-    commands = _core.describe_commands()
-    listed: dict[Setting, str] = {}
-    names = sorted(commands, key=lambda name: name != "train")
-    return PAGE_HEAD + "".join(command_text(name, commands[name][2], listed) for name in names)
+    commands = {
+        name: [setting for setting in about[2] if setting[0] != "json"]
+        for name, about in _core.describe_commands().items()
+    }
+    groups: dict[str, list[Setting]] = {"": []}
+    for setting in commands.pop("train"):
+        groups.setdefault(setting[5], []).append(setting)
+    return PAGE_HEAD + train_text(groups) + "".join(command_text(name, commands[name], groups) for name in commands)
 
 
 def measurements_page() -> str:

@@ -1,4 +1,6 @@
-#include "tools/python/commands/call.hpp"
+#include "tools/config/command.hpp"
+#include "tools/io/console.hpp"
+#include "tools/python/binding.hpp"
 
 namespace deepnet::python {
 namespace {
@@ -20,7 +22,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   };
   try {
     std::rethrow_exception(thrown);
-  } catch (const Call::Abandoned&) {
+  } catch (const Abandoned&) {
     PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const UsageError& error) {
     raise(usage_error_type, error);

@@ -69,6 +69,7 @@ FileKind kind_of_earlier(const Json& keys) {
 }
 
 Json upgraded_result(Json json) {
+  if (json.contains("settings")) json.emplace("setups", Json::object());  // of a sweep
   if (!json.is_object() || json.contains("kind")) return json;
   if (json.contains("memory_estimate_bytes")) {
     json["kind"] = "summary";

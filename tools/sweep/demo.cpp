@@ -55,7 +55,7 @@ std::string results_text(const std::vector<Cell>& cells, const std::vector<Summa
   return fmt::format(
       "At one rate for all, {:g}, tuned for none:\n{}"
       "  prenorm has plain Xavier weights. prenorm-scaled starts its branches small, as GPT-2 does,\n"
-      "  and is the fair rival to deepnorm.\n{}",
+      "  and is the fair baseline for deepnorm.\n{}",
       cells.front().config.lr, table.text("  "), failures);
 }
 

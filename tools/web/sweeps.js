@@ -1,7 +1,7 @@
 // The sections about sweeps.
 
 const schemeOf = (setting) => setting.variant ?? setting.scheme;
-const setupOf = (sweep, setting) => sweep.setups?.[schemeOf(setting)];
+const setupOf = (sweep, setting) => sweep.setups[schemeOf(setting)];
 /** With its formulas, which tell one `custom` from another. */
 const labelOf = (sweep, setting) => withOverrides(schemeOf(setting), setupOf(sweep, setting)?.overrides);
 const valuesOf = (settings, key) => unique(settings.map((setting) => setting[key])).sort((a, b) => a - b);

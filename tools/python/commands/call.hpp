@@ -9,9 +9,6 @@ namespace deepnet::python {
 /// shows its messages, and stops it at an interrupt.
 class Call final : public tools::Caller {
  public:
-  /// Ends work that has nothing to save.
-  struct Abandoned {};
-
   Call() { tools::forget_warnings(); }
   void stop() { stopped_ = true; }
 
