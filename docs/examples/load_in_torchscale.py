@@ -20,7 +20,7 @@ for side in ("encoder", "decoder"):
 
 
 class Sinusoids(torch.nn.Module):
-    def forward(self, tokens, **unused):
+    def forward(self, tokens: torch.Tensor, **unused: object) -> torch.Tensor:
         angles = torch.arange(tokens.shape[1])[:, None] / 10000 ** (torch.arange(0, dim, 2) / dim)
         return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(tokens.device)
 

@@ -3,8 +3,6 @@
 import inspect
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ import pandas as pd
 import pytest
 
 import deepnet
-from conftest import FIXTURES, ROOT, SMALL, program, same_weights
+from conftest import FIXTURES, SMALL, program, same_weights
 
 
 @pytest.mark.parametrize("name", ["probe", "verify", "audit", "train", "sweep", "report"])

@@ -39,7 +39,8 @@ PAGE_HEAD = """# Flags
 <!-- `tools/dev generate` writes this page from the table of settings. -->
 
 A flag is shown with its default, or else with what it takes: a whole number (`N`), a real one (`X`), a word or a path
-(`TEXT`), or one or more paths (`FILE`). Every [command](commands.md) also takes `--json`, `--help` and [`--no-mpi`](mpi.md).
+(`TEXT`), or one or more paths (`FILE`). Every [command](commands.md) also takes `--json`,
+`--help` and [`--no-mpi`](mpi.md).
 """
 
 

@@ -95,19 +95,24 @@ function legendKey({ colour, dash, marker, box, ring, specks, width }, x, y) {
 /** Draws the title, the set-up and the legend, and returns the y below them. */
 function drawHeading(picture, width, title, setup, legend) {
   let y = 2;
-  for (const line of wrap(title, (width - 8) / 8.2))
-    picture.append(label(4, (y += 19) - 3, line, { "font-size": 15, "font-weight": "bold" }));
-  for (const line of wrap(setup, (width - 8) / 6.4))
-    picture.append(label(4, (y += 17) - 2, line, { fill: "#555", class: "setup" }));
+  for (const line of wrap(title, (width - 8) / 8.2)) {
+    y += 19;
+    picture.append(label(4, y - 3, line, { "font-size": 15, "font-weight": "bold" }));
+  }
+  for (const line of wrap(setup, (width - 8) / 6.4)) {
+    y += 17;
+    picture.append(label(4, y - 2, line, { fill: "#555", class: "setup" }));
+  }
   y += 3;
   let x = Infinity;
   for (const entry of legend) {
     const needed = 50 + 6.6 * entry.label.length;
     if (x + needed > width) [x, y] = [4, y + 19];
     picture.append(...legendKey(entry, x, y - 6));
-    wrap(entry.label, (width - 46) / 6.6).forEach((line, i) =>
-      picture.append(label(x + 37, (y += i ? 15 : 0) - 2, line)),
-    );
+    for (const [i, line] of wrap(entry.label, (width - 46) / 6.6).entries()) {
+      if (i > 0) y += 15;
+      picture.append(label(x + 37, y - 2, line));
+    }
     x += needed;
   }
   return y + 12;

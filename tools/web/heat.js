@@ -116,15 +116,14 @@ function heatMap({ width, title, setup, x, y, valueAt, scale, hover, cellText, d
         fill: css(scale.colour(value)),
       }),
     );
-    cellText(column, row).forEach((text, line) =>
+    for (const [line, text] of cellText(column, row).entries())
       picture.append(
         label(toX(column), toY(row) - 3 + 15 * line, text, {
           "text-anchor": "middle",
           fill: ink,
           "font-size": Math.min(13, cellWidth / 5.5),
         }),
-      ),
-    );
+      );
   }
   if (divider !== undefined)
     picture.append(svg("path", { d: `M${left} ${toY(divider)}H${right}`, stroke: "#fff", "stroke-width": 2 }));

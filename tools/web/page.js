@@ -66,9 +66,13 @@ function addFigure(grid, name, howToRead, draw) {
   return () => redraw();
 }
 
+function callAll(redraws) {
+  for (const redraw of redraws) redraw();
+}
+
 function drawFigures() {
   const widths = figures.map(({ holder }) => holder.clientWidth); // all read first, so the page is laid out once
-  figures.forEach(({ redraw }, i) => redraw(widths[i]));
+  for (const [i, { redraw }] of figures.entries()) redraw(widths[i]);
 }
 
 /** Leaves the figure of this name, or else a list of the names. */

@@ -14,7 +14,7 @@ function prepareProbe(probe) {
   const { model, layers: rows, sublayers = [] } = probe;
   const layers = { count: rows.length, encoder: rows.filter(({ stack }) => stack === "encoder").length };
   const cross = sublayers.filter(({ sublayer }) => sublayer === "encoder_attn");
-  const valueOf = (row, key) => {
+  const measured = (row, key) => {
     if (key === "cross_entropy")
       return (row.stack === "decoder" ? cross[row.layer]?.attention_entropy : null) ?? undefined;
     if (key === "norm_input_rms")
@@ -33,7 +33,7 @@ function prepareProbe(probe) {
       weights: probe.weights,
       data: probe.data,
     },
-    column: (key) => rows.map((row) => valueOf(row, key)),
+    column: (key) => rows.map((row) => measured(row, key)),
   };
 }
 

@@ -183,7 +183,7 @@ function addTraining(runs, setup) {
       howToRead: QUANTITIES.norm_input_rms.howToRead,
     },
   ].map(chart);
-  range.select.onchange = () => redraws.forEach((redraw) => redraw());
+  range.select.onchange = () => callAll(redraws);
 }
 
 /** The ends of a column over all runs and steps, with 0 and NaN among them if they occur. */
@@ -231,7 +231,7 @@ function addProfiles(runs, setup) {
     });
   slider.oninput = () => {
     shown.textContent = steps[slider.value];
-    redraws.forEach((redraw) => redraw());
+    callAll(redraws);
   };
 }
 
@@ -280,7 +280,8 @@ function addHeatMaps(runs) {
       (width) => {
         const name = names[colour.select.selectedIndex];
         const quantity = QUANTITIES[name];
-        const { low, high, marks } = (ranges[name] ??= rangeOver(runs, name));
+        ranges[name] ??= rangeOver(runs, name);
+        const { low, high, marks } = ranges[name];
         const [x, y] = [updateAxis(steps, spacing.select.selectedIndex === 0), layerAxis(run.layers)];
         const values = run.column(name);
         const valueAt = (column, layer) => values[x.nearest[column] * count + layer];
@@ -306,7 +307,7 @@ function addHeatMaps(runs) {
       },
     );
   });
-  colour.select.onchange = spacing.select.onchange = () => redraws.forEach((redraw) => redraw());
+  colour.select.onchange = spacing.select.onchange = () => callAll(redraws);
 }
 
 function addSamples(runs) {

@@ -16,7 +16,7 @@ assignStyles([
 if (runs.length) addRuns(preparedRuns);
 if (probes.length) addProbes(preparedProbes);
 if (sweeps.length) addSweeps(sweeps);
-studies.forEach((study) => addStudy(study, studies.length > 1));
+for (const study of studies) addStudy(study, studies.length > 1);
 audits.forEach(addAudit);
 
 // In a notebook the page is a frame, which may ask for one figure, and which grows to fit.

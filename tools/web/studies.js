@@ -141,7 +141,7 @@ function addStudy(study, isOneOfSeveral) {
   );
   const grid = addSection(`The depth laws${isOneOfSeveral ? ` of ${study.name}` : ""}: ${setupAt("L")}`, depth.node);
   const redraws = addLawProfiles(grid, study, prefix, setupAt, () => study.depths[depth.select.selectedIndex]);
-  depth.select.onchange = () => redraws.forEach((redraw) => redraw());
+  depth.select.onchange = () => callAll(redraws);
 
   for (const [quantity, [title, axis, howToRead]] of Object.entries(LAW_FIGURES)) {
     const laws = study.laws.filter((law) => law.quantity === quantity);

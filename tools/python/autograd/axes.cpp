@@ -142,10 +142,12 @@ void bind_axes(nb::class_<Tensor>& tensor) {
           "T", [](const Tensor& x) { return gathered(x, positions_in(x).attr("T")); },
           "With the axes in reverse order.")
       .def("reshape", reshaped, "shape"_a, "The same elements in another shape. One length may be -1.")
-      .def("reshape",
-           [](const Tensor& x, const nb::args& extents) {
-             return reshaped(x, nb::cast<std::vector<Index>>(extents));
-           })
+      .def(
+          "reshape",
+          [](const Tensor& x, const nb::args& extents) {
+            return reshaped(x, nb::cast<std::vector<Index>>(extents));
+          },
+          nb::sig("def reshape(self, *shape: int) -> Tensor"))
       .def("transpose", transposed, "first"_a = -2, "second"_a = -1, "Swaps two axes.")
       .def("slice", sliced, "axis"_a, "start"_a, "count"_a, "`count` entries of `axis`, from `start`.")
       .def("concatenate", joined, "other"_a, "axis"_a, "This tensor followed by `other` along `axis`.")
