@@ -23,9 +23,7 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage) # GCC takes each file of a unity build for a header
 endif()
 if(DEEPNET_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS DEEPNET_SANITIZED)
-  add_link_options(-fsanitize=address,undefined)
+  include(tests/sanitize.cmake)
 endif()
 
 include(tools/package/need.cmake)

@@ -41,17 +41,13 @@ if(DEEPNET_BUILD_PROGRAM)
   endif()
 endif()
 
-# The tests that hand the module its memory in the oddest ways. `tools/dev python` runs all of them, on the wheel.
+# The tests that hand the module its memory in the oddest ways. `tools/dev python` runs all of them.
 if(DEEPNET_BUILD_PYTHON AND DEEPNET_SANITIZE)
-  foreach(runtime libasan.so libstdc++.so)
-    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${runtime} OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
-    string(APPEND preloaded "${path} ")
-  endforeach()
   add_test(NAME python COMMAND ${DEEPNET_PYTHON} -m pytest -q --capture=sys -p no:cacheprovider test_autograd.py test_schemes.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
   # Python frees little when it exits, so leaks are not looked for. The cost makes this long test start first.
   set_tests_properties(python PROPERTIES COST 100 ENVIRONMENT
-    "LD_PRELOAD=${preloaded};ASAN_OPTIONS=detect_leaks=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PATH=${PROJECT_BINARY_DIR}:$ENV{PATH}")
+    "LD_PRELOAD=${DEEPNET_ASAN_RUNTIME} ${DEEPNET_CXX_RUNTIME};ASAN_OPTIONS=detect_leaks=0;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PATH=${PROJECT_BINARY_DIR}:$ENV{PATH}")
 endif()
 
 # The lint's rule on includes must be able to fail.
@@ -62,7 +58,7 @@ add_test(NAME include_order COMMAND ${expect} 1 "models/layers may not include m
 add_test(NAME expect_sees_the_status COMMAND ${expect} 0 right sh -c "echo right && false")
 set_tests_properties(expect_sees_the_status PROPERTIES WILL_FAIL ON)
 
-# The tutorial's programs, built as a user's would be, with what each must print.
+# The manual's programs, built as a user's would be, with what each must print.
 function(add_example name output)
   add_executable(example_${name} ${PROJECT_SOURCE_DIR}/docs/examples/${name}.cpp)
   target_link_libraries(example_${name} PRIVATE deepnet::deepnet)
