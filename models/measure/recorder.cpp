@@ -274,14 +274,4 @@ void LayerRecorder<T>::fill_layers() {
 template class LayerRecorder<float>;
 template class LayerRecorder<double>;
 
-std::optional<Place> LayerStatistics::first_non_finite() const {
-  for (const LayerStats& layer : layers) {
-    if (!std::isfinite(layer.output_rms)) return layer.place;
-  }
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    if (!std::isfinite(layer->grad_norm)) return layer->place;
-  }
-  return std::nullopt;
-}
-
 }  // namespace deepnet

@@ -15,9 +15,6 @@ struct LayerStatistics {
   std::vector<LayerStats> layers;     ///< the encoder's, then the decoder's
   std::vector<LayerStats> sublayers;  ///< as in Transformer::places()
   std::vector<TensorStats> tensors;   ///< as in Layout::tensors()
-
-  /// The first layer whose output is not finite; failing that, where backward first met a bad gradient.
-  std::optional<Place> first_non_finite() const;
 };
 
 /// Turns a step's gradients and activations into LayerStatistics. Pass it to Learner::step.

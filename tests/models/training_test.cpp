@@ -38,8 +38,11 @@ TEST_CASE("a step that is not finite changes nothing, and the recorder says wher
   LayerRecorder recorder(model);
   CHECK_FALSE(learner.step(ragged_batch(model.config()), 1, &recorder).finite);
   CHECK(copy_of(numbers) == before);
-  const Place place = recorder.statistics().first_non_finite().value_or(Place{});
-  CHECK((place.stack == Stack::decoder && place.layer == 1));
+  const std::vector<LayerStats>& layers = recorder.statistics().layers;
+  const auto bad = std::ranges::find_if(layers, [](const auto& x) { return !std::isfinite(x.output_rms); });
+  REQUIRE(bad != layers.end());
+  CHECK(bad->place.stack == Stack::decoder);
+  CHECK(bad->place.layer == 1);
 }
 
 TEST_CASE("training refuses an empty batch, and the weights or the recorder of another model") {
