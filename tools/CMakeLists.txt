@@ -15,7 +15,6 @@ set(portable
     probe/report.cpp probe/text.cpp verify/laws.cpp verify/text.cpp)
 list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(deepnet_tools_portable STATIC ${portable})
-set_target_properties(deepnet_tools_portable PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(deepnet_tools_portable PUBLIC deepnet_models nlohmann_json::nlohmann_json PRIVATE PkgConfig::utf8proc)
 
 deepnet_folders(deepnet_tools io+config+data+score+translate store+report+interop diagnose+train+sweep+probe+verify+audit+schemes+.

@@ -1,7 +1,6 @@
 #include "tools/config/settings.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "models/config.hpp"

@@ -1,6 +1,5 @@
 #include "tools/config/command.hpp"
 #include "tools/config/run_config.hpp"
-#include "tools/io/json.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 #include "tools/score/scores.hpp"

@@ -2,7 +2,6 @@
 
 #include "tools/config/toml.hpp"
 #include "tools/io/lines.hpp"
-#include "tools/io/text.hpp"
 #include "tools/io/toml_table.hpp"
 #include "tools/store/migrate.hpp"
 #include "tools/store/record.hpp"

@@ -4,7 +4,6 @@
 
 #include "models/description.hpp"
 #include "ops/kernels/kernels.hpp"
-#include "tools/config/toml.hpp"
 #include "tools/data/batch_file.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/json.hpp"

@@ -1,7 +1,6 @@
 #include "tools/sweep/setup.hpp"
 
 #include "tools/config/command.hpp"
-#include "tools/io/progress.hpp"
 #include "tools/train/command.hpp"
 
 namespace deepnet::tools {

@@ -1,5 +1,4 @@
 #include "tools/io/table.hpp"
-#include "tools/io/text.hpp"
 #include "tools/store/logs.hpp"
 #include "tools/sweep/preset.hpp"
 

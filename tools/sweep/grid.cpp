@@ -1,7 +1,5 @@
 #include "tools/sweep/grid.hpp"
 
-#include "tools/io/text.hpp"
-
 namespace deepnet::tools {
 namespace {
 

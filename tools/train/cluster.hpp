@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "models/training/ranks.hpp"
 #include "tools/io/caller.hpp"

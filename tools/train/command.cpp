@@ -3,7 +3,6 @@
 #include "tools/config/text_defaults.hpp"
 #include "tools/data/parallel_text.hpp"
 #include "tools/io/progress.hpp"
-#include "tools/io/text.hpp"
 #include "tools/score/tokenizers.hpp"
 #include "tools/store/record.hpp"
 #include "tools/train/run.hpp"

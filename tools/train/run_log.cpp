@@ -1,7 +1,5 @@
 #include "tools/train/run_log.hpp"
 
-#include <charconv>
-
 #include "tools/store/logs.hpp"
 
 namespace deepnet::tools {

@@ -6,7 +6,6 @@
 #include "tools/config/toml.hpp"
 #include "tools/io/console.hpp"
 #include "tools/score/tokenizers.hpp"
-#include "tools/store/logs.hpp"
 #include "tools/store/migrate.hpp"
 #include "tools/store/record.hpp"
 #include "tools/translate/translator.hpp"

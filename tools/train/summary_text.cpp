@@ -1,6 +1,5 @@
 #include "tools/io/console.hpp"
 #include "tools/io/table.hpp"
-#include "tools/io/text.hpp"
 #include "tools/store/run_folder.hpp"
 #include "tools/train/summary.hpp"
 

@@ -1,11 +1,9 @@
 #include <unistd.h>
 
 #include "models/training/memory_plan.hpp"
-#include "models/training/profile.hpp"
 #include "tools/config/command.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/progress.hpp"
-#include "tools/io/text.hpp"
 #include "tools/store/snapshot.hpp"
 #include "tools/translate/search_config.hpp"
 

@@ -1,6 +1,6 @@
 #include "tools/config/command.hpp"
+#include "engine/threads.hpp"
 #include "tools/io/progress.hpp"
-#include "tools/io/text.hpp"
 #include "tools/store/outputs.hpp"
 #include "tools/verify/laws.hpp"
 

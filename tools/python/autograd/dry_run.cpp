@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "ops/elementary.hpp"
-
 namespace deepnet::python {
 namespace {
 
