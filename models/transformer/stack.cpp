@@ -166,7 +166,7 @@ void LayerStack::warn_of_plain_sum() const {
   if (warned_.exchange(true)) return;
   const std::string warning = fmt::format(
       "deepnet: warning: {} joins f(x) to the stream without f.add or f.add_norm, so it has no residual "
-      "dropout and no branch figures; write f.add(1, x, f(x)) for x + f(x)\n",
+      "dropout and no branch_ratio; write f.add(1, x, f(x)) for x + f(x)\n",
       name_);
   std::fputs(warning.c_str(), stderr);
 }

@@ -161,7 +161,7 @@ RunConfig gather_config(const Flags& flags) {
 void announce_data(const RunConfig& config, const Dataset& data) {
   note("data: " + data.description);
   if (!data.held_out) {
-    note("no validation files, and too little text to hold any out: the figures will be of training pairs");
+    note("no validation files, and too little text to hold any out: the scores will be of training pairs");
   } else if (config.data.text.used() && validation_files(config.data.text).empty()) {
     Index held = 0;
     for (const ValidationSet& set : data.validation) held += set.pairs.size();

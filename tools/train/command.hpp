@@ -16,7 +16,7 @@ void announce(const Setup& setup);
 
 Outcome outcome_of(const Summary& summary);
 
-/// Says what was read, and warns of what would make a run's figures mislead.
+/// Says what was read, and warns of what would make a run's scores mislead.
 void announce_data(const RunConfig& config, const Dataset& data);
 
 }  // namespace deepnet::tools
