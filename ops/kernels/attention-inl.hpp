@@ -107,7 +107,7 @@ void attend_backward(const Head<T>& arguments, Matrix<const T> dout, const HeadG
         mean = hn::MulAdd(io.load(p.data + i), io.load(ds.data + i), mean);
       for (Index i = lane; i < end; i += block.width) {
         const Vector<T> weight = hn::Mul(io.load(p.data + i), splat(block.scale));
-        io.store(hn::Mul(weight, hn::Sub(io.load(ds.data + i), mean)), ds.data + i);
+        io.store(flushed<T>(hn::Mul(weight, hn::Sub(io.load(ds.data + i), mean))), ds.data + i);
       }
     }
 

@@ -18,6 +18,14 @@ HWY_INLINE T lane_sum(Vector<T> x) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), x));
 }
 
+/// Zero in place of what is below `least`, on WebAssembly. Other targets have a mode that flushes subnormal
+/// numbers, and so need nothing: see with_threads.
+template <typename T>
+HWY_INLINE Vector<T> flushed(Vector<T> x, T least = std::numeric_limits<T>::min()) {
+  if constexpr (HWY_ARCH_WASM) return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), splat(least)), x);
+  return x;
+}
+
 /// Access to a whole vector.
 template <typename T>
 struct Whole {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/products.hpp"
-#include "ops/kernels/kernels.hpp"
+#include "ops/kernels/blas.hpp"
 
 namespace deepnet::kernels {
 
@@ -32,11 +32,5 @@ bool goes_to_blas(Method method, Index m, Index n, Index k);
 /// The instructions that make this method's bfloat16 fast. Empty if it only rounds, and multiplies in
 /// float32.
 std::string bfloat16_instructions(Products products);
-
-/// The OpenBLAS build that was loaded, which need not be the one that was linked.
-std::string blas_description();
-
-/// What to do about an OpenBLAS that does not use this CPU well; empty if it does.
-std::string blas_advice();
 
 }  // namespace deepnet::kernels

@@ -146,7 +146,7 @@ void norm_backward(const Norm<T>& arguments, const NormGradients<T>& gradients) 
         dgain = hn::MulAdd(d, u, dgain);
         dbias = hn::Add(d, dbias);
         const Vector<T> dz = hn::NegMulAdd(u, splat(mean_hu[r]), hn::MulSub(d, gain, splat(mean_h[r])));
-        io.store(hn::Mul(dz, splat(inverses[r])), g.scratch + r * cols + c);
+        io.store(flushed<T>(hn::Mul(dz, splat(inverses[r]))), g.scratch + r * cols + c);
       }
       io.store(dgain, g.gain + c);
       if (g.bias != nullptr) io.store(hn::Add(io.load(g.bias + c), dbias), g.bias + c);

@@ -64,6 +64,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace deepnet::kernels {
 
+#if HWY_TARGETS == HWY_STATIC_TARGET  // as in WebAssembly, which then needs none of Highway's compiled code
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> only{HWY_STATIC_DISPATCH(this_target)()};
+  return only;
+}
+
+#else
+
 HWY_EXPORT(this_target);
 
 const std::vector<Target>& targets() {
@@ -72,13 +81,14 @@ const std::vector<Target>& targets() {
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
       hwy::ChosenTarget choice;  // our own, so that other users of Highway in the process keep theirs
       choice.Update(target);
-      list.push_back(
-          HWY_DISPATCH_TABLE(this_target)[HWY_TARGETS == HWY_STATIC_TARGET ? 0 : choice.GetIndex()]());
+      list.push_back(HWY_DISPATCH_TABLE(this_target)[choice.GetIndex()]());
     }
     return list;
   }();
   return found;
 }
+
+#endif
 
 template <>
 const Table<float>& fastest() {

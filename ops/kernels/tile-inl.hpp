@@ -3,10 +3,15 @@
 // around it, nor on how a product is cut into blocks.
 
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
+#if HWY_ARCH_WASM  // A browser keeps some of x86's 16 registers, and with no FMA each product needs one more.
+constexpr int kTileVectors = 4;
+constexpr int kAccumulators = 8;
+#else
 constexpr int kTileVectors = kManyRegisters ? 4 : 2;
 constexpr int kAccumulators = 6 * kTileVectors;
+#endif
 /// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
-constexpr int kUnroll = 2;
+constexpr int kUnroll = HWY_ARCH_WASM ? 1 : 2;
 
 /// sum += a·b, in sum's own register. GCC 16 would put the result in a's, run out of AVX2's registers and
 /// spill a sum, which halves the speed.
@@ -53,7 +58,7 @@ HWY_INLINE void multiply_tile(const Product<T>& p, Index first_row, Prefetcher& 
   };
   Index left = p.a.cols;
   for (; left >= kUnroll; left -= kUnroll) {
-    if constexpr (Vectors == kTileVectors) ahead.step();
+    if constexpr (Vectors == kTileVectors && !HWY_ARCH_WASM) ahead.step();  // which cannot prefetch
     DEEPNET_UNROLL for (int i = 0; i < kUnroll; ++i) step();
   }
   for (; left > 0; --left) step();

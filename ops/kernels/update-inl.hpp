@@ -3,15 +3,18 @@
 template <typename T>
 UpdateSquares update(const Update<T>& arguments, bool measure) {
   const Update<T> u = arguments;  // a copy, which no store can alias
+  const T least_to_square = std::sqrt(std::numeric_limits<T>::min() / (1 - u.beta2));
   WideSum<T> weight_squares;
   WideSum<T> change_squares;
   for_vectors<T>(u.count, [&](auto io, Index i) DEEPNET_LAMBDA {
     Vector<T> direction = hn::Mul(io.load(u.g + i), splat(u.clip));
     if (u.m != nullptr) {
-      const Vector<T> g = direction;
-      const Vector<T> m = hn::MulAdd(io.load(u.m + i), splat(u.beta1), hn::Mul(g, splat(1 - u.beta1)));
-      const Vector<T> v =
-          hn::MulAdd(io.load(u.v + i), splat(u.beta2), hn::Mul(hn::Mul(g, splat(1 - u.beta2)), g));
+      const Vector<T> g = flushed<T>(direction);
+      const Vector<T> to_square = flushed(g, least_to_square);
+      const Vector<T> m =
+          flushed<T>(hn::MulAdd(io.load(u.m + i), splat(u.beta1), hn::Mul(g, splat(1 - u.beta1))));
+      const Vector<T> v = flushed<T>(hn::MulAdd(io.load(u.v + i), splat(u.beta2),
+                                                hn::Mul(hn::Mul(to_square, splat(1 - u.beta2)), to_square)));
       io.store(m, u.m + i);
       io.store(v, u.v + i);
       direction = hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(u.v_correction), splat(u.epsilon)));

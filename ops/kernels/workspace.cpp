@@ -7,10 +7,13 @@
 namespace deepnet::kernels {
 
 Index block_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const Index cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#else
+  constexpr Index cache = 0;
+#endif
   // A CPU that does not tell its cache's size gives 0, and so gets the least.
-  static const Index bytes =
-      std::clamp<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 256 << 10, Workspace::kMostBlockBytes);
-  return bytes;
+  return std::clamp<Index>(cache / 2, 256 << 10, Workspace::kMostBlockBytes);
 }
 
 Workspace thread_workspace() {

@@ -16,6 +16,7 @@ class Names {
   explicit Names(const std::array<const char*, Count>& words) : words_(words.begin(), words.end()) {}
 
   const std::string& operator[](Enum value) const { return words_.at(static_cast<std::size_t>(value)); }
+  const std::vector<std::string>& words() const { return words_; }
   /// Throws a UsageError that names `setting` and lists the words.
   Enum parse(const std::string& setting, const std::string& word) const {
     require_one_of(setting.c_str(), word, words_);
@@ -37,7 +38,7 @@ class Names {
 template <typename Enum>
 Parsed choice(Enum& value, const Names<Enum>& names) {
   return {[&](const std::string& setting, const std::string& word) { value = names.parse(setting, word); },
-          [&] { return names[value]; }};
+          [&] { return names[value]; }, "TEXT", names.words()};
 }
 
 /// The same for a value that may be unset, as the empty word leaves it.
@@ -46,7 +47,7 @@ Parsed choice(std::optional<Enum>& value, const Names<Enum>& names) {
   const auto parse = [&](const std::string& setting, const std::string& word) {
     value = word.empty() ? std::nullopt : std::optional(names.parse(setting, word));
   };
-  return {parse, [&] { return value ? names[*value] : ""; }};
+  return {parse, [&] { return value ? names[*value] : ""; }, "TEXT", names.words()};
 }
 
 }  // namespace deepnet::tools

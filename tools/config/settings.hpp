@@ -26,6 +26,7 @@ struct Parsed {
   std::function<void(const std::string& setting, const std::string& word)> parse;
   std::function<std::string()> text;
   const char* type_name = "TEXT";
+  std::vector<std::string> choices{};  ///< if it takes only these words
 };
 
 struct Setting {

@@ -17,6 +17,13 @@ Vocabulary Vocabulary::of_words(std::vector<std::string> words) {
   return vocabulary;
 }
 
+Vocabulary Vocabulary::restore(const std::string& kind, std::string stored, const std::string& origin) {
+  if (kind == "sentencepiece") return of_pieces(std::move(stored), "the vocabulary in " + origin);
+  require(kind == "words", "{} has a vocabulary of the unknown kind '{}'", origin, kind);
+  const std::vector<std::string_view> words = split(stored, '\n');
+  return of_words({words.begin(), words.end()});
+}
+
 std::vector<Token> Vocabulary::tag(const std::string& language) const {
   const auto found = std::find(languages_.begin(), languages_.end(), language);
   require<UsageError>(

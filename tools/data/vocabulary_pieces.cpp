@@ -193,13 +193,6 @@ Vocabulary Vocabulary::learn(const WordCounts& counts, const Learning& learning)
   return of_pieces(std::move(model), "the learned vocabulary");
 }
 
-Vocabulary Vocabulary::restore(const std::string& kind, std::string stored, const std::string& origin) {
-  if (kind == "sentencepiece") return of_pieces(std::move(stored), "the vocabulary in " + origin);
-  require(kind == "words", "{} has a vocabulary of the unknown kind '{}'", origin, kind);
-  const std::vector<std::string_view> words = split(stored, '\n');
-  return of_words({words.begin(), words.end()});
-}
-
 std::string Vocabulary::to_share() const {
   if (!has_pieces()) return stored_;
   // By their numbers in sentencepiece_model.proto. The samples for a self-test are lines of the corpus.

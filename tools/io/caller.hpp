@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <string_view>
 
 namespace deepnet::tools {
 
@@ -16,6 +17,9 @@ class Caller {
   virtual void resume_interrupts() = 0;
   /// Throws if an interrupt has come and is not deferred. Long work calls it through its Progress.
   virtual void check_interrupt() const {}
+  /// True if the caller shows the stages of long work itself, so that no thread is needed for that.
+  virtual bool shows_stages() const { return false; }
+  virtual void show_stage(std::string_view /*name*/, double /*done*/) const {}
 };
 
 }  // namespace deepnet::tools

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
-#include "tools/io/decompressor.hpp"
+#include "tools/io/decoder.hpp"
 #include "tools/io/json.hpp"
 
 namespace deepnet::tools {
@@ -20,7 +19,6 @@ class LineReader {
       : LineReader(File(path, File::Mode::read), most_bytes) {}
   /// For plain text that someone is typing. It never waits for input beyond the line.
   static LineReader interactive(File file);
-  ~LineReader();
 
   /// False at the end. The line, without its ending, lasts until the next call.
   bool next(std::string_view& line);
@@ -33,14 +31,12 @@ class LineReader {
   std::string place() const { return fmt::format("{}, line {}", name_, count_); }
 
  private:
-  class Decoder;
-
   LineReader(std::string name, ByteSource bytes, Index most_bytes);
   void check(std::string_view line) const;
 
   std::string name_;
   Index most_bytes_;  // in a line
-  std::unique_ptr<Decoder> decoder_;
+  TextSource decode_;
   std::string text_;
   std::size_t start_ = 0;
   char ending_ = '\n';

@@ -6,8 +6,9 @@
 
 namespace deepnet::tools {
 
-Progress::Progress(const Caller& caller)
-    : caller_(caller), terminal_(listener().can_redraw()), ticker_([this] { tick(); }) {}
+Progress::Progress(const Caller& caller) : caller_(caller), terminal_(listener().can_redraw()) {
+  if (!caller.shows_stages()) ticker_ = std::thread([this] { tick(); });
+}
 
 Progress::~Progress() {
   {
@@ -15,7 +16,7 @@ Progress::~Progress() {
     ended_ = true;
   }
   ending_.notify_one();
-  ticker_.join();
+  if (ticker_.joinable()) ticker_.join();
   clear();
 }
 
@@ -34,6 +35,7 @@ void Progress::show(const std::string& line) {
 
 void Progress::stage(std::string_view name, double done) {
   caller_.check_interrupt();
+  caller_.show_stage(name, done);
   const std::lock_guard lock(mutex_);
   if (name != stage_) since_stage_ = {};
   if (name.empty() && !stage_.empty()) clear();

@@ -5,14 +5,25 @@
 #include <charconv>
 #include <memory>
 
+#ifdef __EMSCRIPTEN__  // whose std::from_chars reads only integers
+#include <fast_float/fast_float.h>
+#endif
+
 namespace deepnet::tools {
 namespace {
+
+#ifdef __EMSCRIPTEN__
+auto from_chars(const char* first, const char* last, double& value) {
+  return fast_float::from_chars(first, last, value);
+}
+#endif
+using std::from_chars;
 
 template <typename Number>
 std::optional<Number> parse_whole(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }

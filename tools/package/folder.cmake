@@ -1,12 +1,13 @@
 # Makes a static library from the sources in some folders. A unity build compiles each folder as one file, or each
 # list of folders, such as io+config: the fewer the files, the less often the same headers are compiled.
 function(deepnet_folders target)
-  cmake_parse_arguments(PARSE_ARGV 1 sources "" "" EXCEPT)
+  cmake_parse_arguments(PARSE_ARGV 1 sources "" FROM EXCEPT)
   add_library(${target} STATIC)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   foreach(group IN LISTS sources_UNPARSED_ARGUMENTS)
     string(REPLACE + ";" patterns ${group})
     list(TRANSFORM patterns APPEND /*.cpp)
+        list(TRANSFORM patterns PREPEND "${sources_FROM}")
     file(GLOB sources CONFIGURE_DEPENDS ${patterns})
     list(REMOVE_ITEM sources ${sources_EXCEPT} "")
     string(MAKE_C_IDENTIFIER ${group} name)

@@ -46,8 +46,10 @@ LayerLogWriter::Log::Log(const Path& path, bool of_sublayers)
   reader.next(header);
   const std::vector<std::string_view> names = split(header, ',');
   for (std::size_t i = of_sublayers ? 4 : 3; i < names.size(); ++i) {
-    const auto* known = std::ranges::find(kLayerColumns, names[i], &LayerColumn::name);
-    columns.push_back(known != kLayerColumns.end() ? known : nullptr);
+    const LayerColumn*& known = columns.emplace_back(nullptr);
+    for (const LayerColumn& column : kLayerColumns) {
+      if (column.name == names[i]) known = &column;
+    }
   }
 }
 

@@ -11,7 +11,7 @@ namespace deepnet::tools {
 template <typename Number>
 void append_digits(std::string& text, Number value) {
   std::array<char, 32> digits{};
-  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
 }
 
 /// Appends to layers.csv, sublayers.csv and tensors.csv. A step is one write to each, so a reader sees whole

@@ -16,7 +16,8 @@ struct StepRecord {
   double elapsed = 0;  ///< since the run began
   std::optional<double> model_update{};
   const Evaluation* validation = nullptr;
-  bool held_out = true;  ///< as in Dataset
+  const LayerStatistics* layers = nullptr;  ///< if they were logged
+  bool held_out = true;                     ///< as in Dataset
 };
 
 /// Appends the update's line of metrics.jsonl.

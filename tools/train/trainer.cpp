@@ -196,7 +196,10 @@ StepRecord Trainer::train_step(bool may_be_last) {
     record.seconds = watch.seconds();
     unlogged_ = record;
   }
-  if (logged || !record.result.finite) log_->write_layers(step, recorder_.statistics());
+  if (logged || !record.result.finite) {
+    record.layers = &recorder_.statistics();
+    log_->write_layers(step, *record.layers);
+  }
   if (record.result.finite && (may_be_last || config_.measures_model_update_at(step)))
     record.model_update = model_update_.measure(learner_.weights());
   learner_.profile().charge(nullptr);
