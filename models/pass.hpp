@@ -36,6 +36,9 @@ class Observer {
   virtual void see(const Observation<T>& observation) = 0;
   /// Whether to fill in Observation::attention_entropy, which costs a second pass over the attention scores.
   virtual bool wants_attention_entropy() const { return false; }
+  /// Where an attention is to put the weights of its first head on the first sentence; null if they are not
+  /// wanted.
+  virtual std::vector<double>* attention_weights(Index /*sublayer*/) { return nullptr; }
 };
 
 }  // namespace deepnet

@@ -55,6 +55,8 @@ struct StackPlan {
   double norm_rate_factor = 1;  ///< and this too, for the gain and bias of a norm from Site::add_norm
   double epsilon_factor = 1;    ///< on Adam's epsilon, for every tensor in the layers
   Index streams = 1;            ///< of the model's width
+  bool has_update_bound =
+      false;  ///< each sublayer is LN(αx + f(x)) with these α and β, as DeepNet's theorem assumes
 };
 
 /// A sublayer under construction.

@@ -62,6 +62,11 @@ struct MeanSum {
 template <Real T>
 void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, MeanSum& entropy);
 
+/// The weights that attention() gives in the first head of the first sentence, as [queries, keys]. They have
+/// no gradient.
+template <Real T>
+std::vector<double> first_attention_weights(Columns<T> q, Columns<T> k, const AttentionPattern& pattern);
+
 /// Zeroes each element with probability `rate`, and scales the others by 1 / (1 − rate).
 struct Dropout {
   double rate = 0;

@@ -43,6 +43,12 @@ Columns<T> normalised(const Norm& norm, Columns<T> x, Index width, const Pass<T>
   return {norm(x.matrix.cols() == width ? x.matrix : slice(x.matrix, 1, x.first, width), pass)};
 }
 
+template <Real T>
+void take_notes(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, AttentionNotes notes) {
+  if (notes.entropy != nullptr) add_attention_entropy(q, k, pattern, *notes.entropy);
+  if (notes.weights != nullptr) *notes.weights = first_attention_weights(q, k, pattern);
+}
+
 }  // namespace
 
 detail::Heads::Heads(const LayerBuilder& builder, const AttentionConfig& config)
@@ -75,7 +81,7 @@ SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig&
 
 template <Real T>
 Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
-                                 const Rotation<T>& rotation, KvCache<T>* cache, MeanSum* entropy) const {
+                                 const Rotation<T>& rotation, KvCache<T>* cache, AttentionNotes notes) const {
   require(rotary_ == static_cast<bool>(rotation),
           "self-attention takes a Rotation if it is rotary, and only then");
   Var<T> qkv = qkv_(x, pass);  // [tokens, dim + 2·kv_dim]
@@ -94,7 +100,7 @@ Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pas
     cache->append(k, v, heads_.kv_dim);
     return heads_.project(cache->attend(q, pattern), pass);
   }
-  if (entropy != nullptr) add_attention_entropy(q, k, pattern, *entropy);
+  take_notes(q, k, pattern, notes);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
@@ -105,7 +111,7 @@ CrossAttention::CrossAttention(const LayerBuilder& builder, const AttentionConfi
 
 template <Real T>
 Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences,
-                                  const Pass<T>& pass, KvCache<T>* cache, MeanSum* entropy) const {
+                                  const Pass<T>& pass, KvCache<T>* cache, AttentionNotes notes) const {
   const AttentionPattern pattern = heads_.pattern(sentences, memory_sentences);
   const Columns<T> q = heads_.queries<T>({q_(x, pass)}, pass);
   // While decoding, the memory's keys and values are those of the first step.
@@ -117,17 +123,18 @@ Var<T> CrossAttention::operator()(Var<T> x, Offsets sentences, Var<T> memory, Of
   const Columns<T> k = heads_.keys<T>({kv, 0}, pass);
   const Columns<T> v{kv, heads_.kv_dim};
   if (cache != nullptr) cache->append(k, v, heads_.kv_dim);
-  if (entropy != nullptr) add_attention_entropy(q, k, pattern, *entropy);
+  take_notes(q, k, pattern, notes);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
 template Var<float> SelfAttention::operator()(Var<float>, Offsets, const Pass<float>&, const Rotation<float>&,
-                                              KvCache<float>*, MeanSum*) const;
+                                              KvCache<float>*, AttentionNotes) const;
 template Var<double> SelfAttention::operator()(Var<double>, Offsets, const Pass<double>&,
-                                               const Rotation<double>&, KvCache<double>*, MeanSum*) const;
+                                               const Rotation<double>&, KvCache<double>*,
+                                               AttentionNotes) const;
 template Var<float> CrossAttention::operator()(Var<float>, Offsets, Var<float>, Offsets, const Pass<float>&,
-                                               KvCache<float>*, MeanSum*) const;
+                                               KvCache<float>*, AttentionNotes) const;
 template Var<double> CrossAttention::operator()(Var<double>, Offsets, Var<double>, Offsets,
-                                                const Pass<double>&, KvCache<double>*, MeanSum*) const;
+                                                const Pass<double>&, KvCache<double>*, AttentionNotes) const;
 
 }  // namespace deepnet

@@ -20,6 +20,12 @@ struct AttentionConfig {
   bool rotary = false;  ///< whether a SelfAttention is called with a Rotation
 };
 
+/// Where an attention notes what it attends to. Either may be null.
+struct AttentionNotes {
+  MeanSum* entropy = nullptr;              ///< each query's is added to it
+  std::vector<double>* weights = nullptr;  ///< receives first_attention_weights()
+};
+
 namespace detail {
 
 /// What both kinds of attention do after their projections to Q, K and V.
@@ -54,10 +60,9 @@ class SelfAttention {
   SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask = Mask::none);
 
   /// x: [tokens, dim] → [tokens, dim]. While decoding, `cache` holds the earlier keys and values.
-  /// The entropy of each query's weights is added to `entropy`, if that is given.
   template <Real T>
   Var<T> operator()(Var<T> x, Offsets sentences, const Pass<T>& pass, const Rotation<T>& rotation = {},
-                    KvCache<T>* cache = nullptr, MeanSum* entropy = nullptr) const;
+                    KvCache<T>* cache = nullptr, AttentionNotes notes = {}) const;
 
  private:
   Linear qkv_;
@@ -74,7 +79,7 @@ class CrossAttention {
   /// x: [tokens, dim], memory: [source tokens, dim] → [tokens, dim]
   template <Real T>
   Var<T> operator()(Var<T> x, Offsets sentences, Var<T> memory, Offsets memory_sentences, const Pass<T>& pass,
-                    KvCache<T>* cache = nullptr, MeanSum* entropy = nullptr) const;
+                    KvCache<T>* cache = nullptr, AttentionNotes notes = {}) const;
 
  private:
   Linear q_, kv_;

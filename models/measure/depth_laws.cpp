@@ -56,7 +56,7 @@ void measure_all(const LawStudy& study, std::vector<Series>& all,
     const Key key = study.key.fold(seed);
     const Batch batch = reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
     series.measurements[d][seed] = measure_at_initialisation(
-        series.models[d], batch, key.fold(study.depths[d]), memory.recompute, study.products);
+        series.models[d], batch, key.fold(study.depths[d]), memory.recompute, study.products, study.measured);
 
     const std::lock_guard lock(reporting);
     done += static_cast<double>(study.depths[d]);
@@ -80,9 +80,13 @@ bool is_measured(const Series& series, Quantity quantity) {
                              [&](const auto& seeds) { return seeds.front().values.contains(quantity); });
 }
 
+bool is_bounded(const Transformer& model) {
+  return std::ranges::all_of(model.stacks(), [&](Stack stack) { return model.plan(stack).has_update_bound; });
+}
+
 Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
   Law law{.scheme = series.models.front().scheme().name, .quantity = quantity};
-  std::vector<DepthSample> samples;
+  std::vector<DepthSample> samples, bounds;
   for (std::size_t d = 0; d < study.depths.size(); ++d) {
     Law::Point& point = law.points.emplace_back();
     point.depth = study.depths[d];
@@ -92,9 +96,12 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
     }
     point.mean =
         quantity == Quantity::token_similarity ? arithmetic_mean(point.values) : geometric_mean(point.values);
-    if (quantity == Quantity::update_sgd && series.theory.contains(quantity))
+    if (quantity == Quantity::update_sgd &&
+        (series.theory.contains(quantity) || is_bounded(series.models[d])))
       point.bound = update_bound(series.models[d]);
+    if (point.bound) bounds.push_back({static_cast<double>(point.depth), *point.bound});
   }
+  if (bounds.size() == law.points.size()) law.bound_slope = fit_depth_law(bounds).slope;
   law.fit = fit_depth_law(samples);
   if (series.theory.contains(quantity)) law.expected = series.theory.at(quantity);
   if (study.expected.contains(quantity)) law.expected = study.expected.at(quantity);
@@ -143,6 +150,7 @@ DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& 
 
   DepthLaws result{study};
   for (const Quantity quantity : quantities()) {
+    if (std::ranges::count(study.measured, quantity) == 0) continue;
     for (const Series& series : all) {
       if (is_measured(series, quantity)) result.laws.push_back(law_of(study, series, quantity));
     }

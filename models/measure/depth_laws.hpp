@@ -24,6 +24,7 @@ struct LawStudy {
   Key key = Key(1);
   std::optional<Index> recompute{};  ///< as in Pass; unset to choose by the memory at hand
   Products products = Products::automatic;
+  std::vector<Quantity> measured = quantities();
 
   /// Throws a UsageError that names the first setting that makes no sense.
   void validate() const;
@@ -35,7 +36,7 @@ struct Law {
     Index depth = 0;
     std::vector<double> values;  ///< for each seed
     double mean = 0;             ///< geometric; but arithmetic for token_similarity, which may be negative
-    /// DeepNet's bound on update_sgd, for a scheme that predicts that quantity.
+    /// DeepNet's bound on update_sgd, for a scheme that has its form or that predicts that quantity.
     std::optional<double> bound{};
   };
 
@@ -43,7 +44,8 @@ struct Law {
   Quantity quantity = Quantity::grad_last;
   std::vector<Point> points{};  ///< from shallow to deep
   DepthFit fit{};
-  std::optional<double> expected{};  ///< the predicted slope, if there is one
+  std::optional<double> expected{};     ///< the predicted slope, if there is one
+  std::optional<double> bound_slope{};  ///< that of the points' bounds, if all have one
 
   /// Whether it has a prediction, and the measurement disagrees.
   bool fails() const { return expected && !fit.agrees_with(*expected); }
@@ -69,7 +71,7 @@ struct DepthLaws {
   bool hold() const { return std::ranges::none_of(laws, &Law::fails); }
 };
 
-/// Measures every quantity at initialisation, over the schemes, depths and seeds, on all threads, and fits
+/// Measures the quantities at initialisation, over the schemes, depths and seeds, on all threads, and fits
 /// each against depth. `on_progress` is given the share that is done, from any thread but one at a time.
 DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& on_progress = {});
 

@@ -26,6 +26,10 @@ struct LayerStats {
   std::optional<double> attention_entropy{};  ///< only with the extras
   std::optional<double> lens_loss{};          ///< from probe()
   std::optional<double> stream_gain{};        ///< only with the extras
+  double query_grad_norm = 0;                 ///< these four: layers only, and only with the extras
+  double key_grad_norm = 0;
+  double value_grad_norm = 0;
+  double ffn_grad_norm = 0;
 };
 
 /// One measurement, for the logs, probe's JSON and tables, the report and the manual.
@@ -37,7 +41,8 @@ struct LayerColumn {
     kSublayers = 4,  ///< probe's sublayers
     kTensorBoard = 8,
     kFlowTable = 16,     ///< the first table that probe prints
-    kContentTable = 32,  ///< and the second
+    kContentTable = 32,  ///< the second
+    kPartsTable = 64,    ///< and the third
   };
   /// Of its charts.
   enum class Scale { log, unit, linear };
@@ -102,7 +107,7 @@ inline constexpr auto kLayerColumns = [] {
        .uses = kLog | kProbe | kSublayers | kFlowTable,
        .sublayer_log = 1,
        .meaning = "the RMS of the input of the layer's last norm, if it has one",
-       .heading = "norm_input",
+       .heading = "norm_input/α",
        .label = "size of norm input / α",
        .how_to_read = "The RMS that enters a layer's last norm, over the skip path's weight α. A norm on the "
                       "main path, as Post-Norm's is, divides the skip path's gradient by this. Pre-Norm's "
@@ -171,6 +176,32 @@ inline constexpr auto kLayerColumns = [] {
        .scale = linear,
        .how_to_read = "The largest row or column sum of the mixing matrices' product, from a layer to the "
                       "end of its stack. At 1 it amplifies nothing."},
+      {.name = "query_grad_norm",
+       .field = &LayerStats::query_grad_norm,
+       .uses = kProbe | kPartsTable,
+       .meaning = "the L2 norm of the gradient of self-attention's query matrix. It is near 0 where the "
+                  "tokens are alike",
+       .heading = "Q",
+       .format = "{:.2e}"},
+      {.name = "key_grad_norm",
+       .field = &LayerStats::key_grad_norm,
+       .uses = kProbe | kPartsTable,
+       .meaning = "the same for its key matrix",
+       .heading = "K",
+       .format = "{:.2e}"},
+      {.name = "value_grad_norm",
+       .field = &LayerStats::value_grad_norm,
+       .uses = kProbe | kPartsTable,
+       .meaning = "the same for its value matrix",
+       .heading = "V",
+       .format = "{:.2e}"},
+      {.name = "ffn_grad_norm",
+       .field = &LayerStats::ffn_grad_norm,
+       .uses = kProbe | kPartsTable,
+       .meaning = "the same for the feed-forward network's matrices",
+       .heading = "FFN",
+       .format = "{:.2e}"},
+
   });
 }();
 

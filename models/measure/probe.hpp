@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "models/measure/recorder.hpp"
+#include "models/measure/token_view.hpp"
 
 namespace deepnet {
 
@@ -28,6 +29,7 @@ struct ProbeResult {
   double grad_norm = 0;
   LayerStatistics statistics;
   std::vector<SkippedBlock> skipped;
+  std::vector<TokenView> tokens{};  ///< for a caller that adds view_tokens()
 };
 
 /// One forward and backward pass, measured layer by layer. Each gradient is let go once it is measured,

@@ -67,7 +67,8 @@ Batch reversal_batch(Index vocab_size, Index pairs, Index tokens, Key key) {
 }
 
 InitialMeasurements measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
-                                              Index recompute, Products products) {
+                                              Index recompute, Products products,
+                                              const std::vector<Quantity>& wanted) {
   const Weights<double> weights = model.initial_weights<double>(key);
   Gradients<double> gradients(model.layout());
   const LayerStatistics statistics =
@@ -92,21 +93,24 @@ InitialMeasurements measure_at_initialisation(const Transformer& model, const Ba
     result.token_similarities.push_back(layer.token_similarity.value_or(NAN));
   result.values[Quantity::token_similarity] = result.token_similarities.back();
 
-  ModelUpdate<double> update(model, batch, weights, products);
-  Weights<double> moved(model.layout());
-  const auto change_after = [&](OptimizerConfig::Kind kind, double rate, double vector_scale) {
+  std::optional<ModelUpdate<double>> update;
+  const auto measure_step = [&](Quantity quantity, OptimizerConfig::Kind kind, double rate,
+                                double vector_scale) {
+    if (std::ranges::count(wanted, quantity) == 0) return;
+    if (!update) update.emplace(model, batch, weights, products);
+    Weights<double> moved(model.layout());
     moved.copy_from(weights);
     Optimizer<double> optimizer(model.layout(),
                                 {.kind = kind, .vector_lr_scale = vector_scale, .embedding_lr_scale = 0});
-    if (!optimizer.update(moved, gradients, 1, rate)) return std::nan("");
+    const bool finite = optimizer.update(moved, gradients, 1, rate);
     // A scale that follows the step would add a change that is not in proportion to the rate.
     moved.set_updates(0);
-    return update.measure(moved) / rate;
+    result.values[quantity] = finite ? update->measure(moved) / rate : NAN;
   };
-  result.values[Quantity::update_sgd] = change_after(OptimizerConfig::Kind::sgd, 1e-7, 0);
-  result.values[Quantity::update_sgd_all] = change_after(OptimizerConfig::Kind::sgd, 1e-7, 1);
-  result.values[Quantity::update_adam] = change_after(OptimizerConfig::Kind::adam, 1e-9, 0);
-  result.values[Quantity::update_adam_all] = change_after(OptimizerConfig::Kind::adam, 1e-9, 1);
+  measure_step(Quantity::update_sgd, OptimizerConfig::Kind::sgd, 1e-7, 0);
+  measure_step(Quantity::update_sgd_all, OptimizerConfig::Kind::sgd, 1e-7, 1);
+  measure_step(Quantity::update_adam, OptimizerConfig::Kind::adam, 1e-9, 0);
+  measure_step(Quantity::update_adam_all, OptimizerConfig::Kind::adam, 1e-9, 1);
   return result;
 }
 

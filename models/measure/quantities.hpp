@@ -40,8 +40,10 @@ struct InitialMeasurements {
 };
 
 /// Measures a fresh model, in double: steps must be tiny to stay linear, and gradients go below 1e-70.
+/// An update takes a pass of its own, and so is measured only if it is `wanted`.
 InitialMeasurements measure_at_initialisation(const Transformer& model, const Batch& batch, Key key,
-                                              Index recompute, Products products);
+                                              Index recompute, Products products,
+                                              const std::vector<Quantity>& wanted = quantities());
 
 /// DeepNet's bound on the model update under SGD (Theorems 4.2 and 4.3), in units of rate·‖∂loss/∂F‖.
 double update_bound(const Transformer& model);

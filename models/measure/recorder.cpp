@@ -72,6 +72,15 @@ double extend_products(View<const T> mixing, std::vector<double>& products) {
   return total;
 }
 
+/// The field that a matrix's gradient counts towards; null if there is none.
+double LayerStats::*part_of(Role role) {
+  if (role == Role::query) return &LayerStats::query_grad_norm;
+  if (role == Role::key) return &LayerStats::key_grad_norm;
+  if (role == Role::value) return &LayerStats::value_grad_norm;
+  const bool in_ffn = role == Role::ffn_in || role == Role::ffn_out || role == Role::ffn_gate;
+  return in_ffn ? &LayerStats::ffn_grad_norm : nullptr;
+}
+
 std::optional<double> mean_of(Squares sum, Squares count) {
   return count > 0 ? std::optional(static_cast<double>(sum / count)) : std::nullopt;
 }
@@ -165,6 +174,7 @@ void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gra
   add_activations(ranks);
   add_tensors(weights, gradients, optimizer, ranks);
   fill_layers();
+  if (extras_ == Extras::measure) fill_parts();
 }
 
 template <Real T>
@@ -268,6 +278,20 @@ void LayerRecorder<T>::fill_layers() {
     if (extras_ == Extras::skip) continue;
     const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
     layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
+  }
+}
+
+template <Real T>
+void LayerRecorder<T>::fill_parts() {
+  const std::vector<TensorInfo>& tensors = model_.layout()->tensors();
+  for (Index i = 0; i < length(tensors); ++i) {
+    if (tensors[i].sublayer < 0) continue;
+    const Place& place = model_.places()[tensors[i].sublayer];
+    const auto part = part_of(tensors[i].role);
+    if (part == nullptr || place.block == Block::cross_attention) continue;
+    const Index before = place.stack == Stack::decoder ? model_.config().encoder_layers : 0;
+    double& norm = statistics_.layers[before + place.layer].*part;
+    norm = std::hypot(norm, statistics_.tensors[i].grad_norm);
   }
 }
 

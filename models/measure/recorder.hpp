@@ -21,7 +21,7 @@ struct LayerStatistics {
 template <Real T = float>
 class LayerRecorder final : public StepObserver<T> {
  public:
-  /// Whether to measure turn_degrees, attention_entropy and stream_gain, which cost too much for every step.
+  /// Whether to measure what only `probe` shows, such as attention_entropy. It costs too much for every step.
   enum class Extras { skip, measure };
   explicit LayerRecorder(Transformer model, Extras extras = Extras::skip);
   ~LayerRecorder() override;
@@ -44,6 +44,7 @@ class LayerRecorder final : public StepObserver<T> {
   void add_tensors(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
                    Ranks& ranks);
   void fill_layers();
+  void fill_parts();
 
   Transformer model_;
   Extras extras_;

@@ -32,6 +32,18 @@ void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
   plan.epsilon_factor = factor("eps-scale", given.eps_scale);
 }
 
+/// Whether every layer has the plan's α and β, and nothing else is scaled.
+bool is_plain_post_norm(const StackPlan& plan, const Depth& depth) {
+  const CustomScheme& given = depth.model.custom;
+  if (given.branch_scale != "1" || given.norm_scale != "1" || given.layer_lr_scale != "1") return false;
+  for (Index layer = 0; layer < static_cast<Index>(depth.layers()); ++layer) {
+    if (Formula("skip-scale", given.skip_scale, depth, layer).after(0) != plan.alpha ||
+        Formula("init-gain", given.init_gain, depth, layer).constant() != plan.beta)
+      return false;
+  }
+  return true;
+}
+
 /// The scheme that ModelConfig::custom spells out.
 struct Custom {
   static constexpr std::array kOptions{"norm",           "norm-placement", "skip-scale",
@@ -48,6 +60,7 @@ struct Custom {
                    Formula("init-gain", given.init_gain, depth, last).constant()};
     if (where.on_input || where.on_branch) plan.final_norm = kind;
     set_factors(plan, depth, last);
+    plan.has_update_bound = where.on_sum && is_plain_post_norm(plan, depth);
     return plan;
   }
 

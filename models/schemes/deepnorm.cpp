@@ -19,7 +19,9 @@ struct DeepNorm {
   }
   static StackPlan plan(const Depth& depth) {
     const StackPlan paper = published(depth);
-    return {depth.model.alpha.value_or(paper.alpha), depth.model.beta.value_or(paper.beta)};
+    return {.alpha = depth.model.alpha.value_or(paper.alpha),
+            .beta = depth.model.beta.value_or(paper.beta),
+            .has_update_bound = true};
   }
 
   explicit DeepNorm(Site& site) : alpha(site.plan.alpha), norm(site.add_norm()) {}

@@ -5,7 +5,7 @@ namespace {
 
 /// The original Transformer: x ← LayerNorm(x + f(x)).
 struct PostNorm {
-  static StackPlan plan(const Depth& /*depth*/) { return {}; }
+  static StackPlan plan(const Depth& /*depth*/) { return {.has_update_bound = true}; }
 
   explicit PostNorm(Site& site) : norm(site.add_norm()) {}
 

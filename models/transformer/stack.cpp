@@ -12,7 +12,7 @@ namespace {
 template <Real T, typename F>
 class SublayerRun final : public Sublayer<T> {
  public:
-  /// `f` maps a Var to a Var. An attention also adds its entropy to a MeanSum, if it is given one.
+  /// `f` maps a Var to a Var. An attention also fills in the AttentionNotes that it is given.
   SublayerRun(Index sublayer, F f, const StackContext<T>& context, Var<T> layer_input, Var<T> shared)
       : f_(f), context_(context), layer_input_(layer_input), shared_(shared) {
     seen_.sublayer = sublayer;
@@ -20,8 +20,10 @@ class SublayerRun final : public Sublayer<T> {
   }
 
   Var<T> operator()(Var<T> x) override {
-    const bool wanted = observed() && context_.pass.observer->wants_attention_entropy();
-    return f_(x, wanted ? &seen_.attention_entropy : nullptr);
+    if (!observed()) return f_(x, {});
+    Observer<T>& observer = *context_.pass.observer;
+    return f_(x, {.entropy = observer.wants_attention_entropy() ? &seen_.attention_entropy : nullptr,
+                  .weights = observer.attention_weights(seen_.sublayer)});
   }
   Var<T> norm(const Norm& norm, Var<T> x) override { return norm ? normalise(norm, {.branch = x}) : x; }
   Var<T> add(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) override {
@@ -95,17 +97,18 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, const StackContext<T>& cont
   };
 
   const auto& self = layer.self_attention;
-  connect(self, [&](Var<T> h, MeanSum* entropy) {
-    return self.f(h, context.sentences, pass, context.rotation, context.cache(self.sublayer), entropy);
+  connect(self, [&](Var<T> h, AttentionNotes notes) {
+    return self.f(h, context.sentences, pass, context.rotation, context.cache(self.sublayer), notes);
   });
   if (layer.cross_attention) {
     const auto& cross = *layer.cross_attention;
-    connect(cross, [&](Var<T> h, MeanSum* entropy) {
+    connect(cross, [&](Var<T> h, AttentionNotes notes) {
       return cross.f(h, context.sentences, context.memory, context.memory_sentences, pass,
-                     context.cache(cross.sublayer), entropy);
+                     context.cache(cross.sublayer), notes);
     });
   }
-  connect(layer.feed_forward, [&](Var<T> h, MeanSum* /*entropy*/) { return layer.feed_forward.f(h, pass); });
+  connect(layer.feed_forward,
+          [&](Var<T> h, AttentionNotes /*notes*/) { return layer.feed_forward.f(h, pass); });
   return x;
 }
 

@@ -151,6 +151,28 @@ void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& p
   });
 }
 
+template <Real T>
+std::vector<double> first_attention_weights(Columns<T> q, Columns<T> k, const AttentionPattern& pattern) {
+  std::vector<double> weights;
+  for_each_head(q, k, k, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+    if (!weights.empty()) return;
+    weights.resize(at.queries * at.keys);
+    for (Index query = 0; query < at.queries; ++query) {
+      const Index seen = pattern.causal ? query + 1 : at.keys;
+      double* row = &weights[query * at.keys];
+      for (Index key = 0; key < seen; ++key)
+        row[key] =
+            kernels::fastest<T>().dot(at.size, &head.q(query, 0), &head.k(key, 0)) / std::sqrt(at.size);
+      const double total = kernels::fastest<double>().exponentiate_logits(seen, row).exponentials;
+      std::for_each_n(row, seen, [&](double& weight) { weight /= total; });
+    }
+  });
+  return weights;
+}
+
+template std::vector<double> first_attention_weights(Columns<float>, Columns<float>, const AttentionPattern&);
+template std::vector<double> first_attention_weights(Columns<double>, Columns<double>,
+                                                     const AttentionPattern&);
 template void add_attention_entropy(Columns<float>, Columns<float>, const AttentionPattern&, MeanSum&);
 template void add_attention_entropy(Columns<double>, Columns<double>, const AttentionPattern&, MeanSum&);
 template Var<float> attention(Columns<float>, Columns<float>, Columns<float>, const AttentionPattern&);

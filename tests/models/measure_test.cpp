@@ -189,4 +189,59 @@ TEST_CASE("the model update is the RMS change of the output") {
   CHECK(near(update.measure(weights), 3 / std::sqrt(6), 1e-12));
 }
 
+TEST_CASE("a layer's Q, K, V and FFN gradients are those of its tensors") {
+  const Transformer model(
+      {.scheme = "postnorm", .encoder_layers = 2, .decoder_layers = 3, .activation = Activation::swiglu});
+  const LayerStatistics found =
+      probe(model, model.initial_weights<double>(Key(1)), reversal_batch(64, 2, 5, Key(1))).statistics;
+  const auto norm_of = [&](const std::string& part) {
+    double norm = 0;
+    for (std::size_t i = 0; i < found.tensors.size(); ++i) {
+      const TensorInfo& tensor = model.layout()->tensors()[i];
+      if (tensor.name.starts_with("decoder.layers.1." + part) && tensor.shape.rank() == 2)
+        norm = std::hypot(norm, found.tensors[i].grad_norm);
+    }
+    return norm;
+  };
+  const LayerStats& layer = found.layers.at(3);
+  CHECK(layer.query_grad_norm > 0);
+  CHECK(layer.query_grad_norm == norm_of("self_attn.q_proj"));
+  CHECK(layer.key_grad_norm == norm_of("self_attn.k_proj"));
+  CHECK(layer.value_grad_norm == norm_of("self_attn.v_proj"));
+  CHECK(near(layer.ffn_grad_norm, norm_of("ffn"), 1e-12));
+}
+
+TEST_CASE("the view of a sentence's tokens agrees with the probe, and its points keep their distances") {
+  const std::string scheme = GENERATE("postnorm", "deepnorm", "mhc");
+  const Index tokens = GENERATE(3, 7);
+  const Transformer model({.scheme = scheme, .encoder_layers = 3, .decoder_layers = 2, .heads = 1});
+  const Weights<double> weights = model.initial_weights<double>(Key(2));
+  const Batch batch = reversal_batch(64, 1, tokens, Key(2));
+  const std::vector<LayerStats> layers = probe(model, weights, batch).statistics.layers;
+  const std::vector<TokenView> views = view_tokens(model, weights, batch);
+  REQUIRE(views.size() == layers.size());
+  for (std::size_t layer = 0; layer < views.size(); ++layer) {
+    const TokenView& view = views[layer];
+    MeanSum similarity, entropy;
+    for (Index i = 0; i < tokens; ++i) {
+      const Index seen = view.place.stack == Stack::decoder ? i + 1 : tokens;
+      double nats = 0;
+      for (Index j = 0; j < tokens; ++j) {
+        if (j < seen) nats -= view.attention[i][j] * std::log(view.attention[i][j]);
+        if (j >= seen) CHECK(view.attention[i][j] == 0);
+        if (j >= i) continue;
+        similarity.add(view.cosines[i][j]);
+        const double apart = std::sqrt(2 - 2 * view.cosines[i][j]);
+        const double drawn =
+            std::hypot(view.points[i][0] - view.points[j][0], view.points[i][1] - view.points[j][1]);
+        CHECK(drawn <= apart + 1e-9);
+        if (tokens == 3) CHECK(near(drawn, apart, 1e-6));  // three points lie in a plane
+      }
+      if (seen > 1) entropy.add(nats / std::log(seen));
+    }
+    CHECK(near(similarity.sum / similarity.count, layers[layer].token_similarity.value_or(NAN), 1e-9));
+    CHECK(near(entropy.sum / entropy.count, layers[layer].attention_entropy.value_or(NAN), 1e-9));
+  }
+}
+
 }  // namespace deepnet::test

@@ -63,6 +63,9 @@ class ProbeCommand final : public Command {
         {"label-smoothing", &request_.label_smoothing, "Label smoothing, as PyTorch defines it"},
         {"skip-blocks", &skip_blocks_,
          "Cut each stack into this many blocks, and find the loss without each; by default 5 for a RUN"},
+        {"show-tokens", &request_.show_tokens,
+         "Also follow the first sentence's tokens: their cosines, their attention, and in the JSON their "
+         "places in a plane"},
         {"all", &all_, "Show every layer, not a sample of a deep stack"},
         {"csv", &csv_, "Print CSV"},
         overwrite_switch(overwrite_),
@@ -180,6 +183,7 @@ class ProbeCommand final : public Command {
 
   Outcome run(const Flags& flags, Caller& caller) override {
     require<UsageError>(!(csv_ && wants_json()), "csv and json exclude each other");
+    if (csv_) flags.refuse({"show-tokens"}, "the CSV has a row for each layer");
     const std::vector<ProbeReport> reports = measure_each(flags, caller);
     Json each;
     bool finite = true;

@@ -36,6 +36,13 @@ Json to_json(const ProbeReport& report) {
                                {"loss", block.loss},
                                {"loss_increase", block.loss_increase}});
   }
+  for (const TokenView& view : result.tokens) {
+    json["tokens"].push_back({{"stack", name_of(view.place.stack)},
+                              {"layer", view.place.layer},
+                              {"points", view.points},
+                              {"cosines", view.cosines},
+                              {"attention", view.attention}});
+  }
   return json;
 }
 

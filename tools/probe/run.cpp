@@ -37,6 +37,7 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
   if (saving) gradients.emplace(model.layout());
   request.on_stage("running forward and backward", 0);
   ProbeResult result = probe(model, weights, request.batch, options, gradients ? &*gradients : nullptr);
+  if (request.show_tokens) result.tokens = view_tokens(model, weights, request.batch);
   request.on_stage("saving", 0);
   if (gradients) save_weights(request.gradients_file, gradients->values(), {{"deepnet_probe", "gradients"}});
   if (!request.logits_file.empty()) save_logits(model, weights, request);

@@ -13,6 +13,7 @@ struct ProbeRequest {
   bool tokens_are_random = false;  ///< to a model of text, so that they show nothing of what its layers do
   double label_smoothing = 0;
   Index skip_blocks = 0;
+  bool show_tokens = false;
   std::string gradients_file;  ///< where to save them, if anywhere
   std::string logits_file;
   StageCallback on_stage = ignore_stage;

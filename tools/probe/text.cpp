@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "tools/io/table.hpp"
@@ -12,6 +14,11 @@ bool is_shown(const ProbeReport& report, const Place& place) {
   const auto layers = static_cast<Index>(Depth{report.model.config, place.stack}.layers());
   constexpr Index kMostRows = 16;
   return layers <= kMostRows || layer < 3 || layer >= layers - 3 || layer % ((layers + 9) / 10) == 0;
+}
+
+bool is_an_end(const ProbeReport& report, const Place& place) {
+  return place.layer == 0 ||
+         place.layer + 1 == static_cast<Index>(Depth{report.model.config, place.stack}.layers());
 }
 
 /// Bars on a log scale of at least two decades, so that an even profile looks even.
@@ -36,11 +43,13 @@ class LogBars {
   double low_ = HUGE_VAL, high_ = -HUGE_VAL;
 };
 
-std::string cell_text(const LayerColumn& column, const LayerStats& layer) {
+std::string cell_text(const ProbeReport& report, const LayerColumn& column, const LayerStats& layer) {
   const std::optional<double> value = column.of(layer);
   if (!value) return "-";
-  return column.name == std::string_view("grad_norm") ? norm_text(*value)
-                                                      : fmt::format(fmt::runtime(column.format), *value);
+  const std::string_view name = column.name;
+  if (name.ends_with("grad_norm")) return norm_text(*value);
+  const double unit = name == "norm_input_rms" ? report.model.plans.at(layer.place.stack).alpha : 1;
+  return fmt::format(fmt::runtime(column.format), *value / unit);
 }
 
 /// A column of a printed table.
@@ -55,14 +64,15 @@ std::vector<PrintedColumn> columns_of(const ProbeReport& report, LayerColumn::Us
   for (const LayerColumn& column : kLayerColumns) {
     if (column.has(table))
       columns.push_back({column.heading, [&](std::size_t i) {
-                           return cell_text(column, report.result.statistics.layers[i]);
+                           return cell_text(report, column, report.result.statistics.layers[i]);
                          }});
   }
   return columns;
 }
 
 /// A row for each of the report's layers that is shown.
-std::string layers_text(const ProbeReport& report, bool all, std::span<const PrintedColumn> columns) {
+std::string layers_text(const ProbeReport& report, bool all, std::span<const PrintedColumn> columns,
+                        decltype(&is_shown) shows = is_shown) {
   std::string alignment = "lr";
   std::vector<std::string> header{"stack", "layer"};
   for (const PrintedColumn& column : columns) {
@@ -73,7 +83,7 @@ std::string layers_text(const ProbeReport& report, bool all, std::span<const Pri
   const std::vector<LayerStats>& layers = report.result.statistics.layers;
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const Place& place = layers[i].place;
-    if (!all && !is_shown(report, place)) continue;
+    if (!all && !shows(report, place)) continue;
     std::vector<std::string> row{name_of(place.stack), std::to_string(place.layer)};
     for (const PrintedColumn& column : columns) row.push_back(column.cell(i));
     table.add(row);
@@ -93,6 +103,27 @@ std::string contents_text(const ProbeReport& report, bool all) {
   return "\nWhat the layers hold. A similarity of 1: a sentence's tokens are all alike. An entropy of 1: "
          "even attention.\n" +
          layers_text(report, all, columns);
+}
+
+std::string parts_text(const ProbeReport& report, bool all) {
+  return "\nThe gradient norms of self-attention's matrices and of the FFN's. Tokens that are alike starve Q "
+         "and K.\n" +
+         layers_text(report, all, columns_of(report, LayerColumn::kPartsTable), is_an_end);
+}
+
+/// Of each stack's first and last layer, unless `all`.
+std::string tokens_text(const ProbeReport& report, bool all) {
+  std::string text;
+  for (const TokenView& view : report.result.tokens) {
+    if (!all && !is_an_end(report, view.place)) continue;
+    for (const auto& [name, rows] :
+         {std::pair("cosines", &view.cosines), std::pair("attention", &view.attention)}) {
+      text += fmt::format("\n{}, {} layer {}: the first sentence's {}\n", report.model.config.scheme,
+                          name_of(view.place.stack), view.place.layer, name);
+      for (const std::vector<double>& row : *rows) text += fmt::format("{:5.2f}\n", fmt::join(row, " "));
+    }
+  }
+  return text;
 }
 
 std::string streams_text(const std::vector<LayerStats>& layers) {
@@ -154,7 +185,7 @@ std::string comparison_text(const std::vector<ProbeReport>& reports, bool all) {
     columns.reserve(reports.size());
     for (const ProbeReport& report : reports)
       columns.push_back({report.model.config.scheme, [&](std::size_t i) {
-                           return cell_text(measured, report.result.statistics.layers[i]);
+                           return cell_text(report, measured, report.result.statistics.layers[i]);
                          }});
     text += fmt::format("Each layer's {}:\n", measured.label);
     for (std::size_t i = 0; i < columns.size(); i += kSideBySide)
@@ -162,6 +193,7 @@ std::string comparison_text(const std::vector<ProbeReport>& reports, bool all) {
                           std::span(columns).subspan(i, std::min(kSideBySide, columns.size() - i))) +
               "\n";
   }
+  for (const ProbeReport& report : reports) text += tokens_text(report, all);
   return text + footnotes(reports.front(), all, underflows) +
          "--csv, --json and a probe of one scheme give the other measurements.\n";
 }
@@ -176,8 +208,8 @@ std::string probe_text(const std::vector<ProbeReport>& reports, bool all) {
   std::vector<PrintedColumn> flow = columns_of(report, LayerColumn::kFlowTable);
   flow.push_back({"gradient, log scale", [&](std::size_t i) { return bar(layers[i].grad_norm); }, 'l'});
   return heading_text(report) + layers_text(report, all, flow) + contents_text(report, all) +
-         streams_text(layers) + footnotes(report, all, underflows_in(report)) +
-         skipped_text(report.result.skipped);
+         parts_text(report, all) + streams_text(layers) + footnotes(report, all, underflows_in(report)) +
+         skipped_text(report.result.skipped) + tokens_text(report, all);
 }
 
 }  // namespace deepnet::tools

@@ -28,7 +28,7 @@ class VerifyCommand final : public Command {
                        "The greatest depth; the others are its halves, down to a sixteenth"),
         {"depths", &depths_, "The depths to try, as layers in each stack, with commas between them"},
         {"quantity", free_text(quantity_),
-         "Show and judge only this quantity, such as grad_last, or several with commas between them"},
+         "Measure only this quantity, such as grad_last, or several with commas between them"},
         {"seeds", &study_.seeds, "Fresh models to measure at each depth"},
         {"architecture", choice(study_.architecture, kArchitectures),
          "The stacks that the models have: encoder-decoder, encoder-only or decoder-only"},
@@ -47,7 +47,7 @@ class VerifyCommand final : public Command {
     study_.schemes = flags.schemes.list(schemes_);
     study_.depths = integer_list("depths", depths_);
     study_.expected = parse_expectations(expect_);
-    const std::vector<Quantity> shown = parse_quantities(quantity_);
+    study_.measured = parse_quantities(quantity_);
     engine_.validate();
     study_.validate();
     Outputs::with_flag(flags.said("overwrite")).writes(output_, FileKind::laws);
@@ -58,7 +58,6 @@ class VerifyCommand final : public Command {
       result = measure_depth_laws(on_engine(study_, engine_),
                                   [&](double done) { progress.stage("measuring", done); });
     });
-    std::erase_if(result.laws, [&](const Law& law) { return std::ranges::count(shown, law.quantity) == 0; });
     require<UsageError>(!result.laws.empty(), "these models have no {}", quantity_);
     const Json json = laws_json(result);
     if (!output_.empty()) write_file(output_, to_text(json) + "\n");

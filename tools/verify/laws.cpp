@@ -52,6 +52,7 @@ Json law_json(const Law& law) {
     json["points"].push_back({{"depth", point.depth}, {"mean", point.mean}, {"values", point.values}});
     if (point.bound) json["points"].back()["bound"] = *point.bound;
   }
+  if (law.bound_slope) json["bound_slope"] = *law.bound_slope;
   if (const std::optional<bool> shrinks = shrinks_as_inverse_root(law))
     json["shrinks_as_inverse_root"] = *shrinks;
   return json;

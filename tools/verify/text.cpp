@@ -22,17 +22,18 @@ std::string verdict_text(const Law& law) {
 }
 
 /// An empty table with a column for each of the law's depths.
-Table depth_table(const Law& law) {
+Table depth_table(const Law& law, bool with_slope = false) {
   std::vector<std::string> header{"depth"};
   for (const Law::Point& point : law.points) header.push_back(std::to_string(point.depth));
-  return {"l" + std::string(law.points.size(), 'r'), header};
+  if (with_slope) header.emplace_back("slope");
+  return {"l" + std::string(header.size() - 1, 'r'), header};
 }
 
 std::string bound_text(std::span<const Law> laws) {
-  Table table = depth_table(laws.front());
+  Table table = depth_table(laws.front(), true);
   bool any = false;
   for (const Law& law : laws) {
-    if (!law.points.front().bound) continue;
+    if (!law.bound_slope) continue;
     any = true;
     std::vector<std::string> bounds{law.scheme + " bound"};
     std::vector<std::string> means{law.scheme + " measured"};
@@ -40,6 +41,8 @@ std::string bound_text(std::span<const Law> laws) {
       bounds.push_back(fmt::format("{:.3g}", point.bound.value_or(NAN)));
       means.push_back(fmt::format("{:.3g}", point.mean));
     }
+    bounds.push_back(fmt::format("{:+.2f}", std::round(*law.bound_slope * 100) / 100 + 0.0));
+    means.push_back(fmt::format("{:+.2f}", law.fit.slope));
     table.add(bounds);
     table.add(means);
   }
