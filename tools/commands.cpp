@@ -15,13 +15,14 @@ std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> figures_command();
 std::unique_ptr<Command> schemes_command();
+std::unique_ptr<Command> plane_command();
 std::unique_ptr<Command> export_command();
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make : {demo_command, train_command, translate_command, score_command, diagnose_command,
                           probe_command, verify_command, audit_command, sweep_command, report_command,
-                          figures_command, schemes_command, export_command}) {
+                          figures_command, schemes_command, plane_command, export_command}) {
     commands.push_back(make());
   }
   return commands;

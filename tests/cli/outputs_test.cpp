@@ -32,7 +32,7 @@ TEST_CASE(
     deepnet.write("out", "");
     CHECK((deepnet(command + "out").status == 0 && !deepnet.read("out").empty()));
   }
-  CHECK(deepnet.refuses("report a --output f.pdf", 2, "end it in .html"));
+  CHECK(deepnet.refuses("report a --output f.png", 2, "end it in .html"));
   CHECK(deepnet.refuses("export a f.onnx", 2, "end it in .safetensors"));
   CHECK(deepnet.refuses("export a x --vocabulary ./x", 2, "another output"));
   CHECK(deepnet.refuses("export weights weights --overwrite", 2, "an input"));

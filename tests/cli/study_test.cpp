@@ -33,6 +33,66 @@ TEST_CASE("verify's verdicts come from the data") {
   CHECK(deepnet("verify --depths 6").refused(2, "two depths"));
 }
 
+TEST_CASE("verify gives DeepNet's bound to the schemes that have its form, and one quantity costs no other") {
+  const Terminal deepnet;
+  const std::string verify =
+      "verify --depths 4,16 --seeds 1 --dim 8 --ffn-dim 8 --architecture encoder-only --json --scheme "
+      "custom ";
+  const auto update_of = [&](const std::string& flags) {
+    return law_in(deepnet(verify + flags).json(), "custom", "update_sgd");
+  };
+  const Json law = update_of("--skip-scale L^0.25 --init-gain 0.5");
+  CHECK(near(law["points"][1]["bound"], 2 * 16 * 2 * 0.25 / 4, 1e-12));  // 2L · 2β²/α²
+  CHECK(near(law["bound_slope"], 0.5, 1e-9));
+  CHECK(update_of("--skip-scale L^0.25 --init-gain 0.5 --quantity update_sgd") == law);
+  for (const char* other : {"--skip-scale l", "--branch-scale 0.5", "--norm-placement pre"}) {
+    CHECK(update_of(other).contains("slope"));
+    CHECK_FALSE(update_of(other).contains("bound_slope"));
+  }
+}
+
+TEST_CASE("probe's table divides the norm's input by α, as verify does") {
+  const Terminal deepnet;
+  const std::string table = deepnet("probe --scheme deepnorm --layers 1 --alpha 100").out;
+  CHECK(has(table, "norm_input/α"));
+  CHECK_FALSE(has(table.substr(table.find("norm_input/α")), " 100."));
+  CHECK(near(
+      deepnet("probe --scheme deepnorm --layers 1 --alpha 100 --json").json()["layers"][0]["norm_input_rms"],
+      100, 0.5));
+  CHECK(deepnet("probe --show-tokens --max-length 64").refused(2, "at most 64"));
+}
+
+TEST_CASE("plane gives what the derivation by hand gives") {
+  const Terminal deepnet;
+  // The norm keeps cos θ of the gradient, where θ is the angle from x to z, and divides by ‖z‖.
+  const double size = std::hypot(2 - 0.5, 1);
+  const double cosine = 1.5 / size;
+  const std::string plane = "plane --branch=-0.5,1 --alpha 2 --layers 9 --json";
+  const Json own = deepnet(plane).json();
+  CHECK(near(own["steps"]["divided"]["length"], cosine / size, 1e-12));
+  CHECK(near(own["gradients"][0], cosine, 1e-12));
+  CHECK(near(deepnet(plane + " --elsewhere").json()["gradients"][0], std::pow(2 * cosine / size, 9), 1e-12));
+  CHECK(deepnet("plane --branch=-1,0").refused(2, "cancels the skip path"));
+  CHECK(deepnet("plane --branch 1").refused(2, "two numbers"));
+}
+
+TEST_CASE("report saves one figure, and replaces only a figure of its own") {
+  const Terminal deepnet;
+  deepnet.write("p.json", deepnet("probe --scheme postnorm --layers 40 --dim 16 --json").out);
+  for (const std::string name : {"f.svg", "f.PDF"}) {
+    deepnet.write(name, name == "f.svg" ? "<svg >mine</svg>" : "%PDF-mine");
+    CHECK(deepnet.refuses("report p.json --output " + name, 2, "add --overwrite"));
+    CHECK(deepnet("report p.json --overwrite --output " + name).status == 0);
+    CHECK(deepnet("report p.json --output " + name).status == 0);
+  }
+  CHECK(has(deepnet.read("f.svg"), "The gradient vanishes down the decoder of p"));
+  CHECK(deepnet.read("f.PDF").starts_with("%PDF-1"));
+  CHECK(deepnet.refuses("report p.json --figure loss --output g.svg", 2, "It has: probe-grad_norm, "));
+  CHECK(deepnet.refuses("report p.json --figure loss", 2, "ends in .svg or .pdf"));
+  CHECK(deepnet.finish(deepnet.start("report p.json --output g.svg", "", "export PATH=/nowhere;"))
+            .refused(1, "needs Node.js"));
+}
+
 TEST_CASE("probe stays readable at 1000 layers, and shows underflow as such") {
   const Terminal deepnet;
   const std::string probe =

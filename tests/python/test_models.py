@@ -133,7 +133,7 @@ def test_what_would_pass_for_something_else_is_refused(run):
         lambda: deepnet.train(weights=""),
         lambda: deepnet.load(""),
         lambda: deepnet.sweep(schemes=[]),
-        lambda: deepnet.report(run, output="f.pdf"),
+        lambda: deepnet.report(run, output="f.png"),
     ):
         with pytest.raises(deepnet.UsageError):
             mistake()

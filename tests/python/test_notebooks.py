@@ -17,7 +17,6 @@ from conftest import ROOT
 
 
 def test_the_lesson_runs_and_shows_figures_that_exist():
-    """Its cells assert their own answers."""
     notebook = nbformat.read(ROOT / "docs/gradient-flow.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
@@ -35,20 +34,33 @@ def test_the_lesson_runs_and_shows_figures_that_exist():
         for frame in browser.find_elements(By.TAG_NAME, "iframe"):
             browser.execute_script("arguments[0].scrollIntoView()", frame)
             browser.switch_to.frame(frame)
-            fits = "return document.documentElement.scrollHeight <= innerHeight"
+            drawn = "!document.querySelector('.picture:empty')"
+            fits = f"return {drawn} && document.documentElement.scrollHeight <= innerHeight"
             WebDriverWait(browser, 10).until(lambda browser, fits=fits: browser.execute_script(fits))
             shown.append(
                 (
-                    len(browser.find_elements(By.CSS_SELECTOR, "figure svg")),
+                    len(browser.find_elements(By.CSS_SELECTOR, ".picture > svg")),
                     browser.find_element(By.TAG_NAME, "main").text,
                 )
             )
             browser.switch_to.parent_frame()
     *lesson, whole, unknown = shown
-    assert [count for count, _text in lesson] == [1] * 7
+    assert [count for count, _text in lesson] == [1] * 6
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "50 such layers pass on 2.04e-10" in printed and "vanishes exponentially" in printed
     assert whole[0] > 5
     assert "probe-grad_norm" in whole[1]
     assert re.match('This report has no figure called "><b>. It has: probe-grad_norm, ', unknown[1])
+
+
+def test_a_figure_is_saved_with_no_browser():
+    report = deepnet.report(deepnet.probe(layers=2), title="mine")
+    report.figure("probe-token_similarity").save("similarity.svg")
+    report.save(Path("first.pdf"))
+    report.save("page.html")
+    assert "similarity of tokens" in Path("similarity.svg").read_text("utf-8")
+    assert Path("first.pdf").read_bytes().startswith(b"%PDF-")
+    assert Path("page.html").read_text("utf-8") == report.html
 
 
 def test_the_kernel_lives_through_an_interrupt():

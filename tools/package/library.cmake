@@ -61,7 +61,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-pthread)
-# What a program that links the library needs.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libhwy-dev, libmuparser-dev, libopenblas-pthread-dev, libtbb-dev, pkg-config, zlib1g-dev")
+# What a program that links the library needs, and what saves a figure as SVG or PDF.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libhwy-dev, libmuparser-dev, libopenblas-pthread-dev, libtbb-dev, pkg-config, zlib1g-dev, nodejs, librsvg2-bin")
 set(CPACK_STRIP_FILES ON)
 include(CPack)

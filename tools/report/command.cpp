@@ -1,5 +1,6 @@
 #include "tools/config/command.hpp"
 #include "tools/io/progress.hpp"
+#include "tools/report/figure_file.hpp"
 #include "tools/report/page.hpp"
 #include "tools/store/outputs.hpp"
 
@@ -8,12 +9,14 @@ namespace {
 
 class ReportCommand final : public Command {
   About about() const override {
-    return {"report", "Draw runs, sweeps, probes and depth laws as one HTML page that works offline",
+    return {"report", "Draw runs, sweeps, probes and depth laws as a page that works offline, or as a figure",
             "deepnet report runs/deep runs/post --output report.html"};
   }
   Settings settings() override {
     return {{"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, verify or audit"},
-            {"output", &output_, "The page to write"},
+            {"output", &output_, "The page to write; or, ending in .svg or .pdf, one figure"},
+            {"figure", free_text(figure_),
+             "The figure to save, such as loss or law-update_sgd; by default the page's first"},
             {"title", free_text(title_), "The page's heading"},
             overwrite_switch(overwrite_),
             json_switch()};
@@ -29,18 +32,22 @@ class ReportCommand final : public Command {
       inputs.push_back({input, flags.document(input)});
       outputs.reads(input);
     }
-    if (writes) outputs.writes(output_, FileKind::page);
+    const bool one_figure = names_a_figure(output_);
+    if (!one_figure) flags.refuse({"figure"}, "it needs an --output that ends in .svg or .pdf");
+    if (one_figure && !flags.from_python) flags.refuse({"title"}, "a figure has a title of its own");
+    if (writes) outputs.writes(output_, one_figure ? FileKind::figure : FileKind::page);
     Progress progress(caller);
     progress.stage("reading the logs");
-    const std::string page = page_of(gather_report(inputs), title_);
-    if (writes) write_file(output_, page);
+    const Json data = gather_report(inputs);
+    const std::string page = page_of(data, title_);
+    if (writes) write_file(output_, one_figure ? figure_file(data, figure_, output_) : page);
     progress.stage("");
     if (flags.from_python) return {{{"html", page}}};
     return {{{"file", output_}}, "wrote " + one_line(output_) + "\n"};
   }
 
   std::vector<std::string> inputs_;
-  std::string output_ = "report.html", title_ = "Gradient flow";
+  std::string output_ = "report.html", title_ = "Gradient flow", figure_;
   bool overwrite_ = false;
 };
 

@@ -1,7 +1,7 @@
 #include "tools/report/page.hpp"
 
-#include "models/measure/measurements.hpp"
 #include "tools/io/text.hpp"
+#include "tools/report/measurements.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -11,15 +11,7 @@ namespace {
 }  // namespace
 
 std::string page_of(Json data, const std::string& title) {
-  for (const LayerColumn& column : kLayerColumns) {
-    if (column.label == nullptr) continue;
-    data["measurements"].push_back(
-        {{"key", column.name},
-         {"name", column.label},
-         {"scale", std::array{"log", "unit", "linear"}.at(static_cast<std::size_t>(column.scale))},
-         {"worse", column.low_is_worse ? "low" : "high"},
-         {"howToRead", column.how_to_read}});
-  }
+  data["measurements"] = drawn_measurements();
   data["title"] = title;
   // With no '<' in it, the data cannot end its element. The scripts put it on the page only as text.
   const std::string escaped = replace_all(to_text(data), "<", "\\u003c");

@@ -69,6 +69,13 @@ FileKind kind_by_first_record(std::string_view head) {
   return has_at(23, protobuf::field(3, "brain.Event:2")) ? events : foreign;
 }
 
+bool ends_with_mark(const Path& path) {
+  const File file(path, File::Mode::read);
+  std::string tail(std::min<Index>(file.size(), 32), '\0');
+  file.read_at(file.size() - length(tail), tail.data(), length(tail));
+  return tail.find(kFigureMark) != std::string::npos;
+}
+
 }  // namespace
 
 FileKind kind_of(const Path& path) {
@@ -78,6 +85,8 @@ FileKind kind_of(const Path& path) {
   const std::string head = File(path, File::Mode::read).read_up_to(kHeadBytes);
   if (head.empty()) return FileKind::nothing;
   if (const FileKind kind = kind_by_first_record(head); kind != FileKind::foreign) return kind;
+  if (head.starts_with("<svg ") || head.starts_with("%PDF-"))
+    return ends_with_mark(path) ? FileKind::figure : FileKind::foreign;
   if (head.size() > 8 && head[7] == '\0' && head[8] == '{')
     return kind_by_keys(keys_in(std::string_view(head).substr(8)));  // safetensors
   try {

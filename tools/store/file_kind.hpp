@@ -15,6 +15,7 @@ enum class FileKind {
   logits,
   vocabulary,
   page,
+  figure,
   laws,
   run_config,
   metrics,
@@ -26,6 +27,9 @@ enum class FileKind {
   sweep_table,
   sweep_results,
 };
+
+/// A saved SVG or PDF ends in a comment that says this.
+inline constexpr std::string_view kFigureMark = "a figure of deepnet";
 
 /// What a file is, by its content and never by its name.
 FileKind kind_of(const Path& path);

@@ -35,7 +35,7 @@ bool holds(const Path& path, std::string_view content) {
          File(path, File::Mode::read).read_up_to(length(content) + 1) == content;
 }
 
-/// A name such as report.pdf asks for a format, and should not get another.
+/// A name such as report.png asks for a format, and should not get another.
 void require_fitting_name(const Path& output, FileKind kind) {
   constexpr std::array kFormats{".ckpt", ".csv",         ".docx", ".eps", ".gguf", ".gz",   ".h5",
                                 ".html", ".ipynb",       ".jpeg", ".jpg", ".json", ".md",   ".npy",
@@ -49,8 +49,9 @@ void require_fitting_name(const Path& output, FileKind kind) {
   const std::string given = lower_case(output.extension().string());
   if (!extensions.contains(kind) || std::ranges::count(kFormats, given) == 0) return;
   require<UsageError>(given == extensions.at(kind),
-                      "deepnet cannot write {} in the format that its name says; end it in {}",
-                      output.string(), extensions.at(kind));
+                      "deepnet cannot write {} in the format that its name says; end it in {}{}",
+                      output.string(), extensions.at(kind),
+                      kind == FileKind::page ? ", or for a figure in .svg or .pdf" : "");
 }
 
 void require_writable(const Path& output) {

@@ -90,7 +90,7 @@ std::string demo_text(const std::vector<Cell>& cells, const std::vector<Summary>
 std::unique_ptr<Command> demo_command() {
   return preset_command(
       {.about = {"demo",
-                 "Train Post-Norm, Pre-Norm and DeepNorm side by side, check the depth laws, and draw it all",
+                 "Train Post-Norm, two Pre-Norms and DeepNorm side by side, check the laws, and draw it all",
                  "deepnet demo"},
        .title = "Post-Norm, Pre-Norm and DeepNorm at depth",
        .depth = 50,

@@ -1,10 +1,10 @@
 """Trains very deep transformers on a CPU, and shows how the gradient flows through them.
 
-probe, verify, audit, train, diagnose, sweep and report are the program's commands, with its flags as keywords.
+probe, verify, audit, train, diagnose, sweep, plane and report are the program's commands, with its flags as keywords.
 load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the autograd.
 """
 
-from deepnet._commands import audit, diagnose, load, probe, report, sweep, train, verify
+from deepnet._commands import audit, diagnose, load, plane, probe, report, sweep, train, verify
 from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
 from deepnet._core import version as __version__
 from deepnet._model import Inspection, Model
@@ -31,6 +31,7 @@ __all__ = [
     "audit",
     "diagnose",
     "load",
+    "plane",
     "probe",
     "report",
     "sweep",

@@ -20,7 +20,16 @@ from deepnet._waiting import wait_for
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from deepnet._flags import AuditFlags, LoadFlags, ProbeFlags, ReportFlags, SweepFlags, TrainFlags, VerifyFlags
+    from deepnet._flags import (
+        AuditFlags,
+        LoadFlags,
+        PlaneFlags,
+        ProbeFlags,
+        ReportFlags,
+        SweepFlags,
+        TrainFlags,
+        VerifyFlags,
+    )
 
 
 def _run(command: str, flags: Mapping[str, object]) -> tuple[str, str]:
@@ -58,6 +67,12 @@ def verify(**flags: Unpack[VerifyFlags]) -> Laws:
     A law that fails is a result, and raises nothing. `expect` may be a dict, as in {"grad_last": -0.5}.
     """
     return Laws(_run("verify", flags))
+
+
+@flags_of("plane")
+def plane(**flags: Unpack[PlaneFlags]) -> Result:
+    """Follows the gradient through a Post-Norm layer of width 2, and through a stack of them."""
+    return Result(_run("plane", flags))
 
 
 @flags_of("audit")
@@ -119,4 +134,9 @@ def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     logs, or if they are not of its weights, from a probe.
     """
     paths = [path for number, given in enumerate(inputs, 1) for path in _report_inputs(given, number)]
-    return Report(json.loads(_run("report", {"run": paths, **flags})[0])["html"])
+    page = json.loads(_run("report", {"run": paths, **flags})[0])["html"]
+
+    def write(given: dict[str, object]) -> object:
+        return _run("report", {"run": paths, "title": flags.get("title"), **given})
+
+    return Report(page, write, flags.get("figure") or "")

@@ -1,12 +1,9 @@
 // The sections about `probe` and `audit`.
 
-const PROBE_QUANTITIES = {
-  ...QUANTITIES,
-  cross_entropy: {
-    name: "entropy of cross-attention",
-    values: [0, 1],
-    howToRead: "At 1 a target token attends evenly to the whole source, and at 0 it picks one source token.",
-  },
+const CROSS_ENTROPY = {
+  name: "entropy of cross-attention",
+  values: [0, 1],
+  howToRead: "At 1 a target token attends evenly to the whole source, and at 0 it picks one source token.",
 };
 
 /** probe's CSV has no `model`. */
@@ -37,9 +34,9 @@ function prepareProbe(probe) {
   };
 }
 
-function addProbes(prepared) {
+function probeSection(prepared) {
   const [setup, probes] = compare(prepared);
-  const grid = addSection("One forward and backward pass");
+  const [figures, findings] = [[], []];
   const draw = (key, title, y, lines) => {
     const measured = lines.filter(({ values }) => values.some((value) => value !== undefined));
     const inDecoder = measured.every(({ layers, values }) =>
@@ -51,10 +48,13 @@ function addProbes(prepared) {
       layers: { count: layers.count - layers.encoder, encoder: 0 },
     });
     const shown = inDecoder ? measured.map(decoderOf) : measured;
-    if (shown.length)
-      addFigure(grid, `probe-${key}`, y.howToRead, (width) => layerChart({ width, title, setup, y, lines: shown }));
+    if (!shown.length) return;
+    const finding = layerFinding(key, shown);
+    if (finding) findings.push([finding, `probe-${key}`]);
+    const chart = { title: finding ?? title, setup, y, lines: shown };
+    figures.push({ name: `probe-${key}`, howToRead: y.howToRead, draw: (view) => layerChart({ ...view, ...chart }) });
   };
-  for (const [key, quantity] of Object.entries(PROBE_QUANTITIES)) {
+  for (const [key, quantity] of Object.entries({ ...QUANTITIES, cross_entropy: CROSS_ENTROPY })) {
     draw(
       key,
       `Each layer's ${quantity.name}`,
@@ -78,10 +78,15 @@ function addProbes(prepared) {
     y,
     probes.map((probe) => ({ ...probe, values: increases(probe) })),
   );
+  const [least, most] = extent(probes.flatMap((probe) => probe.column("grad_norm")));
+  const range = Number.isNaN(least)
+    ? "Some gradients are not finite"
+    : `The layers' gradients lie between ${showNumber(least)} and ${showNumber(most)}`;
+  const [finding, lead] = findings[0] ?? [range, "probe-grad_norm"];
+  return { title: "One forward and backward pass", figures, finding, lead };
 }
 
-function addAudit({ name, model, kinds, findings }) {
-  const grid = addSection(`Audit “${name}”`);
+function auditSection({ name, model, kinds, findings }) {
   const drawn = kinds.filter((kind) => kind.expected_std > 0);
   const series = [
     {
@@ -98,25 +103,25 @@ function addAudit({ name, model, kinds, findings }) {
     showStacks(model.encoder_layers, model.decoder_layers),
     `width ${model.dim}`,
   ]);
-  addFigure(
-    grid,
-    `audit-${name}`,
-    "A weight that is drawn as its scheme says lies at 1. The table names each kind of tensor.",
-    (width) =>
+  const figure = {
+    name: `audit-${name}`,
+    howToRead: "A weight that is drawn as its scheme says lies at 1. The audit's table names each kind of tensor.",
+    draw: (view) =>
       lineChart({
-        width,
+        ...view,
         title: "Initial weights against their scheme",
         setup,
         series,
         x: { name: "kind of tensor", whole: true },
         y: { name: "standard deviation / expected", values: [0, 1.1] },
       }),
-  );
-  grid.append(
-    table(
-      ["", "kind of tensor", ""],
-      drawn.map((kind, i) => [i + 1, kind.kind, kind.ok ? "ok" : "WRONG"]),
-    ),
-  );
-  grid.after(...findings.map((finding) => html("p", {}, `${finding}.`)));
+  };
+  const rows = drawn.map((kind, i) => [i + 1, kind.kind, kind.ok ? "ok" : "WRONG"]);
+  return {
+    title: `Audit “${name}”`,
+    figures: [figure],
+    after: [table(["", "kind of tensor", ""], rows), findings.map((finding) => html("p", {}, `${finding}.`))],
+    finding: `${kinds.filter(({ ok }) => ok).length} of ${kinds.length} kinds of tensor are as ${model.scheme} says`,
+    lead: figure.name,
+  };
 }

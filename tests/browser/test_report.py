@@ -1,58 +1,36 @@
-"""Drives the report in headless Chromium. Set SCREENSHOTS to a folder to keep a picture of each page."""
+"""Drives the report in Chromium."""
 
 import json
 import math
-import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver.support.ui import Select
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build" / "deepnet"
+from pages import deepnet
+
 HEADER = "step,stack,layer,grad_norm,weight_norm,update_norm,output_rms,norm_input_rms,branch_ratio\n"
 
 
-def deepnet(folder, command, statuses=(0,)):
-    done = subprocess.run([PROGRAM, *command.split()], cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode in statuses, done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-background-networking"):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-    yield driver
-    driver.quit()
+@pytest.fixture
+def browser(chromium):
+    return chromium
 
 
 def show(browser, page, width=1300):
-    metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    browser.get(page.as_uri())
-    assert browser.get_log("browser") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-    if folder := os.environ.get("SCREENSHOTS"):
-        height = browser.execute_script("return document.documentElement.scrollHeight")
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics | {"height": height})
-        browser.save_screenshot(f"{folder}/{page.stem}-{width}.png")
+    browser.open(page.as_uri(), width)
+    browser.check(f"{page.stem}-{width}")
     return {figure.get_attribute("data-name"): figure for figure in browser.find_elements(By.TAG_NAME, "figure")}
 
 
 def hover(browser, figure):
-    picture = figure.find_element(By.TAG_NAME, "svg")
+    browser.settle()
+    picture = figure.find_element(By.CLASS_NAME, "picture")
     browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", picture)
     webdriver.ActionChains(browser, duration=0).move_to_element(picture).perform()
     return browser.find_element(By.ID, "tooltip").text
@@ -101,11 +79,47 @@ def test_laws_and_sweeps_draw_and_save(browser, tmp_path):
     assert browser.find_element(By.TAG_NAME, "h1").text == "<i>x</i>"
     assert "diverged" in figures["sweep-deepnorm-50"].text
 
-    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
-    figures["law-grad_last"].find_element(By.TAG_NAME, "button").click()
-    saved = tmp_path / "law-grad_last.svg"
-    WebDriverWait(browser, 20).until(lambda _: saved.exists() and saved.stat().st_size > 0)
-    assert "The last layer's gradient" in "".join(ElementTree.parse(saved).getroot().itertext())
+    saved = browser.download(figures["law-grad_last"].find_elements(By.TAG_NAME, "button")[-1], "law-grad_last.svg")
+    assert "The last layer's gradient" in "".join(ElementTree.fromstring(saved).itertext())
+    deepnet(tmp_path, "report laws.json grid --figure law-grad_last --output saved.svg")
+    assert (tmp_path / "saved.svg").read_text().startswith(saved)
+
+    assert "postnorm's bound, slope +1.72" in figures["law-update_sgd"].text
+    assert "prenorm's bound" not in figures["law-update_sgd"].text
+    deepnet(tmp_path, "report laws.json grid --figure law-update_sgd --output saved.pdf")
+    assert "deepnorm's bound" in subprocess.check_output(["pdftotext", tmp_path / "saved.pdf", "-"], text=True)
+
+
+def test_it_opens_on_its_finding_and_hides_and_zooms(browser, tmp_path):
+    (tmp_path / "p.json").write_text(deepnet(tmp_path, "probe --scheme postnorm,deepnorm --layers 50 --json"))
+    deepnet(tmp_path, "verify --depths 2,4 --seeds 1 --dim 16 --output laws.json", [0, 3])
+    deepnet(tmp_path, "report p.json laws.json --output both.html")
+    figures = show(browser, tmp_path / "both.html")
+    assert browser.text(".finding") == "The gradient vanishes down the decoder of postnorm."
+    first = figures["probe-grad_norm"]
+    assert first.rect["y"] < 200 and figures["law-grad_last"].rect["y"] < 200
+
+    def ticks():
+        browser.settle()
+        return [tick.text for tick in first.find_elements(By.CSS_SELECTOR, "text[text-anchor=end]")]
+
+    assert "10⁻⁶" in ticks() or "10⁻⁸" in ticks()
+    first.find_element(By.CSS_SELECTOR, "[data-key=postnorm]").send_keys(Keys.SPACE)
+    assert not any("⁻" in tick for tick in ticks())
+    assert browser.switch_to.active_element.get_attribute("aria-pressed") == "false"
+    assert "postnorm" not in hover(browser, first)
+
+    picture = first.find_element(By.CLASS_NAME, "picture")
+    drag = webdriver.ActionChains(browser, duration=0).move_to_element_with_offset(picture, 150, 40)
+    drag.click_and_hold().move_by_offset(100, 0).release().perform()
+    assert re.search(r"decoder layer 3\d", hover(browser, first))
+    first.find_element(By.CSS_SELECTOR, "[aria-label='Show all']").click()
+    browser.settle()
+    picture.send_keys(Keys.LEFT * 20)
+    assert "encoder layer 0" in browser.text("#tooltip")
+
+    browser.find_element(By.LINK_TEXT, "The depth laws").click()
+    assert 0 <= browser.execute_script("return document.querySelector('#part-2').getBoundingClientRect().top") < 100
 
 
 def test_variants_share_a_page_and_an_edge_is_marked(browser, tmp_path):
@@ -160,7 +174,10 @@ def test_probes_draw_and_equal_lines_both_show(browser, tmp_path):
     paths = figures["probe-grad_norm"].find_elements(By.CSS_SELECTOR, "path[stroke-width='1.8']")[-2:]
     places = [set(re.findall(r"M([\d.]+) ", path.get_attribute("d"))) for path in paths]
     assert all(places) and not places[0] & places[1]
-    assert [path.get_attribute("stroke") for path in paths] == ["#d55e00", "#000000"]  # Post-Norm's own, and a free one
+    assert [path.get_attribute("stroke") for path in paths] == [
+        "var(--red)",
+        "var(--ink)",
+    ]  # Post-Norm's own, and a free one
 
 
 def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):
@@ -184,6 +201,7 @@ def test_a_long_killed_run_is_small_and_shows_its_values(browser, tmp_path):
     slider.send_keys(Keys.RIGHT)
     assert hover(browser, figures["layers-grad_norm"]).endswith(": 0.25")
     slider.send_keys(Keys.END)
+    browser.settle()
     assert "update 10000" in figures["layers-grad_norm"].text
-    Select(browser.find_elements(By.TAG_NAME, "select")[1]).select_by_visible_text("size of branch / skip path")
+    Select(browser.find_element(By.TAG_NAME, "select")).select_by_visible_text("size of branch / skip path")
     assert hover(browser, figures["heat-long"]).endswith(": 0.5")

@@ -16,11 +16,7 @@ const UNDERFLOW_COLOUR = [200, 200, 200];
 const NAN_COLOUR = [0, 0, 0];
 
 /** Its darkest tenth is left out, to keep it apart from black. */
-function viridis(brightness) {
-  const at = (0.1 + 0.9 * Math.max(0, Math.min(1, brightness))) * (VIRIDIS.length - 1);
-  const i = Math.min(Math.floor(at), VIRIDIS.length - 2);
-  return VIRIDIS[i].map((channel, c) => channel + (VIRIDIS[i + 1][c] - channel) * (at - i));
-}
+const viridis = (brightness) => blend(VIRIDIS, 0.1 + 0.9 * clamp(brightness, 0, 1));
 
 /** A colour scale over low..high, which is dark at its `worse` end. */
 function colourScale(low, high, { log, worse }) {
@@ -28,7 +24,11 @@ function colourScale(low, high, { log, worse }) {
   const share = (value) => (log ? Math.log(value / low) / Math.log(high / low) : (value - low) / (high - low));
   const brightness = (part) => (worse === "low" ? part : 1 - part);
   const colour = (value) =>
-    log && value === 0 ? UNDERFLOW_COLOUR : Number.isFinite(value) ? viridis(brightness(share(value))) : NAN_COLOUR;
+    log && value === 0
+      ? UNDERFLOW_COLOUR
+      : Number.isFinite(value)
+        ? viridis(Math.round(brightness(share(value)) * 64) / 64)
+        : NAN_COLOUR;
   return { share, brightness, colour, ticks: log ? logTicks(low, high, 6) : linearTicks(low, high, 5) };
 }
 
@@ -52,20 +52,23 @@ function drawColourBar({ picture, right, top, bottom }, scale) {
     );
 }
 
-/** The cells as one small image, a pixel each, since a deep run has far too many for a shape each. */
-function cellImage(columns, allRows, valueAt, scale) {
-  const rows = Math.min(allRows, 4096); // browsers limit a canvas's height, and no screen shows more
-  const canvas = html("canvas", { width: columns, height: rows });
-  const context = canvas.getContext("2d", { willReadFrequently: true });
-  const image = context.createImageData(columns, rows);
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let column = 0; column < columns; column++, at += 4) {
-      image.data.set(scale.colour(valueAt(column, Math.floor(((rows - 0.5 - row) * allRows) / rows))), at);
-      image.data[at + 3] = 255;
+/** A path for each colour, and a row for each pixel at most, since a deep run has far too many cells for a shape each. */
+function cellPaths({ toX, top, bottom }, x, y, valueAt, scale) {
+  const rows = Math.min(y.count, bottom - top);
+  const height = (bottom - top) / rows;
+  const paths = new Map();
+  for (let row = 0; row < rows; row++) {
+    const cell = Math.floor(((row + 0.5) * y.count) / rows);
+    const colourAt = (column) => css(scale.colour(valueAt(column, cell)));
+    for (let first = 0, end = 1; first < x.count; first = end++) {
+      const colour = colourAt(first);
+      while (end < x.count && (valueAt(end, cell) === valueAt(end - 1, cell) || colourAt(end) === colour)) end++;
+      const [from, to] = [first, end].map((column) => toX(column - 0.5).toFixed(1));
+      const [low, high] = [row, row + 1].map((at) => (bottom - at * height).toFixed(1));
+      paths.set(colour, `${paths.get(colour) ?? ""}M${from} ${low}H${to}V${high}H${from}z`);
     }
   }
-  context.putImageData(image, 0, 0);
-  return canvas.toDataURL();
+  return [...paths].map(([fill, d]) => svg("path", { d, fill, "shape-rendering": "crispEdges" }));
 }
 
 /** Ticks for an axis of named cells. */
@@ -73,35 +76,12 @@ const cellTicks = (names) => (count) =>
   names.map((name, i) => [i, String(name)]).filter(([i]) => i % Math.ceil(names.length / count) === 0);
 
 /** x and y are {name, count, ticks}. cellText, if given, writes in each cell; an undefined value leaves it empty. */
-function heatMap({ width, title, setup, x, y, valueAt, scale, hover, cellText, divider, legend = [], height }) {
+function heatMap({ x, y, valueAt, scale, hover, cellText, divider, ...chart }) {
   const span = (axis) => ({ ...axis, values: [-0.5, axis.count - 0.5], tight: true });
-  const frame = makeFrame({
-    width,
-    title,
-    setup,
-    legend,
-    x: span(x),
-    y: span(y),
-    rightMargin: 72,
-    grid: false,
-    height,
-  });
+  const frame = makeFrame({ ...chart, x: span(x), y: span(y), rightMargin: 62, grid: false });
   const { picture, toX, toY, left, right, top, bottom } = frame;
   const [cellWidth, cellHeight] = [(right - left) / x.count, (bottom - top) / y.count];
-  if (!cellText) {
-    picture.append(
-      svg("image", {
-        href: cellImage(x.count, y.count, valueAt, scale),
-        x: left,
-        y: top,
-        width: right - left,
-        height: bottom - top,
-        preserveAspectRatio: "none",
-        style: "image-rendering:pixelated",
-        "image-rendering": "optimizeSpeed",
-      }),
-    );
-  }
+  if (!cellText) frame.plot.append(cellPaths(frame, x, y, valueAt, scale));
   for (let i = 0; cellText && i < x.count * y.count; i++) {
     const [column, row] = [i % x.count, Math.floor(i / x.count)];
     const value = valueAt(column, row);
@@ -128,9 +108,9 @@ function heatMap({ width, title, setup, x, y, valueAt, scale, hover, cellText, d
   if (divider !== undefined)
     picture.append(svg("path", { d: `M${left} ${toY(divider)}H${right}`, stroke: "#fff", "stroke-width": 2 }));
   drawColourBar(frame, scale);
-  onHover(picture, (px, py) => {
+  const read = (px, py) => {
     const [column, row] = [Math.round(toX.invert(px)), Math.round(toY.invert(py))];
     return column >= 0 && column < x.count && row >= 0 && row < y.count ? hover(column, row) : "";
-  });
-  return picture;
+  };
+  return { ...frame, canZoom: !cellText, read };
 }

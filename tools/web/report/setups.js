@@ -1,6 +1,5 @@
 // The words under a figure's title, so that it can be read away from its page.
 
-const showRate = (rate) => (rate > 0 && rate < 0.1 ? rate.toExponential(2).replace(/\.?0+e/, "e") : showNumber(rate));
 const showWarmup = (warmup) => (warmup ? `${warmup} updates of warm-up` : "no warm-up");
 const withOverrides = (name, overrides) => (overrides ? `${name}: ${overrides}` : name);
 
@@ -20,8 +19,6 @@ function runFacts({ setup, layers }) {
     warmup: showWarmup(setup.warmup),
   };
 }
-
-const listed = (phrases) => phrases.filter(Boolean).join(", ");
 
 /** For items {name, scheme, overrides, facts}: the facts that they share, and the items, each with a label that has the rest. */
 function compare(items) {

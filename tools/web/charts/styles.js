@@ -1,7 +1,7 @@
 // Which colour, dash and marker a line has. Each of the three tells it from the others, for any colour vision.
 
-// Okabe and Ito's colours. The first six belong to the schemes below, on every page that shows them.
-const COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+// The first six belong to the schemes below, on every page that shows them.
+const COLOURS = ["red", "blue", "green", "pink", "amber", "sky", "ink"].map((name) => `var(--${name})`);
 const SCHEMES_IN_COLOUR = ["postnorm", "prenorm", "deepnorm", "prenorm-scaled", "deepnorm-adam", "completep"];
 const DASHES = ["", "9 4", "2.5 3", "12 4 2 4", "5 5", "14 7", "7 2 2 2 2 2"];
 const MARKERS = [
@@ -45,13 +45,23 @@ function styleOf(name) {
 
 /** The i-th of `count` lines of one scheme: its colour, from light to dark. */
 function shadeOf(name, i, count) {
-  const channels = [1, 3, 5].map((at) => parseInt(styleOf(name).colour.slice(at, at + 2), 16));
-  const lightness = count > 1 ? 0.4 - i / (count - 1) : 0;
+  const channels = [1, 3, 5].map((at) =>
+    parseInt(inLight(styleOf(name).colour.replace(INK, MUTED)).slice(at, at + 2), 16),
+  );
+  const lightness = count > 1 ? 0.45 - (0.75 * i) / (count - 1) : 0;
   const colour = css(channels.map((channel) => channel + (lightness > 0 ? 255 - channel : channel) * lightness));
   return { colour, dash: DASHES[(count - 1 - i) % DASHES.length], marker: MARKERS[i % MARKERS.length] };
 }
 
 const css = (rgb) => `rgb(${rgb.map(Math.round)})`;
+
+/** The colour at `share` of the way along evenly spaced `stops`. */
+function blend(stops, share) {
+  const at = clamp(share, 0, 1) * (stops.length - 1);
+  const i = Math.min(Math.floor(at), stops.length - 2);
+  return stops[i].map((channel, c) => channel + (stops[i + 1][c] - channel) * (at - i));
+}
+
 const markerPath = (marker, places, stroke) =>
   svg("path", {
     d: places.map(([x, y]) => `M${x.toFixed(1)} ${y.toFixed(1)}${marker}`).join(""),

@@ -10,8 +10,8 @@ const outcomeOf = (setting) =>
   `${setting.trained}/${setting.seeds} trained`;
 
 const EDGES = { lowest: "the lowest tried", highest: "the highest tried", only: "the only one tried" };
-const BEST_KEY = { label: "best rate", colour: "#333", ring: "circle" };
-const EDGE_KEY = { label: "best rate at the grid's edge", colour: "#333", ring: "square" };
+const BEST_KEY = { label: "best rate", colour: INK, ring: "circle" };
+const EDGE_KEY = { label: "best rate at the grid's edge", colour: INK, ring: "square" };
 const VALID_LOSS = "validation loss (nats)";
 
 function sweepFacts(sweep, setting) {
@@ -56,8 +56,19 @@ function panelsOf(sweep) {
   });
 }
 
-function addBestSettings(sweep, prefix) {
-  const grid = addSection(`Sweep “${sweep.name}”: each scheme at its best`);
+/** The lowest loss at the greatest depth. */
+function sweepFinding(sweep) {
+  const depth = valuesOf(sweep.best, "depth").at(-1);
+  const ranked = sweep.best
+    .filter((best) => best.depth === depth && best.valid_loss !== null)
+    .sort((a, b) => a.valid_loss - b.valid_loss);
+  if (!ranked.length) return `At L = ${depth}, every run diverged`;
+  const losses = ranked.slice(0, 3).map((best) => `${showNumber(best.valid_loss)} for ${labelOf(sweep, best)}`);
+  const edge = ranked.some((best) => best.edge) ? "; a wider grid of rates may do better" : "";
+  return `At L = ${depth}, the lowest loss is ${losses.join(", then ")}${edge}`;
+}
+
+function bestSection(sweep, prefix) {
   const [setup, series] = compare(
     unique(sweep.best.map(schemeOf)).map((scheme) => {
       const own = sweep.best.filter((best) => schemeOf(best) === scheme);
@@ -72,13 +83,13 @@ function addBestSettings(sweep, prefix) {
     log: true,
     values: series.flatMap(({ band }) => band.flatMap((ends) => ends.slice(1))),
   };
-  addFigure(
-    grid,
-    `${prefix}sweep-best`,
-    "At each depth, every scheme has the rate and warm-up that gave it the lowest loss. A band runs from the best seed to the worst.",
-    (width) =>
+  const figure = {
+    name: `${prefix}sweep-best`,
+    howToRead:
+      "At each depth, every scheme has the rate and warm-up that gave it the lowest loss. A band runs from the best seed to the worst.",
+    draw: (view) =>
       lineChart({
-        width,
+        ...view,
         title: "Each scheme at its own best setting",
         setup: `${setup}, rate${rates.length > 1 ? "s" : ""} ${rates.join(" to ")}`,
         x: depthAxis(valuesOf(sweep.best, "depth")),
@@ -86,26 +97,30 @@ function addBestSettings(sweep, prefix) {
         series,
         legend,
       }),
+  };
+  const after = table(
+    ["scheme", "depth", "best rate", "warm-up", "validation loss"],
+    sweep.best.map((best) => [
+      labelOf(sweep, best),
+      best.depth,
+      showRate(best.lr) + (best.edge ? `, ${EDGES[best.edge]}` : ""),
+      best.warmup,
+      showNumber(best.valid_loss),
+    ]),
   );
-  grid.append(
-    table(
-      ["scheme", "depth", "best rate", "warm-up", "validation loss"],
-      sweep.best.map((best) => [
-        labelOf(sweep, best),
-        best.depth,
-        showRate(best.lr) + (best.edge ? `, ${EDGES[best.edge]}` : ""),
-        best.warmup,
-        showNumber(best.valid_loss),
-      ]),
-    ),
-  );
+  return {
+    title: `Sweep “${sweep.name}”: each scheme at its best`,
+    figures: [figure],
+    after,
+    finding: sweepFinding(sweep),
+    lead: figure.name,
+  };
 }
 
-function addRateCurves(sweep, prefix, lossRange) {
-  const grid = addSection(`Sweep “${sweep.name}”: loss against rate`);
+function ratesSection(sweep, prefix, lossRange) {
   const depths = valuesOf(sweep.settings, "depth");
   const y = { name: VALID_LOSS, log: true, values: lossRange.filter(Number.isFinite) };
-  for (const { scheme, warmup, name, setup, settings } of panelsOf(sweep)) {
+  const figures = panelsOf(sweep).map(({ scheme, warmup, name, setup, settings }) => {
     const rates = valuesOf(settings, "lr");
     const x = {
       ...gridAxis("peak learning rate", rates, showRate),
@@ -129,28 +144,28 @@ function addRateCurves(sweep, prefix, lossRange) {
       ...(bests.some(({ edge }) => !edge) ? [BEST_KEY] : []),
       ...(bests.some(({ edge }) => edge) ? [EDGE_KEY] : []),
     ];
-    addFigure(
-      grid,
-      `${prefix}rates-${scheme}-${warmup}`,
-      "A curve for each depth, with a band from the best seed to the worst. If the lowest points share a rate, a rate tuned on a shallow model serves a deep one.",
-      (width) => lineChart({ width, title: `Loss against rate for ${name}`, setup, x, y, series, legend }),
-    );
-  }
+    return {
+      name: `${prefix}rates-${scheme}-${warmup}`,
+      howToRead:
+        "A curve for each depth, with a band from the best seed to the worst. If the lowest points share a rate, a rate tuned on a shallow model serves a deep one.",
+      draw: (view) => lineChart({ ...view, title: `Loss against rate for ${name}`, setup, x, y, series, legend }),
+    };
+  });
+  return { title: `Sweep “${sweep.name}”: loss against rate`, figures };
 }
 
-function addStabilityMaps(sweep, prefix, scale) {
-  const grid = addSection(`Sweep “${sweep.name}”: where it trains`);
-  for (const { scheme, warmup, name, setup, settings } of panelsOf(sweep)) {
+function stabilitySection(sweep, prefix, scale) {
+  const figures = panelsOf(sweep).map(({ scheme, warmup, name, setup, settings }) => {
     const [depths, rates] = [valuesOf(settings, "depth"), valuesOf(settings, "lr")];
     const at = (column, row) =>
       settings.find((setting) => setting.lr === rates[column] && setting.depth === depths[row]);
-    addFigure(
-      grid,
-      `${prefix}sweep-${scheme}-${warmup}`,
-      "Colour and number are the validation loss, on one scale for all the sweeps' maps. The darker, the worse.",
-      (width) =>
+    return {
+      name: `${prefix}sweep-${scheme}-${warmup}`,
+      howToRead:
+        "Colour and number are the validation loss, on one scale for all the sweeps' maps. The darker, the worse.",
+      draw: (view) =>
         heatMap({
-          width,
+          ...view,
           title: `Validation loss of ${name}`,
           setup,
           scale,
@@ -167,18 +182,21 @@ function addStabilityMaps(sweep, prefix, scale) {
             at(column, row) &&
             `L = ${depths[row]}, rate ${rates[column]}: ${outcomeOf(at(column, row))}\nloss by seed: ${at(column, row).valid_losses.map(showNumber).join(", ")}`,
         }),
-    );
-  }
+    };
+  });
+  return { title: `Sweep “${sweep.name}”: where it trains`, figures };
 }
 
-function addSweeps(sweeps) {
+function sweepSections(sweeps) {
   const rangeOf = (key) =>
     extent(sweeps.flatMap(({ settings }) => settings.flatMap((setting) => setting[key])).filter((loss) => loss > 0));
   const scale = colourScale(...rangeOf("valid_loss"), { log: true, worse: "high" });
-  for (const sweep of sweeps) {
+  return sweeps.flatMap((sweep) => {
     const prefix = sweeps.length > 1 ? `${sweep.name}-` : ""; // of the saved figures' names
-    addBestSettings(sweep, prefix);
-    addRateCurves(sweep, prefix, rangeOf("valid_losses"));
-    addStabilityMaps(sweep, prefix, scale);
-  }
+    return [
+      bestSection(sweep, prefix),
+      ratesSection(sweep, prefix, rangeOf("valid_losses")),
+      stabilitySection(sweep, prefix, scale),
+    ];
+  });
 }

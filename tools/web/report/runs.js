@@ -75,23 +75,22 @@ function runCard(run) {
 function blindLine(runs) {
   const [low, high] = extent(runs.map((run) => run.summary?.diagnosis?.blind_loss).filter((loss) => loss > 0));
   if (!(low <= high && high < 1.02 * low)) return [];
-  const steps = runs.flatMap((run) => run.curves.loss.map(([step]) => step)).sort((a, b) => a - b);
-  return [
-    {
-      label: "a blind guess",
-      colour: "#888",
-      width: 1,
-      place: 0,
-      quiet: true,
-      points: unique(steps).map((step) => [step, low]),
-    },
-  ];
+  const steps = runs.flatMap((run) => run.curves.loss.map(([step]) => step));
+  return [baselineSeries(low, extent(steps))];
 }
 
-function addTraining(runs, setup) {
-  const range = chooser("Updates shown", ["all", "the first 30"]);
-  const long = runs.some((run) => run.curves.loss.at(-1)?.[0] > 30);
-  const grid = addSection("Update by update", ...(long ? [range.node] : []));
+/** Such as "a and b trained; c stalled". */
+function runsFinding(runs) {
+  const verdicts = runs.map((run) => verdictOf(run, run.curves.loss.at(-1)?.[0] ?? 0));
+  const clause = (verdict) => {
+    const names = runs.filter((_, i) => verdicts[i] === verdict).map(({ name }) => name);
+    const isVerb = ["trained", "stalled", "diverged", "collapsed", "partly learned"].includes(verdict);
+    return `${inWords(names)} ${isVerb ? "" : names.length > 1 ? "are " : "is "}${verdict}`;
+  };
+  return unique(verdicts).map(clause).join("; ");
+}
+
+function trainingSection(runs, setup) {
   const overLayers = (name, pick) => (run) =>
     run.has(name) ? run.layers.steps.map((step, s) => [step, extent(run.row(name, s))[pick]]) : [];
   const chart = ({ name, title, y, howToRead, pointsOf, logX, dotsOf, rules = [] }) => {
@@ -99,10 +98,11 @@ function addTraining(runs, setup) {
       .map((run) => ({ ...run, points: pointsOf(run) }))
       .filter(({ points }) => points.length)
       .map((line, place) => ({ ...line, place }));
-    if (!lines.length && name !== "loss") return () => {};
+    if (!lines.length && name !== "loss") return [];
     const dots = dotsOf
       ? lines.map((line) => ({
           label: `${line.name}, validation`,
+          partOf: line.label,
           colour: line.colour,
           place: line.place,
           points: dotsOf(line),
@@ -120,36 +120,29 @@ function addTraining(runs, setup) {
               label: runs.some(isOnTrainingPairs)
                 ? "on validation, or on training pairs if none were held out"
                 : "on validation",
-              colour: "#333",
+              colour: INK,
               specks: true,
             },
           ]
         : []),
     ];
-    return addFigure(grid, name, howToRead, (width) => {
-      const series = [...rules, ...lines, ...dots].map((one) => ({
-        ...one,
-        points: one.points.filter(([step]) => range.select.selectedIndex === 0 || step <= 30),
-      }));
-      const x = {
-        name: logX ? "update (log scale)" : "update",
-        log: logX,
-        whole: true,
-        show: (step) => `update ${step}`,
-      };
-      return lineChart({ width, title, setup, x, y, series, legend });
-    });
+    const series = [...rules, ...lines, ...dots];
+    return {
+      name,
+      howToRead,
+      draw: (view) => lineChart({ ...view, title, setup, x: stepAxis(logX), y, series, legend }),
+    };
   };
-  const redraws = [
+  const figures = [
     {
       name: "loss",
       title: "The training loss",
-      y: { name: "loss (nats a token)", values: [0] },
+      y: LOSS_AXIS,
       pointsOf: (run) => run.curves.loss,
       dotsOf: (run) => run.curves.valid_loss,
       rules: blindLine(runs),
       howToRead:
-        "A line that goes flat near its start has stalled, and one that falls and comes back has collapsed. A blind guess is the best found without reading the source.",
+        "A line that goes flat near its start has stalled, and one that falls and comes back has collapsed. The baseline is the best guess found without reading the source.",
     },
     {
       name: "similarity",
@@ -182,8 +175,8 @@ function addTraining(runs, setup) {
       pointsOf: overLayers("norm_input_rms", 1),
       howToRead: QUANTITIES.norm_input_rms.howToRead,
     },
-  ].map(chart);
-  range.select.onchange = () => callAll(redraws);
+  ].flatMap(chart);
+  return { title: "Update by update", figures, finding: runsFinding(runs), lead: "loss" };
 }
 
 /** The ends of a column over all runs and steps, with 0 and NaN among them if they occur. */
@@ -200,19 +193,17 @@ function rangeOver(runs, name) {
   return { low, high, marks: [...marks] };
 }
 
-function addProfiles(runs, setup) {
+function profilesSection(runs, setup) {
   const steps = unique(runs.flatMap((run) => run.layers.steps)).sort((a, b) => a - b);
-  const slider = html("input", { type: "range", min: 0, max: steps.length - 1, value: 0 });
-  const shown = html("output", {}, String(steps[0]));
-  const grid = addSection("Layer by layer", html("label", {}, "Update", slider, shown));
-  const redraws = Object.keys(QUANTITIES)
+  const update = { label: "Update", options: steps, index: 0, isSlider: true };
+  const figures = Object.keys(QUANTITIES)
     .filter((name) => runs.some((run) => run.has(name)))
     .map((name) => {
       const quantity = QUANTITIES[name];
       const { low, high, marks } = rangeOver(runs, name);
       const y = quantity.log ? { ...quantity, values: high > 0 ? [low, high, ...marks] : marks } : quantity;
-      return addFigure(grid, `layers-${name}`, quantity.howToRead, (width) => {
-        const step = steps[slider.value];
+      const draw = (view) => {
+        const step = steps[update.index];
         const lines = runs
           .filter((run) => run.has(name))
           .map((run) => {
@@ -226,63 +217,31 @@ function addProfiles(runs, setup) {
               values: run.row(name, s),
             };
           });
-        return layerChart({ width, title: `Each layer's ${quantity.name} at update ${step}`, setup, y, lines });
-      });
+        const title = `${layerFinding(name, lines) ?? `Each layer's ${quantity.name}`} at update ${step}`;
+        return layerChart({ ...view, title, setup, y, lines });
+      };
+      return { name: `layers-${name}`, howToRead: quantity.howToRead, draw };
     });
-  slider.oninput = () => {
-    shown.textContent = steps[slider.value];
-    callAll(redraws);
-  };
+  return { title: "Layer by layer", controls: [update], figures };
 }
 
-/** A true axis for logged `steps`, which are not evenly spaced: each of its columns shows the nearest of them. */
-function updateAxis(steps, log) {
-  const count = 400;
-  const warp = log ? Math.log : (step) => step;
-  const [first, last] = [steps[0], steps.at(-1)];
-  const columnOf = (step) =>
-    (count - 1) * (last > first ? (warp(step) - warp(first)) / (warp(last) - warp(first)) : 0.5);
-  const nearest = [];
-  for (let s = 0; nearest.length < count; ) {
-    if (s + 1 < steps.length && columnOf(steps[s]) + columnOf(steps[s + 1]) < 2 * nearest.length) s++;
-    else nearest.push(s);
-  }
-  const ticksOf = (most) =>
-    last === first
-      ? [[first, String(first)]]
-      : (log ? logTicks(first, last, most) : linearTicks(first, last, most, true)).filter(([step]) =>
-          Number.isInteger(step),
-        );
-  return {
-    name: log ? "update (log scale)" : "update",
-    count,
-    nearest,
-    ticks: (most) => ticksOf(most).map(([step, text]) => [columnOf(step), text]),
-  };
-}
-
-function addHeatMaps(runs) {
+function heatSection(runs) {
   const names = Object.keys(QUANTITIES).filter((name) => runs.some((run) => run.has(name)));
-  const colour = chooser(
-    "Colour shows",
-    names.map((name) => QUANTITIES[name].name),
-  );
-  const spacing = chooser("Updates are on a", ["log scale", "linear scale"]);
-  const grid = addSection("Every layer over time", colour.node, spacing.node);
+  const colour = { label: "Colour shows", options: names.map((name) => QUANTITIES[name].name), index: 0 };
+  const spacing = { label: "Updates are on a", options: ["log scale", "linear scale"], index: 0 };
   const ranges = {};
-  const redraws = runs.map((run) => {
+  const figures = runs.map((run) => {
     const { steps, count, logged } = run.layers;
     const thinned = logged > steps.length ? ` It shows ${steps.length} of the ${logged} logged updates.` : "";
-    return addFigure(
-      grid,
-      `heat-${run.name}`,
-      `Each row is a layer, and each stripe a logged update. All runs share one colour scale, whose dark end is the one that makes trouble.${thinned}`,
-      (width) => {
-        const name = names[colour.select.selectedIndex];
+    return {
+      name: `heat-${run.name}`,
+      howToRead: `Each row is a layer, and each stripe a logged update. All runs share one colour scale, whose dark end is the one that makes trouble.${thinned}`,
+      draw: (view) => {
+        const name = names[colour.index];
         const quantity = QUANTITIES[name];
         ranges[name] ??= rangeOver(runs, name);
         const { low, high, marks } = ranges[name];
-        const [x, y] = [updateAxis(steps, spacing.select.selectedIndex === 0), layerAxis(run.layers)];
+        const [x, y] = [updateAxis(steps, spacing.index === 0), layerAxis(run.layers)];
         const values = run.column(name);
         const valueAt = (column, layer) => values[x.nearest[column] * count + layer];
         const oddities = run.has(name) ? (quantity.log ? marks : values.filter(Number.isNaN).slice(0, 1)) : [NaN];
@@ -292,7 +251,7 @@ function addHeatMaps(runs) {
           box: true,
         }));
         return heatMap({
-          width,
+          ...view,
           title: `Each layer's ${quantity.name} in ${run.name}`,
           legend,
           x,
@@ -305,12 +264,12 @@ function addHeatMaps(runs) {
             `${layerName(run.layers, layer)}, update ${steps[x.nearest[column]]}: ${showNorm(valueAt(column, layer))}`,
         });
       },
-    );
+    };
   });
-  colour.select.onchange = spacing.select.onchange = () => callAll(redraws);
+  return { title: "Every layer over time", controls: [colour, spacing], figures };
 }
 
-function addSamples(runs) {
+function samplesSection(runs) {
   const rows = runs.flatMap((run) =>
     (run.summary?.samples ?? []).map(({ source, reference, output }) => [
       run.name,
@@ -319,17 +278,18 @@ function addSamples(runs) {
       output || "(nothing)",
     ]),
   );
-  if (rows.length) addSection("Sample translations").replaceWith(table(["run", "source", "reference", "output"], rows));
+  return rows.length
+    ? [{ title: "Sample translations", after: table(["run", "source", "reference", "output"], rows) }]
+    : [];
 }
 
-function addRuns(prepared) {
+function runSections(prepared) {
   const [setup, runs] = compare(prepared);
-  document.querySelector("main").append(html("div", { class: "grid cards" }, ...runs.map(runCard)));
-  addTraining(runs, setup);
   const logged = runs.filter((run) => run.layers.steps.length);
-  if (logged.length) {
-    addProfiles(logged, setup);
-    addHeatMaps(logged);
-  }
-  addSamples(runs);
+  return [
+    { title: "The diagnosis", after: html("div", { class: "grid cards" }, runs.map(runCard)) },
+    trainingSection(runs, setup),
+    ...(logged.length ? [profilesSection(logged, setup), heatSection(logged)] : []),
+    ...samplesSection(runs),
+  ];
 }

@@ -3,8 +3,8 @@
 const STRIP = 22;
 
 function drawStrip(frame, y, name) {
+  frame.plot.append(svg("rect", { x: frame.left, y: y - 8, width: frame.right - frame.left, height: 16, fill: GRID }));
   frame.picture.append(
-    svg("rect", { x: frame.left + 1, y: y - 8, width: frame.right - frame.left - 1, height: 16, fill: "#eee" }),
     label(frame.left - 5, y + 4, name, { "text-anchor": "end", "font-size": 12, "font-style": "italic" }),
   );
 }
@@ -12,7 +12,7 @@ function drawStrip(frame, y, name) {
 /** About five of a line's points, at other places than those of the `count` − 1 other lines. */
 function staggered(places, place, count, { left, right }) {
   const marks = Math.max(2, Math.min(5, Math.floor((right - left) / count / 16)));
-  const [first, last] = [places[0][0], places.at(-1)[0]];
+  const [first, last] = [Math.max(left, places[0][0]), Math.min(right, places.at(-1)[0])];
   return Array.from({ length: marks }, (_, i) => {
     const x = first + ((last - first) * (i + (place + 0.5) / count)) / marks;
     const after = Math.max(
@@ -67,60 +67,67 @@ function drawSeries(frame, series, { log, dodge, place, count }) {
   return { line, band: series.band && drawBand(series, toX, frame), marks, isSolid: !series.dash };
 }
 
+/** The points nearest to a pixel, as lines of text. */
+function readLines(series, { toX }, { x, y }, pixel) {
+  const away = (point) => Math.abs(toX(point[0]) - pixel);
+  const found = series
+    .filter(({ points }) => points.length)
+    .map((one) => [one, one.points.reduce((a, b) => (away(b) < away(a) ? b : a))]);
+  const [least] = extent(found.map(([, point]) => away(point)));
+  return found
+    .filter(([, point]) => away(point) < least + 12)
+    .map(([one, [at, value]]) => `${one.label}, ${(one.show ?? x.show)(at)}: ${(y.log ? showNorm : showNumber)(value)}`)
+    .join("\n");
+}
+
 /**
+ * Returns the frame, with read(x) for a pointer. `hidden` has the labels of the lines to leave out.
  * series: {label, a style, points: [[x, y]], dots (a marker at every point), specks (a dot there, faint unless it has a size), noLine,
- * quiet (no legend or hover), band: [[x, low, high]], rings: [[x, y, a key of RINGS]], place (shared by the parts of one line)}.
- * y.values widens the scale; x.show names an x on hover; divider is an x to draw a rule at.
+ * quiet (no legend or hover), partOf (the label that hides it), band: [[x, low, high]], rings: [[x, y, a key of RINGS]],
+ * place (shared by the parts of one line)}.
+ * x.values and y.values widen the scales; x.show names an x on hover; divider is an x to draw a rule at.
  */
-function lineChart({ width, title, setup, x, y, series, legend, divider }) {
+function lineChart(chart) {
+  const { x, y, hidden, divider, empty = "nothing logged" } = chart;
+  const series = chart.series.filter((one) => !hidden?.has(one.partOf ?? one.label));
   const all = series.flatMap(({ points }) => points);
-  const yValues = all.map((point) => point[1]).concat(y.values ?? []);
-  const hasNaN = yValues.some((value) => !Number.isFinite(value));
-  const hasZero = y.log && yValues.includes(0);
-  const named = series.filter(({ quiet }) => !quiet);
+  const yValues = (points) => points.map((point) => point[1]).concat(y.values ?? []);
+  const hasNaN = yValues(all).some((value) => !Number.isFinite(value));
+  const hasZero = y.log && yValues(all).includes(0);
+  const isNamed = ({ quiet }) => !quiet;
   const frame = makeFrame({
-    width,
-    title,
-    setup,
-    legend: legend ?? named,
+    ...chart,
+    legend: chart.legend ?? chart.series.filter(isNamed),
     above: hasNaN ? STRIP : 0,
     below: hasZero ? STRIP : 0,
-    leftMargin: hasZero ? 92 : 76,
-    x: { ...x, values: all.map((point) => point[0]) },
-    y: { ...y, values: yValues },
+    leftMargin: hasZero ? 92 : 68,
+    x: { ...x, values: chart.series.flatMap(({ points }) => points.map((point) => point[0])).concat(x.values ?? []) },
+    y: {
+      ...y,
+      leastSpan: y.log && !chart.zoom ? 0.3 : 0,
+      valuesFor: (toX) => {
+        // A zoomed chart fits what is in view, so that small differences show.
+        const inView = chart.zoom ? all.filter(([at]) => toX.shows(at)) : [];
+        return inView.length > 1 ? inView.map((point) => point[1]) : yValues(all);
+      },
+    },
   });
-  const { picture, toX, top, bottom } = frame;
+  const { plot, toX, left, right, top, bottom } = frame;
   if (hasNaN) drawStrip(frame, top + 9, "NaN");
   if (hasZero) drawStrip(frame, bottom - 10, "0/underflow");
-  if (!all.length)
-    picture.append(label((frame.left + frame.right) / 2, top + 130, "nothing logged", { "text-anchor": "middle" }));
+  if (!all.length) plot.append(label((left + right) / 2, (top + bottom) / 2, empty, { ...CENTRED, fill: MUTED }));
   if (divider !== undefined)
-    picture.append(svg("path", { d: `M${toX(divider)} ${top}V${bottom}`, stroke: "#888", "stroke-dasharray": "3 3" }));
+    plot.append(svg("path", { d: `M${toX(divider)} ${top}V${bottom}`, stroke: MUTED, "stroke-dasharray": "3 3" }));
 
   // So that no line hides another: dashed ones go over solid ones, and the markers over all.
-  const count = unique(series.map(({ place }, i) => place ?? i)).length;
-  const drawn = series.map((one, i) =>
-    drawSeries(frame, one, { log: y.log, dodge: x.dodge, place: one.place ?? i, count }),
+  const count = unique(chart.series.map(({ place }, i) => place ?? i)).length;
+  const drawn = series.map((one) =>
+    drawSeries(frame, one, { log: y.log, dodge: x.dodge, place: one.place ?? chart.series.indexOf(one), count }),
   );
-  picture.append(...drawn.flatMap(({ band }) => band ?? []));
-  picture.append(
-    ...[...drawn].sort((a, b) => b.isSolid - a.isSolid).map(({ line }) => line),
-    ...drawn.flatMap(({ marks }) => marks),
+  plot.append(
+    drawn.map(({ band }) => band),
+    [...drawn].sort((a, b) => b.isSolid - a.isSolid).map(({ line }) => line),
+    drawn.map(({ marks }) => marks),
   );
-
-  onHover(picture, (pixel) => {
-    const nearest = (points) =>
-      points.reduce((a, b) => (Math.abs(toX(b[0]) - pixel) < Math.abs(toX(a[0]) - pixel) ? b : a));
-    const found = named.filter(({ points }) => points.length).map((one) => [one, nearest(one.points)]);
-    const near = found.filter(
-      ([, point]) => Math.abs(toX(point[0]) - toX(nearest(found.map((pair) => pair[1]))[0])) < 12,
-    );
-    return near
-      .map(
-        ([one, [at, value]]) =>
-          `${one.label}, ${(one.show ?? x.show)(at)}: ${y.log ? showNorm(value) : showNumber(value)}`,
-      )
-      .join("\n");
-  });
-  return picture;
+  return { ...frame, canZoom: all.length > 2, read: (pixel) => readLines(series.filter(isNamed), frame, chart, pixel) };
 }

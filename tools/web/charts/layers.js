@@ -1,12 +1,12 @@
 // What is measured of a layer, and the chart of one such figure along the stacks.
 
 // The rows of kLayerColumns that are drawn, with the two that tell most first. Heat maps draw the `worse` end dark.
-const AXES = { log: { log: true }, unit: { values: [0, 1] }, linear: { values: [0] } };
-const QUANTITIES = {
-  grad_norm: null,
-  token_similarity: null,
-  ...Object.fromEntries(data.measurements.map((row) => [row.key, { ...row, ...AXES[row.scale] }])),
-};
+const QUANTITIES = { grad_norm: null, token_similarity: null };
+
+function useMeasurements(rows) {
+  const axes = { log: { log: true }, unit: { values: [0, 1] }, linear: { values: [0] } };
+  for (const row of rows) QUANTITIES[row.key] = { ...row, ...axes[row.scale] };
+}
 
 const layerName = ({ encoder }, layer) =>
   layer < encoder ? `encoder layer ${layer}` : `decoder layer ${layer - encoder}`;
@@ -16,7 +16,7 @@ function layerAxis({ count, encoder }) {
   const both = encoder > 0 && encoder < count;
   const ticksOf = (first, size, most) =>
     linearTicks(0, Math.max(size - 1, 1e-9), most, true)
-      .filter(([at]) => at <= size * (both && !first ? 0.8 : 1))
+      .filter(([at]) => at <= size * (both && !first ? 1 - 0.55 / most : 1))
       .map(([at]) => [first + at, String(at)]);
   return {
     name: both ? "encoder layer, then decoder layer" : `${encoder ? "encoder" : "decoder"} layer`,
@@ -41,6 +41,7 @@ function layerChart({ lines, ...chart }) {
     const unit = alike ? 1 : Math.max(1, line.layers.count - 1);
     return {
       ...line,
+      dash: lines.length > 1 && line.dash,
       points: Array.from(line.values, (value, layer) => [layer / unit, value]).filter(
         ([, value]) => value !== undefined,
       ),
@@ -50,4 +51,22 @@ function layerChart({ lines, ...chart }) {
     };
   });
   return lineChart({ ...chart, x, series, divider: x.divider });
+}
+
+/** What such lines of a measurement plainly show, if anything. Each line has a `name`. */
+function layerFinding(key, lines) {
+  const stacksOf = ({ layers, values }) => [values.slice(0, layers.encoder), values.slice(layers.encoder)];
+  if (key === "grad_norm") {
+    // A stack whose every gradient is tiny has not lost it on the way down.
+    const vanishes = (stack) => stack[0] < 1e-4 * stack.at(-1);
+    const found = lines.flatMap((line) => {
+      const stacks = ["encoder", "decoder"].filter((_, i) => vanishes(stacksOf(line)[i]));
+      return stacks.length ? [`down the ${inWords(stacks)} of ${line.name}`] : [];
+    });
+    return found.length ? `The gradient vanishes ${inWords(found)}` : undefined;
+  }
+  const collapsed = lines.filter(
+    (line) => key === "token_similarity" && stacksOf(line).some((stack) => stack.at(-1) > 0.99),
+  );
+  return collapsed.length ? `The tokens become one vector in ${inWords(collapsed.map(({ name }) => name))}` : undefined;
 }
