@@ -13,6 +13,8 @@ import time
 from decimal import Decimal
 from pathlib import Path
 
+from pictures import drawing_commands
+
 ROOT = Path(__file__).resolve().parents[2]
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]\d+)?")
 SIMILARITY = re.compile(r"0\.\d{4}|1\.0000")
@@ -80,13 +82,14 @@ def main():
     parser.add_argument("--draw", action="store_true", help="also redraw the pictures in docs/images")
     parser.add_argument("--real-models", action="store_true", help="the chapter on real models, which fetches 1.3 GB")
     arguments = parser.parse_args()
-    page = "real-models.md" if arguments.real_models else "gradient-flow.md"
-    with tempfile.TemporaryDirectory() as folder:
-        wrong = count_wrong_answers((ROOT / "docs" / page).read_text(), folder)
-        if arguments.draw:
-            from pictures import draw  # it needs selenium
-
-            draw(page, Path(folder), ROOT / "docs" / "images")
+    wrong = 0
+    for page in ["real-models.md"] if arguments.real_models else ["gradient-flow.md", "teaching.md"]:
+        text = (ROOT / "docs" / page).read_text()
+        with tempfile.TemporaryDirectory() as folder:
+            wrong += count_wrong_answers(text, folder)
+            if arguments.draw:
+                for commands in drawing_commands(text, ROOT / "docs"):
+                    run(commands, folder)
     return 1 if wrong else 0
 
 

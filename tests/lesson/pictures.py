@@ -1,37 +1,46 @@
-"""Saves the lesson's pictures from the pages that its commands wrote, as the button under each figure would."""
+"""Draws a page's pictures from the commands that come before them. A picture's title names the report's figure."""
 
-import shutil
+import re
 
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-
-# By page: the figure's name there, and the picture's in docs/images.
-LESSON = {
-    "norm.html": {"probe-grad_norm": "gradient-by-layer"},
-    "thousand.html": {"probe-grad_norm": "thousand-gradients"},
-    "laws.html": {
-        "law-grad_last": "last-gradient",
-        "law-similarity-by-layer": "similarity-by-layer",
-        "law-update_sgd": "update-by-depth",
-    },
-    "cures/report.html": {name: name for name in ("model-update", "norm-input", "smallest-gradient")},
-    "used.html": {"probe-lens_loss": "lens-loss"},
-}
-PROBED = {"grad_norm": "gradient", "token_similarity": "similarity", "skipped": "skipped"}
-REAL_MODELS = {
-    f"{state}.html": {f"probe-{figure}": f"real-{state}-{name}" for figure, name in PROBED.items()}
-    for state in ("fresh", "trained")
-}
-PICTURES = {"gradient-flow.md": LESSON, "real-models.md": REAL_MODELS}
-SVG_OF = "return new XMLSerializer().serializeToString(document.querySelector(`[data-name='${arguments[0]}'] svg`))"
+BLOCK = re.compile(r"^```sh\n(.*?)^```(.*?)(?=^```sh|\Z)", re.MULTILINE | re.DOTALL)
+PICTURE = re.compile(r'\]\((images/\S+) "(.+?)"\)')
+# The chapter on real models has its pictures from its own two reports.
+REAL_MODELS = {"grad_norm": "gradient", "token_similarity": "similarity", "skipped": "skipped"}
 
 
-def draw(chapter, pages, images):
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--window-size=1300,900"):
-        options.add_argument(flag)
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as browser:
-        for page, figures in PICTURES[chapter].items():
-            browser.get((pages / page).as_uri())
-            for figure, name in figures.items():
-                (images / f"{name}.svg").write_text(browser.execute_script(SVG_OF, figure) + "\n")
+def drawing_commands(page, docs):
+    for inputs, state in re.findall(r"^deepnet report (.+) --output (fresh|trained)\.html", page, re.MULTILINE):
+        for figure, name in REAL_MODELS.items():
+            yield f"deepnet report {inputs} --figure probe-{figure} --output {docs}/images/real-{state}-{name}.svg --overwrite"
+    for number, (block, after) in enumerate(BLOCK.findall(page)):
+        if not (pictures := PICTURE.findall(after)):
+            continue
+        commands = block.replace("\\\n", "").splitlines()
+        # A probe goes by its file's name, and a run by its folder's.
+        names = [run_name(command, commands) for command in commands]
+        lines = [
+            f"{named(command, name)} --json > {i}/{name}.json"
+            for i, (command, name) in enumerate(zip(commands, names, strict=True))
+        ]
+        inputs = " ".join(f"{i}/{name}.json" for i, name in enumerate(names))
+        lines += [
+            f"deepnet report {inputs} --figure {figure} --output {docs}/{path} --overwrite" for path, figure in pictures
+        ]
+        yield "\n".join(f"mkdir -p drawn{number}/{{0..9}} && cd drawn{number} && {line}" for line in lines)
+
+
+def flags_of(command):
+    return dict(re.findall(r"--(\S+) (?!--)(\S+)", command))
+
+
+def run_name(command, commands):
+    """Its scheme, and the rate and warm-up too if another command has that scheme."""
+    flags = flags_of(command)
+    scheme = flags.get("scheme", "run")
+    if "lr" not in flags or sum(flags_of(other).get("scheme") == scheme for other in commands) == 1:
+        return scheme
+    return f"{scheme}-{flags['lr']}-{flags['warmup-updates']}"
+
+
+def named(command, name):
+    return f"{command} --save-dir {name}" if " train " in command and "--save-dir" not in command else command
