@@ -1,0 +1,34 @@
+// In place of the files that call libarchive, ICU and SentencePiece. The lab trains on toy tasks, and reads
+// only the logs that it has written.
+
+#include "tools/data/vocabulary.hpp"
+#include "tools/io/decoder.hpp"
+
+namespace deepnet::tools {
+namespace {
+
+[[noreturn]] void refuse_text() { fail<UsageError>("the lab trains on toy tasks; text needs the program"); }
+
+}  // namespace
+
+ByteSource decompressed(File file) {
+  return [source = std::make_shared<File>(std::move(file)), bytes = std::string(1 << 16, '\0')]() mutable {
+    return std::string_view(bytes).substr(0, source->read_some(bytes.data(), length(bytes)));
+  };
+}
+
+TextSource decoded(ByteSource bytes) {
+  return [bytes = std::move(bytes)](std::string& text) {
+    const std::string_view more = bytes();
+    text += more;
+    return !more.empty();
+  };
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it
+Vocabulary Vocabulary::of_pieces(std::string /*model*/, const std::string& /*origin*/) { refuse_text(); }
+Vocabulary Vocabulary::of_pieces(const Path& /*model_file*/) { refuse_text(); }
+Vocabulary Vocabulary::learn(const WordCounts& /*counts*/, const Learning& /*learning*/) { refuse_text(); }
+std::string Vocabulary::to_share() const { return stored_; }
+
+}  // namespace deepnet::tools
