@@ -19,10 +19,11 @@ ROOT = Path(__file__).resolve().parents[2]
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]\d+)?")
 SIMILARITY = re.compile(r"0\.\d{4}|1\.0000")
 FRESH, AFTER_TRAINING = 0.005, 0.1  # training amplifies rounding, which differs between CPUs
+SCORE_SLACK = 0.1  # a loss or an exact match near 0 varies by more than a share of itself
 TRAINS = re.compile(r"deepnet (train|sweep|demo|figures|probe runs/)")
 
 
-def same_number(quoted, printed, share):
+def same_number(quoted, printed, share, slack):
     """Within one of the last digit quoted, plus a share of the size. A similarity's size is its distance from 1."""
     if quoted.isdigit():
         return quoted == printed
@@ -30,15 +31,19 @@ def same_number(quoted, printed, share):
     size = min(value, 1 - value) if SIMILARITY.fullmatch(quoted) else value
     if 0 < value < 1e-6:  # a gradient that has vanished is partly rounding
         share = AFTER_TRAINING
-    return abs(float(quoted) - float(printed)) <= 1.001 * last_digit + share * size
+    return abs(float(quoted) - float(printed)) <= 1.001 * last_digit + share * size + slack
 
 
 def is_quoted_from(quote, line, share):
     """Whether `line` starts with `quote`, spacing aside. A … in the quote stands for one word."""
 
+    slack = SCORE_SLACK if quote.startswith("validation:") else 0
+
     def same_word(a, b):
         numbers = zip(NUMBER.findall(a), NUMBER.findall(b), strict=True)
-        return a == "…" or (NUMBER.split(a) == NUMBER.split(b) and all(same_number(*both, share) for both in numbers))
+        return a == "…" or (
+            NUMBER.split(a) == NUMBER.split(b) and all(same_number(*both, share, slack) for both in numbers)
+        )
 
     quoted, printed = quote.split(), line.split()
     return len(quoted) <= len(printed) and all(map(same_word, quoted, printed))

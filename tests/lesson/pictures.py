@@ -11,7 +11,8 @@ REAL_MODELS = {"grad_norm": "gradient", "token_similarity": "similarity", "skipp
 def drawing_commands(page, docs):
     for inputs, state in re.findall(r"^deepnet report (.+) --output (fresh|trained)\.html", page, re.MULTILINE):
         for figure, name in REAL_MODELS.items():
-            yield f"deepnet report {inputs} --figure probe-{figure} --output {docs}/images/real-{state}-{name}.svg --overwrite"
+            path = docs / f"images/real-{state}-{name}.svg"
+            yield f"deepnet report {inputs} --figure probe-{figure} --output {path} --overwrite"
     for number, (block, after) in enumerate(BLOCK.findall(page)):
         if not (pictures := PICTURE.findall(after)):
             continue

@@ -7,6 +7,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from selenium import webdriver
@@ -60,6 +61,7 @@ def main() -> None:
     with open_browser(arguments.browser) as browser:
         browser.set_script_timeout(600)
         browser.get((ROOT / "build-lab/lab.html").as_uri())
+        time.sleep(2)  # as a student reads the question
         probes = [browser.execute_async_script(RUN, "probe", {"layers": 50})["seconds"] for _ in range(6)]
         print(f"A probe of 50+50, width 64: {probes[0]:.2f} s the first time, then {statistics.median(probes[1:]):.2f}")
         for name, model in STEPS.items():

@@ -36,7 +36,7 @@ extra_css: [katex/katex.min.css, site.css]
 extra_javascript: [katex/katex.min.js, maths.js]
 
 nav:
-  - index.md
+  - Home: index.md
   - Open the lab: lab.html
   - A sample report: report.html
   - Learn: [the-lab.md, gradient-flow.md, teaching.md, first-run.md, real-models.md, glossary.md]

@@ -87,7 +87,8 @@ function startLab() {
   );
   addEventListener("hashchange", showScreen);
   showScreen();
-  ENGINE_MODULE.catch((error) => {
+  // While the student reads, this has the browser optimise the kernels.
+  runCommand("probe", { layers: 6 }).catch((error) => {
     const advice = "The lab needs WebAssembly with SIMD and exceptions, which browsers have had since 2023.";
     document
       .querySelector("header")

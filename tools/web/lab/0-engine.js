@@ -13,6 +13,8 @@ const WORKER_URL = URL.createObjectURL(new Blob([embedded("worker")], { type: "t
 const MEMORY_BUDGET = Math.min(navigator.deviceMemory ?? 8, 8) * 2 ** 27;
 
 class Engine {
+  static #cancelledAt = -Infinity;
+  #restsFor = 0;
   #worker = new Worker(WORKER_URL);
   #waiting = new Map();
   #requests = 0;
@@ -28,12 +30,18 @@ class Engine {
       return error === undefined ? resolve(result) : reject(new Error(error));
     };
     this.#worker.onerror = ({ message }) => this.end(new Error(message ?? "this browser would not start a worker"));
-    signal?.addEventListener("abort", () => this.end(signal.reason));
+    // A browser takes a while to end a busy worker. So while a slider moves, only the run that it rests on starts.
+    if (performance.now() - Engine.#cancelledAt < 20) this.#restsFor = 150;
+    signal?.addEventListener("abort", () => {
+      if (!this.#ending) Engine.#cancelledAt = performance.now();
+      this.end(signal.reason);
+    });
     if (signal?.aborted) this.end(signal.reason);
   }
 
   async ask(request) {
     const setup = { module: await ENGINE_MODULE, memoryBudget: MEMORY_BUDGET };
+    if (this.#restsFor && !this.#requests) await new Promise((resume) => setTimeout(resume, this.#restsFor));
     if (this.#ending) throw this.#ending;
     return new Promise((resolve, reject) => {
       const id = ++this.#requests;

@@ -205,7 +205,7 @@ SCREENS.layer = {
   open(lab) {
     const { state } = lab;
     const engine = new Engine(); // one for all the moves of a drag, since each takes microseconds
-    let result;
+    let [result, isCurrent] = [undefined, false];
     const plane = new Picture((width) => planePicture(width, plane, lab, result?.steps));
     const block = new Picture((width) => blockPicture(width, state, result?.steps));
     const repeated = new Picture((width) => repeatedPicture(width, state.step === 5 ? result?.gradients : undefined));
@@ -214,14 +214,15 @@ SCREENS.layer = {
       for (const picture of [plane, block, repeated]) picture.redraw();
       next.textContent = state.step < 5 ? `Next: ${BACKWARD_STEPS[state.step + 1]}` : "Start again";
       next.disabled = !result;
-      if (result && state.step === 5)
+      if (isCurrent && state.step === 5)
         lab.record(`50 layers pass on ${showNumber(result.gradients[0])} of the gradient.`);
     };
     const run = async (signal) => {
+      isCurrent = false;
       const asked = engine.ask({ do: "plane", flags: this.commands(state)[0][1] });
       const answer = await asked.catch(() => undefined);
       signal.throwIfAborted();
-      result = answer;
+      [result, isCurrent] = [answer, Boolean(answer)];
       await asked;
     };
     const hint = html("p", { class: "hint" }, next, "Drag the green ring to change the branch.");

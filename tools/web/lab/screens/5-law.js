@@ -61,22 +61,14 @@ SCREENS.law = {
     slope: unseen(0, (slope) => numbersWithin(1, -1.5, 0.5)([slope])),
     fit: { initial: "hidden", parse: amongst(["hidden", "shown"]) },
   },
-  commands: ({ scheme, depths, seeds }) => [
-    [
-      "verify",
-      {
-        scheme,
-        quantity: Object.keys(LAW_LAYERS).join(","),
-        ...(depths && { depths }),
-        seeds: Number(seeds),
-        ...LAW_SIZE,
-      },
-    ],
-  ],
+  commands: ({ scheme, depths, seeds }) => {
+    const flags = { scheme, quantity: Object.keys(LAW_LAYERS).join(","), depths, seeds: Number(seeds), ...LAW_SIZE };
+    return depths.includes(",") ? [["verify", flags]] : [];
+  },
 
   open(lab) {
     const { state } = lab;
-    let study;
+    let [study, isCurrent] = [undefined, false];
     const law = () =>
       study?.laws.find(({ quantity, scheme }) => quantity === state.quantity && scheme === state.scheme);
     const figure = mountFigure({
@@ -91,20 +83,22 @@ SCREENS.law = {
       reveal.textContent = state.fit === "shown" ? "Hide the fit" : "Show the fit";
       reveal.disabled = !law();
       hint.textContent = law() ? "Drag the ring until your line lies on the points." : "Add two depths or more.";
-      if (!law() || state.fit !== "shown") return;
+      if (!isCurrent || state.fit !== "shown") return;
       const readings = study.laws.map(
         ({ quantity, reading }) => `the ${LAW_LAYERS[quantity]} layer's gradient ${reading}`,
       );
       lab.record(`My slope: ${signed(state.slope)}. Measured: ${readings.join("; ")}.`);
     };
     const run = async (signal) => {
-      const [[, flags]] = this.commands(state);
-      if (!state.depths.includes(",")) study = undefined;
-      else
-        await verifyInStages(flags, { signal, onEvent: lab.onEvent }, (result) => {
-          study = result;
-          figure.picture.redraw();
-        });
+      isCurrent = false;
+      const show = (result) => {
+        study = result;
+        figure.picture.redraw();
+      };
+      const [command] = this.commands(state);
+      if (!command) return show(undefined);
+      await verifyInStages(command[1], { signal, onEvent: lab.onEvent }, show);
+      isCurrent = true;
     };
     return { stage: [figure.node, html("p", { class: "hint" }, reveal, hint)], draw, run };
   },
