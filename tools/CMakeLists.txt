@@ -38,9 +38,7 @@ constexpr std::string_view kPageScript = R"asset(@charts@@page@)asset";
 file(CONFIGURE OUTPUT generated/figure_script.inc @ONLY CONTENT [[
 constexpr std::string_view kFigureScript = R"asset(@charts@@save@)asset";
 ]])
-if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  target_compile_options(deepnet_tools PRIVATE -Wno-overlength-strings)
-endif()
+target_compile_options(deepnet_tools PRIVATE -Wno-overlength-strings)
 target_include_directories(deepnet_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -3,7 +3,7 @@
 /** draw(width) gives an object with a `picture`, which is kept as `drawn`. A unit is a sixteenth of the type's size. */
 class Picture {
   #draw;
-  #frame = 0;
+  #isDue = false;
   #pixels = 0;
   #isPressed = false;
   #isStale = false;
@@ -29,8 +29,10 @@ class Picture {
 
   /** Once, before the next frame, however often it is called. */
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#isDue) return;
+    this.#isDue = true;
+    requestAnimationFrame(() => {
+      this.#isDue = false;
       this.#isStale = this.#isPressed;
       if (this.#isStale || !this.node.clientWidth) return;
       this.scale = parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
