@@ -80,7 +80,7 @@ function stacksOf(box, { encoder, count }, values, flow = 1) {
 /** The stacks alone on a panel. */
 function smallStacks(width, height, layers, values) {
   const picture = newPicture(width, height, "The model's layers, lit by their gradients");
-  const inner = Math.min(width - 20, 190);
+  const inner = Math.min(width - 20, Math.max(190, width * 0.4));
   const box = { left: (width - inner) / 2, width: inner, top: 34, bottom: height - 26 };
   picture.append(nightPanel(width, height), stacksOf(box, layers, values).shapes);
   return { picture };

@@ -118,7 +118,7 @@ function studySection(study, isOneOfSeveral) {
       study.overrides,
       "fresh weights",
       "the reverse task",
-      `${study.seeds} seeds`,
+      `${study.seeds} seed${study.seeds > 1 ? "s" : ""}`,
     ]);
   const index = Math.max(
     0,

@@ -65,9 +65,14 @@ class Lane {
       : loss === undefined
         ? "ready"
         : `update ${run.step}, loss ${loss.toFixed(2)}`;
+    const causes = (run?.result?.summary.diagnosis.causes ?? []).map((cause) => cause.replaceAll("_", " "));
     this.node.style.setProperty("--lane", styleOf(scheme).colour);
     fillWith(this.heading, SCHEME_NAMES[scheme], html("small", {}, LAB.schemes[scheme]));
-    fillWith(this.rest, tiles(isCurrent ? this.#output : [], digits.toReversed()), html("p", {}, status));
+    fillWith(
+      this.rest,
+      tiles(isCurrent ? this.#output : [], digits.toReversed()),
+      html("p", {}, status, causes.length > 0 && html("small", {}, `The diagnosis: ${inWords(causes)}`)),
+    );
     this.picture.redraw();
   }
 }

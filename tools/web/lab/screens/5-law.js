@@ -1,6 +1,6 @@
 // The student gathers points on log axes and lays a line on them, before `verify` shows its fit.
 
-const LAW_DEPTHS = [3, 6, 12, 25, 50, 100, 200];
+const LAW_DEPTHS = [6, 12, 25, 50, 100, 200];
 const LAW_SIZE = { dim: 32, "ffn-dim": 64 };
 const LAW_LAYERS = { grad_last: "last", grad_first: "first" };
 

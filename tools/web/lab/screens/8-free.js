@@ -11,8 +11,8 @@ const FREE_PRESETS = {
   "Tokens that collapse": {
     command: "train",
     scheme: "postnorm",
-    layers: 25,
-    flags: { "encoder-layers": 0, dim: 32, "ffn-dim": 64 },
+    layers: 50,
+    flags: { "encoder-layers": 0, "max-update": 100 },
   },
   "A rate that is too high": {
     command: "train",
@@ -20,11 +20,11 @@ const FREE_PRESETS = {
     layers: 6,
     flags: { optimizer: "sgd", lr: 1000, "max-update": 100 },
   },
-  "The laws of ReZero": {
+  "A level update under Adam": {
     command: "verify",
-    scheme: "rezero",
+    scheme: "deepnorm-adam",
     layers: 50,
-    flags: { dim: 32, "ffn-dim": 64, seeds: 2 },
+    flags: { dim: 32, "ffn-dim": 64, seeds: 4, quantity: "update_adam,update_adam_all" },
   },
 };
 // These have controls of their own, or only change what a terminal shows.
@@ -64,7 +64,7 @@ function settingsForm({ state, set }) {
         type: "text",
         name,
         value,
-        placeholder: initial,
+        placeholder: /-layers$|^depths$/.test(name) ? "by the slider" : initial,
         spellcheck: "false",
         autocapitalize: "off",
         oninput,
@@ -141,7 +141,11 @@ const FREE_RUNS = {
     };
     const run = new Training(flags, { signal, onChange, onEvent });
     await run.finished.finally(() => run.engine.end());
-    const rows = (run.result.summary.samples ?? []).map(({ source, reference, output }) => [source, reference, output]);
+    const rows = (run.result.summary.samples ?? []).map(({ source, reference, output }) => [
+      source,
+      reference,
+      output || "(nothing)",
+    ]);
     fillWith(card, diagnosisCard(run.outcome, run, line().colour));
     fillWith(samples, rows.length > 0 && table(["source", "reference", "output"], rows));
     return `${run.outcome}.`;
