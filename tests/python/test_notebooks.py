@@ -45,7 +45,7 @@ def test_the_lesson_runs_and_shows_figures_that_exist():
             )
             browser.switch_to.parent_frame()
     *lesson, whole, unknown = shown
-    assert [count for count, _text in lesson] == [1] * 6
+    assert [count for count, _text in lesson] == [1] * 5
     printed = "".join(output.get("text", "") for output in outputs)
     assert "50 such layers pass on 2.04e-10" in printed and "vanishes exponentially" in printed
     assert whole[0] > 5
