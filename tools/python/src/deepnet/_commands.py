@@ -139,4 +139,4 @@ def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     def write(given: dict[str, object]) -> object:
         return _run("report", {"run": paths, "title": flags.get("title"), **given})
 
-    return Report(page, write, flags.get("figure") or "")
+    return Report(page, write, str(flags.get("figure") or ""))
