@@ -18,6 +18,7 @@ from pictures import drawing_commands
 ROOT = Path(__file__).resolve().parents[2]
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]\d+)?")
 SIMILARITY = re.compile(r"0\.\d{4}|1\.0000")
+PERPLEXITY = re.compile(r"perplexity \S+")  # it only repeats the loss, with a larger error
 FRESH, AFTER_TRAINING = 0.005, 0.1  # training amplifies rounding, which differs between CPUs
 SCORE_SLACK = 0.1  # a loss or an exact match near 0 varies by more than a share of itself
 TRAINS = re.compile(r"deepnet (train|sweep|demo|figures|probe runs/)")
@@ -45,7 +46,7 @@ def is_quoted_from(quote, line, share):
             NUMBER.split(a) == NUMBER.split(b) and all(same_number(*both, share, slack) for both in numbers)
         )
 
-    quoted, printed = quote.split(), line.split()
+    quoted, printed = (PERPLEXITY.sub("", text).split() for text in (quote, line))
     return len(quoted) <= len(printed) and all(map(same_word, quoted, printed))
 
 
