@@ -1,5 +1,6 @@
 """A real Jupyter kernel, and a real browser for what it shows."""
 
+import pickle
 import re
 import shutil
 from pathlib import Path
@@ -57,7 +58,7 @@ def test_a_figure_is_saved_with_no_browser():
     report = deepnet.report(deepnet.probe(layers=2), title="mine")
     report.figure("probe-token_similarity").save("similarity.svg")
     report.save(Path("first.pdf"))
-    report.save("page.html")
+    pickle.loads(pickle.dumps(report)).save("page.html")
     assert "similarity of tokens" in Path("similarity.svg").read_text("utf-8")
     assert Path("first.pdf").read_bytes().startswith(b"%PDF-")
     assert Path("page.html").read_text("utf-8") == report.html

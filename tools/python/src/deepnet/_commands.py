@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -126,6 +127,10 @@ def _report_inputs(given: PathLike | Result, number: int) -> list[PathLike | Doc
     return [Document(f"result {number}/{name}.json", json.dumps(given.json))]
 
 
+def _write_report(inputs: dict[str, object], output: dict[str, object]) -> None:
+    _run("report", inputs | output)
+
+
 @flags_of("report")
 def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     """Draws runs, sweeps, probes, laws and audits, or their files, as one page.
@@ -135,8 +140,5 @@ def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     """
     paths = [path for number, given in enumerate(inputs, 1) for path in _report_inputs(given, number)]
     page = json.loads(_run("report", {"run": paths, **flags})[0])["html"]
-
-    def write(given: dict[str, object]) -> object:
-        return _run("report", {"run": paths, "title": flags.get("title"), **given})
-
+    write = partial(_write_report, {"run": paths, "title": flags.get("title")})  # unlike a closure, it pickles
     return Report(page, write, str(flags.get("figure") or ""))
