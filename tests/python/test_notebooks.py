@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import nbformat
+import pytest
 from jupyter_client.manager import run_kernel
 from nbclient import NotebookClient
 from selenium import webdriver
@@ -62,6 +63,23 @@ def test_a_figure_is_saved_with_no_browser():
     assert "similarity of tokens" in Path("similarity.svg").read_text("utf-8")
     assert Path("first.pdf").read_bytes().startswith(b"%PDF-")
     assert Path("page.html").read_text("utf-8") == report.html
+
+
+def test_a_report_saves_what_it_showed(monkeypatch):
+    toy = {"save_dir": "a", "layers": 1, "dim": 8, "ffn_dim": 8}
+    deepnet.train(max_update=3, **toy)
+    report = deepnet.report("a", output="then.svg")
+    deepnet.train(max_update=9, resume=True, **toy)
+    assert deepnet.report("a").html != report.html
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    report.save("page.html")
+    assert Path("page.html").read_text("utf-8") == report.html
+    with pytest.raises(deepnet.UsageError, match="destroy an input"):
+        report.save("../a/metrics.jsonl", overwrite=True)
+    shutil.rmtree("../a")
+    report.save("now.svg")
+    assert Path("now.svg").read_bytes() == Path("../then.svg").read_bytes()
 
 
 def test_the_kernel_lives_through_an_interrupt():

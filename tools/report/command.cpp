@@ -7,6 +7,9 @@
 namespace deepnet::tools {
 namespace {
 
+/// A document from Python with the data of an earlier report, whose inputs may since have changed.
+constexpr const char* kShown = "shown";
+
 class ReportCommand final : public Command {
   About about() const override {
     return {"report", "Draw runs, sweeps, probes and depth laws as a page that works offline, or as a figure",
@@ -38,11 +41,11 @@ class ReportCommand final : public Command {
     if (writes) outputs.writes(output_, one_figure ? FileKind::figure : FileKind::page);
     Progress progress(caller);
     progress.stage("reading the logs");
-    const Json data = gather_report(inputs);
-    const std::string page = page_of(data, title_);
-    if (writes) write_file(output_, one_figure ? figure_file(data, figure_, output_) : page);
+    const std::optional<std::string> shown = flags.document(kShown);
+    const Json data = shown ? parse_json(*shown, "the report") : gather_report(inputs);
+    if (writes) write_file(output_, one_figure ? figure_file(data, figure_, output_) : page_of(data, title_));
     progress.stage("");
-    if (flags.from_python) return {{{"html", page}}};
+    if (flags.from_python) return {{{"html", page_of(data, title_)}, {kShown, to_text(data)}}};
     return {{{"file", output_}}, "wrote " + one_line(output_) + "\n"};
   }
 

@@ -139,6 +139,9 @@ def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
     logs, or if they are not of its weights, from a probe.
     """
     paths = [path for number, given in enumerate(inputs, 1) for path in _report_inputs(given, number)]
-    page = json.loads(_run("report", {"run": paths, **flags})[0])["html"]
-    write = partial(_write_report, {"run": paths, "title": flags.get("title")})  # unlike a closure, it pickles
-    return Report(page, write, str(flags.get("figure") or ""))
+    reply = json.loads(_run("report", {"run": paths, **flags})[0])
+    # The files are not read again. They are named so that saving cannot replace one.
+    files = [os.path.abspath(path) for path in paths if not isinstance(path, Document)]
+    shown: dict[str, object] = {"run": [Document("shown", reply["shown"]), *files], "title": flags.get("title")}
+    write = partial(_write_report, shown)  # unlike a closure, it pickles
+    return Report(reply["html"], write, str(flags.get("figure") or ""))
