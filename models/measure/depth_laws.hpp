@@ -49,8 +49,10 @@ struct Law {
 
   /// Whether it has a prediction, and the measurement disagrees.
   bool fails() const { return expected && !fit.agrees_with(*expected); }
-  /// Whether the mean slope is the predicted one, but no power law fits. Such a law neither holds nor fails.
-  bool is_unclear() const { return expected && !fails() && fit.shape == DepthFit::Shape::irregular; }
+  /// Whether the slope agrees, but with no power law or no interval. Such a law neither holds nor fails.
+  bool is_unclear() const {
+    return expected && !fails() && (fit.shape == DepthFit::Shape::irregular || !fit.has_interval());
+  }
 };
 
 /// Each layer of one model.

@@ -30,7 +30,7 @@ struct Line {
     slope = xy / xx;
     intercept = mean_y - slope * mean_x;
     for (const auto& [x, y] : points) residual += std::pow(y - intercept - slope * x, 2);
-    standard_error = count > 2 ? std::sqrt(residual / (count - 2) / xx) : 0;
+    standard_error = count > 2 ? std::sqrt(residual / (count - 2) / xx) : HUGE_VAL;
   }
   double slope = 0, intercept = 0, residual = 0, standard_error = 0;
 };

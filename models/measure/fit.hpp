@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,12 @@ struct DepthFit {
   /// Least squares of log(value) on log(depth), over all samples that are positive and finite.
   double slope = 0;
   double intercept = 0;
-  double margin = 0;  ///< two standard errors of the slope
+  double margin = 0;  ///< two standard errors of the slope; infinite from two samples
   Shape shape = Shape::power;
   double decades_a_layer = 0;  ///< the slope of log₁₀(value) on depth itself
 
+  /// A line through two samples shows nothing of their noise.
+  bool has_interval() const { return std::isfinite(margin); }
   bool agrees_with(double expected_slope) const;
   /// In words, such as "shrinks like 1/√L".
   std::string reading() const;

@@ -33,6 +33,25 @@ TEST_CASE("verify's verdicts come from the data") {
   CHECK(deepnet("verify --depths 6").refused(2, "two depths"));
 }
 
+TEST_CASE("two models give verify no interval, so it finds only a prediction wrong that is far off") {
+  const Terminal deepnet;
+  const std::string verify = "verify --scheme prenorm --depths 2,4 --seeds 1 --dim 8 --quantity grad_last ";
+  const Json law = deepnet(verify + "--json").json()["laws"][0];
+  CHECK(law["low"].is_null());
+  CHECK(law["high"].is_null());
+  const auto off_by = [&](double distance) {
+    return deepnet(fmt::format("{}--expect grad_last={}", verify, law["slope"].get<double>() + distance));
+  };
+  for (const double distance : {0.0, 0.3}) {
+    const Outcome unclear = off_by(distance);
+    CHECK(unclear.status == 0);
+    CHECK(has(unclear.out, "± ?"));
+    CHECK(has(unclear.out, "0 of 1 predictions hold"));
+    CHECK(has(unclear.out, "too few to judge"));
+  }
+  CHECK(off_by(0.6).status == 3);
+}
+
 TEST_CASE("verify gives DeepNet's bound to the schemes that have its form, and one quantity costs no other") {
   const Terminal deepnet;
   const std::string verify =

@@ -34,7 +34,9 @@ std::vector<Quantity> parse_quantities(const std::string& list) {
 
 std::optional<bool> shrinks_as_inverse_root(const Law& law) {
   if (law.quantity != Quantity::grad_first) return std::nullopt;
-  return law.fit.agrees_with(-0.5);
+  const bool agrees = law.fit.agrees_with(-0.5);
+  if (agrees && !law.fit.has_interval()) return std::nullopt;
+  return agrees;
 }
 
 Json law_json(const Law& law) {

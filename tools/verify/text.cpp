@@ -11,7 +11,8 @@ std::string expected_text(const Law& law) {
 
 std::string measured_text(const DepthFit& fit) {
   const bool sloped = fit.shape == DepthFit::Shape::power || fit.shape == DepthFit::Shape::irregular;
-  return sloped ? fmt::format("{:+.2f} ± {:.2f}", fit.slope, fit.margin) : kShapes[fit.shape];
+  if (!sloped) return kShapes[fit.shape];
+  return fmt::format("{:+.2f} ± {}", fit.slope, fit.has_interval() ? fmt::format("{:.2f}", fit.margin) : "?");
 }
 
 std::string verdict_text(const Law& law) {
@@ -117,18 +118,24 @@ std::string quantity_text(std::span<const Law> laws) {
 std::string tally_text(const std::vector<Law>& laws) {
   std::vector<std::string> failed;
   std::vector<std::string> unclear;
+  std::vector<std::string> too_few;
   Index judged = 0;
   for (const Law& law : laws) {
     if (law.expected) ++judged;
     if (law.fails()) failed.push_back(law.scheme + " " + name_of(law.quantity));
-    if (law.is_unclear()) unclear.push_back(law.scheme + " " + name_of(law.quantity));
+    if (law.is_unclear())
+      (law.fit.has_interval() ? unclear : too_few).push_back(law.scheme + " " + name_of(law.quantity));
   }
   if (judged == 0) return "\nNo slope is predicted here; --expect QUANTITY=SLOPE checks your own.\n";
-  std::string text = fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
-                                 judged - length(failed) - length(unclear), judged, kSlopeTolerance);
+  std::string text =
+      fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
+                  judged - length(failed) - length(unclear) - length(too_few), judged, kSlopeTolerance);
   if (!unclear.empty())
     text += wrapped(
         "These have the predicted slope on average, but follow no power law: " + join(unclear, ", ") + ".");
+  if (!too_few.empty())
+    text += wrapped("Two models are too few to judge these, so add seeds or depths: " + join(too_few, ", ") +
+                    ".");
   return text + (failed.empty() ? "" : wrapped("These do not: " + join(failed, ", ") + "."));
 }
 

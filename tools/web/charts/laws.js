@@ -5,8 +5,8 @@ const THEORY = { label: "theory's slope", colour: MUTED, width: 1 };
 /** A law's seeds, its means and, if it is a power law, its fit with the interval and the predicted slope. */
 function lawSeries(law, place, log) {
   const fitted = log && law.shape === "power";
-  const samples = law.points.flatMap(({ values }) => values).length;
-  const margin = samples > 2 ? ` ± ${((law.high - law.low) / 2).toFixed(2)}` : ", from only two models";
+  const hasInterval = law.low !== null;
+  const margin = hasInterval ? ` ± ${((law.high - law.low) / 2).toFixed(2)}` : ", from only two models";
   const reading = fitted
     ? `slope ${signed(law.slope)}${margin}`
     : law.shape === "irregular"
@@ -43,7 +43,7 @@ function lawSeries(law, place, log) {
     ...style,
     ...line(law.slope),
     marker: undefined,
-    band: ends.map((depth) => [depth, along(law.low, depth), along(law.high, depth)]),
+    band: hasInterval && ends.map((depth) => [depth, along(law.low, depth), along(law.high, depth)]),
   };
   return [
     seeds,

@@ -127,16 +127,17 @@ function studySection(study, isOneOfSeveral) {
   const depth = { label: "Depth of the by-layer figures", options: study.depths, index };
   const quantities = Object.keys(LAW_FIGURES).filter((name) => study.laws.some((law) => law.quantity === name));
   const lead = quantities.includes("grad_last") ? "grad_last" : quantities[0];
-  const judge = ({ holds }) => (holds === null ? "unclear: no power law" : holds ? "holds" : "FAILS");
+  const judge = ({ holds, shape }) => {
+    if (holds === null) return `unclear: ${shape === "power" ? "only two models" : "no power law"}`;
+    return holds ? "holds" : "FAILS";
+  };
+  const measured = ({ slope, shape, low, high }) => {
+    if (slope === null) return shape;
+    return low === null ? signed(slope) : `${signed(low)} to ${signed(high)}`;
+  };
   const rows = study.laws
     .filter((law) => law.expected !== null)
-    .map((law) => [
-      law.quantity,
-      law.scheme,
-      signed(law.expected),
-      law.slope === null ? law.shape : `${signed(law.low)} to ${signed(law.high)}`,
-      judge(law),
-    ]);
+    .map((law) => [law.quantity, law.scheme, signed(law.expected), measured(law), judge(law)]);
   return {
     title: `The depth laws${isOneOfSeveral ? ` of ${study.name}` : ""}`,
     controls: [depth],
