@@ -98,7 +98,7 @@ std::optional<std::string> fault_of_scheme(const RunEvidence& run, const RunConf
   if (layers_never_moved(run) && found.advice.empty())
     return "No rate can help, since this scheme's layers do nothing.";
   if (is_harmed_from_the_start(run, found))
-    return "No rate or warm-up is likely to help much, since the harm is done before the first update.";
+    return "The harm is done before the first update, so a lower rate or a warm-up leaves its cause.";
   if (run.config.data.text.used() && is_damaged(found) && retry.model.scheme != safe_scheme(retry) &&
       cannot_take_rate_of_text(run, retry))
     return "This scheme cannot take a rate that is high enough for this text.";
