@@ -1,20 +1,11 @@
 #include "tools/lab/session.hpp"
 
+#include "tools/commands.hpp"
 #include "tools/io/text.hpp"
 #include "tools/report/measurements.hpp"
 #include "tools/train/command.hpp"
 #include "tools/train/run.hpp"
 #include "tools/translate/translator.hpp"
-
-namespace deepnet::tools {
-
-std::unique_ptr<Command> train_command();
-std::unique_ptr<Command> probe_command();
-std::unique_ptr<Command> verify_command();
-std::unique_ptr<Command> plane_command();
-std::unique_ptr<Command> schemes_command();
-
-}  // namespace deepnet::tools
 
 namespace deepnet::lab {
 namespace {

@@ -12,6 +12,8 @@ class Tree {
 /** Children may be nested in arrays, and those that are false or undefined are left out. */
 const html = (tag, attributes = {}, ...children) => new Tree(false, tag, attributes, children);
 const svg = (tag, attributes = {}, ...children) => new Tree(true, tag, attributes, children);
+/** Text in which `backticks` mark code. */
+const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
 const childrenOf = (tree) => tree.children.flat(Infinity).filter((child) => child || child === 0);
 const isSet = (value) => value !== undefined && value !== false;
 

@@ -102,7 +102,6 @@ function gradientMap(view, run, height) {
 }
 
 function diagnosisCard(title, { result }, colour) {
-  const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
   const evidence = result.summary.diagnosis.evidence.map((line) => html("li", {}, withCode(line)));
   return html(
     "div",

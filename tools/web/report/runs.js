@@ -59,7 +59,6 @@ function runCard(run) {
   if (valid?.bleu !== undefined)
     facts.push(`exact match ${valid.exact_match.toFixed(2)}, BLEU ${valid.bleu.toFixed(1)}`);
   if (isOnTrainingPairs(run)) facts.push("scored on training pairs, since none were held out");
-  const withCode = (line) => line.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
   card.append(
     html("p", {}, `${facts.join("; ")}.`),
     html("ul", {}, ...(diagnosis?.evidence ?? []).map((line) => html("li", {}, ...withCode(line)))),
