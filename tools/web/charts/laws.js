@@ -5,7 +5,7 @@ const THEORY = { label: "theory's slope", colour: MUTED, width: 1 };
 /** A law's seeds, its means and, if it is a power law, its fit with the interval and the predicted slope. */
 function lawSeries(law, place, log) {
   const fitted = log && law.shape === "power";
-  const hasInterval = law.low !== null;
+  const hasInterval = law.low !== null && law.points.flatMap(({ values }) => values).length > 2;
   const margin = hasInterval ? ` ± ${((law.high - law.low) / 2).toFixed(2)}` : ", from only two models";
   const reading = fitted
     ? `slope ${signed(law.slope)}${margin}`
