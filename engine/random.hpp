@@ -44,6 +44,11 @@ class Draws {
 
   /// Uniform on [0, 1).
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
+  /// Fills with such draws, in steps that a float holds.
+  template <Real T>
+  void uniform(View<T> out) {
+    for (T& value : out) value = static_cast<T>(next() >> 40) * T{0x1p-24F};
+  }
   /// Uniform on 0, 1, ..., count - 1.
   Index below(Index count) { return static_cast<Index>(next() % static_cast<std::uint64_t>(count)); }
 

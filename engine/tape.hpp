@@ -141,6 +141,17 @@ class Tape {
     return kept;
   }
 
+  /// A new object that lasts as long as the Vars made now, for a gradient to refer to.
+  template <typename U, typename... Arguments>
+  U& hold(Arguments&&... arguments) {
+    static_assert(alignof(U) <= 64);
+    Node& node = node_of(make("held", {0}));
+    U* object = new (arena_.allocate(sizeof(U))) U(std::forward<Arguments>(arguments)...);
+    node.closure = object;
+    node.destroy = [](void* held) { static_cast<U*>(held)->~U(); };
+    return *object;
+  }
+
   /// Adds d(loss)/dx to every variable and parameter x that the scalar `loss` depends on.
   /// If it throws, some gradients are partial, and it is refused until the Vars that hold them are gone.
   void backward(Var<T> loss);

@@ -37,6 +37,12 @@ class Sentences {
   }
   /// The tokens of all sentences.
   std::span<const Token> tokens() const { return tokens_; }
+  /// The tokens of the longest.
+  Index longest() const {
+    Index most = 0;
+    for (Index i = 0; i < size(); ++i) most = std::max(most, ends_[i] - start(i));
+    return most;
+  }
   /// How many tokens come before sentence i; i may be size().
   Index start(Index i) const { return i == 0 ? 0 : ends_[i - 1]; }
 

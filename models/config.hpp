@@ -49,7 +49,19 @@ struct ModelConfig {
   Index learned_positions = 256;  ///< the most tokens that a stack reads, if its positions are learned
   bool no_biases = false;         ///< in the linear maps and the LayerNorms
   bool tie_embeddings = false;    ///< one matrix for both embeddings and the output projection
+  bool qk_norm = false;           ///< an RMSNorm on each head's queries and keys
+  Index window = 0;  ///< self-attention sees a token and the window − 1 before it; 0 for no window
   double dropout = 0;
+
+  /// A stack's layers run so many times with the same weights. Its input is added before each loop but the
+  /// first.
+  Index loops = 1;
+  /// If set, the loops follow the length: as many as loops_needed(), and this many more. An update draws from
+  /// 0 to this many, and runs at most `loops` in all.
+  std::optional<Index> spare_loops{};
+  bool loop_norm = false;  ///< an RMSNorm on the stream, before the input is added
+  Index add_input_every =
+      0;  ///< the input is also added after every so many layers within a loop; 0 for never
 
   std::optional<double> alpha{};  ///< overrides DeepNorm's α
   std::optional<double> beta{};   ///< and its β
@@ -62,6 +74,7 @@ struct ModelConfig {
   std::optional<Index> padding_token{};  ///< reading it gives its embedding no gradient
 
   static constexpr Index kMaxLayers = 25'000;  ///< in a stack
+  static constexpr Index kMaxLoops = 1'000'000;
   static constexpr Index kMaxWidth = 1 << 20;
 
   /// Throws a UsageError that names the first setting out of range.
@@ -69,6 +82,9 @@ struct ModelConfig {
   /// The options that are set, of those that only some schemes take, as in {"alpha", "2"}.
   std::map<std::string, std::string> scheme_options() const;
   bool operator==(const ModelConfig&) const = default;
+  bool is_looped() const { return loops > 1 || spare_loops; }
+  /// The encoder's loops that carry a source's first token through the window to its last word, before eos.
+  Index loops_needed(Index source_tokens) const;
   Index key_value_heads() const { return kv_heads > 0 ? kv_heads : heads; }
   /// The width of the keys, and of the values.
   Index kv_dim() const { return kv_heads == 0 ? dim : dim / heads * kv_heads; }
@@ -91,7 +107,7 @@ const char* name_of(Positions positions);
 /// Where a sublayer is.
 struct Place {
   Stack stack = Stack::encoder;
-  Index layer = 0;  ///< from 0
+  Index layer = 0;  ///< from 0. In a measurement, each loop's layers count on from the last loop's
   Block block = Block::self_attention;
 };
 

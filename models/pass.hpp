@@ -26,6 +26,8 @@ struct Observation {
   Offsets sentences{};                       ///< which rows belong to which sentence
   MeanSum attention_entropy{};               ///< over the queries, if the observer wants it
   View<const T> mixing{};                    ///< from Sublayer::note_mixing; null if it was not called
+  Index loop = 0;                            ///< of a looped model, from 0
+  std::span<const Var<T>> earlier{};         ///< as in Sublayer::earlier()
 };
 
 /// Watches a model from outside. It is called during backward, so a recomputed value is seen once.
@@ -34,6 +36,10 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void see(const Observation<T>& observation) = 0;
+  /// A layer's output, as a pass that records no gradient makes it. `earlier` is as in Sublayer::earlier().
+  virtual void see_forward(Place /*place*/, Var<T> /*output*/, std::span<const Var<T>> /*earlier*/) {}
+  /// What one loop of a looped model adds to a parameter's gradient.
+  virtual void see_gradient(Index /*loop*/, Parameter /*parameter*/, View<const T> /*gradient*/) {}
   /// Whether to fill in Observation::attention_entropy, which costs a second pass over the attention scores.
   virtual bool wants_attention_entropy() const { return false; }
   /// Where an attention is to put the weights of its first head on the first sentence; null if they are not

@@ -11,6 +11,10 @@
 //
 //   Var<T> leave(Var<T> x, const Norm& final_norm, const Pass<T>&)
 //
+// A class that reads earlier layers may also say what the stream is after the last one:
+//
+//   Var<T> last_mix(Var<T> x, std::span<const Var<T>> earlier, const Pass<T>&)
+//
 // A class that reads some of the config's scheme_options() names them, as deepnorm.cpp does in kOptions.
 //
 // Nothing else asks which scheme is running.
@@ -25,13 +29,15 @@
 
 namespace deepnet {
 
-/// A stack, and the model around it.
+/// A stack, and the model around it. A layer counts once for each of the config's loops.
 struct Depth {
   const ModelConfig& model;
   Stack stack;
 
-  double encoder_layers() const { return static_cast<double>(model.encoder_layers); }
-  double decoder_layers() const { return static_cast<double>(model.decoder_layers); }
+  double encoder_layers() const { return static_cast<double>(model.encoder_layers * model.loops); }
+  double decoder_layers() const { return static_cast<double>(model.decoder_layers * model.loops); }
+  /// The layers of this stack that have weights of their own.
+  Index own_layers() const { return stack == Stack::encoder ? model.encoder_layers : model.decoder_layers; }
   /// Whether the model has both stacks.
   bool paired() const { return model.encoder_layers > 0 && model.decoder_layers > 0; }
   /// The layers, and the sublayers, of this stack.
@@ -57,6 +63,7 @@ struct StackPlan {
   Index streams = 1;            ///< of the model's width
   bool has_update_bound =
       false;  ///< each sublayer is LN(αx + f(x)) with these α and β, as DeepNet's theorem assumes
+  Index earlier_every = 0;  ///< Sublayer::earlier() keeps the input of every so many layers; 0 keeps none
 };
 
 /// A sublayer under construction.
@@ -73,7 +80,8 @@ class Site {
         shared_(shared) {}
 
   Depth depth;
-  /// This sublayer's copy. A scheme may change its factors, before it adds a tensor.
+  /// This sublayer's copy. A scheme may change its factors, before it adds a tensor. Setting earlier_every
+  /// here sets it for the stack.
   StackPlan plan;
   Place place;
 
@@ -105,6 +113,9 @@ class Site {
   Parameter& shared_;
 };
 
+/// What has a random number of its own.
+enum class Each { sentence, token, feature };
+
 /// A sublayer at work: call it to get f(x), and join that to the stream with add() or add_norm().
 /// They apply the dropout and tell the observer of the two terms, which a plain x + f(x) does not.
 template <Real T>
@@ -116,7 +127,7 @@ class Sublayer {
   virtual Var<T> operator()(Var<T> x) = 0;
   /// norm(x)
   virtual Var<T> norm(const Norm& norm, Var<T> x) = 0;
-  /// skip_scale·skip + branch_scale·dropout(branch)
+  /// skip_scale·skip + branch_scale·dropout(branch). The skip may be absent.
   virtual Var<T> add(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale = 1) = 0;
   /// norm(add(...)), in one pass
   virtual Var<T> add_norm(const Norm& norm, double skip_scale, Var<T> skip, Var<T> branch,
@@ -128,6 +139,16 @@ class Sublayer {
   virtual Var<T> shared() const = 0;
   /// What entered the first sublayer of this layer.
   virtual Var<T> layer_input() const = 0;
+  /// The stack's input, and then the output of each layer before this one; or of those the first and every
+  /// StackPlan::earlier_every-th. Each loop starts the list anew.
+  virtual std::span<const Var<T>> earlier() const = 0;
+  /// Whether this is an update or a probe, in which dropout acts, and not a validation or a search.
+  virtual bool training() const = 0;
+  /// Random bits of this sublayer, loop and update, which are the same in every shard and when recomputed.
+  /// It is an Error unless training().
+  virtual Key key() const = 0;
+  /// Draws from [0, 1) under a key made from key(): [tokens, 1], or [tokens, dim] for each feature.
+  virtual Var<T> uniform(Key key, Each each) const = 0;
   /// The updates that the weights have had.
   virtual Index updates() const = 0;
   /// Shows the observer each token's matrix from the old streams to the new: [tokens, streams·streams].
@@ -142,6 +163,10 @@ class Wiring {
   virtual Var<double> connect(Var<double> x, Sublayer<double>& f) const = 0;
   virtual Var<float> leave(Var<float> x, const Norm& final_norm, const Pass<float>& pass) const = 0;
   virtual Var<double> leave(Var<double> x, const Norm& final_norm, const Pass<double>& pass) const = 0;
+  virtual Var<float> last_mix(Var<float> x, std::span<const Var<float>> earlier,
+                              const Pass<float>& pass) const = 0;
+  virtual Var<double> last_mix(Var<double> x, std::span<const Var<double>> earlier,
+                               const Pass<double>& pass) const = 0;
 };
 
 template <typename Class>
@@ -157,8 +182,24 @@ class WiringOf final : public Wiring {
   Var<double> leave(Var<double> x, const Norm& final_norm, const Pass<double>& pass) const override {
     return output(x, final_norm, pass);
   }
+  Var<float> last_mix(Var<float> x, std::span<const Var<float>> earlier,
+                      const Pass<float>& pass) const override {
+    return mixed(x, earlier, pass);
+  }
+  Var<double> last_mix(Var<double> x, std::span<const Var<double>> earlier,
+                       const Pass<double>& pass) const override {
+    return mixed(x, earlier, pass);
+  }
 
  private:
+  template <Real T>
+  Var<T> mixed(Var<T> x, std::span<const Var<T>> earlier, const Pass<T>& pass) const {
+    if constexpr (requires { scheme_.last_mix(x, earlier, pass); }) {
+      return scheme_.last_mix(x, earlier, pass);
+    } else {
+      return x;
+    }
+  }
   template <Real T>
   Var<T> output(Var<T> x, const Norm& final_norm, const Pass<T>& pass) const {
     if constexpr (requires { scheme_.leave(x, final_norm, pass); }) {

@@ -28,8 +28,10 @@ class Transformer {
   const ModelConfig& config() const;
   const Scheme& scheme() const;
   const std::shared_ptr<const Layout>& layout() const;
-  /// Every sublayer, in the order they run.
+  /// Every sublayer, in the order they run. Each loop runs the same ones.
   const std::vector<Place>& places() const;
+  /// Where one of them is in a loop, with the layers counted on through the loops.
+  Place place_in_loop(Index sublayer, Index loop) const;
   /// The stacks that the model has, in the order they run.
   std::vector<Stack> stacks() const;
   /// The scheme's constants for a stack that the model has.
@@ -38,6 +40,12 @@ class Transformer {
   bool reads_updates() const;
   /// Of what the scheme computes, if it gives one. A function in Python does, since its code is not stored.
   std::optional<double> fingerprint() const;
+
+  /// The same model, for the same weights, that runs so many loops on any input. The scheme's constants stay.
+  Transformer with_loops(Index loops) const;
+  /// The loops that it runs on a batch whose longest source has so many tokens. An update gives its key.
+  Index loops_for(Index source_tokens, std::optional<Key> update = {}) const;
+  Index loops_for(const Batch& batch) const { return loops_for(batch.source.longest()); }
 
   /// Fresh weights.
   template <Real T>
@@ -64,6 +72,7 @@ class Transformer {
 
  private:
   std::shared_ptr<const Parts> parts_;
+  std::optional<Index> loops_;  // in place of the config's
 };
 
 }  // namespace deepnet

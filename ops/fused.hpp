@@ -40,6 +40,7 @@ struct AttentionPattern {
   Offsets keys;
   bool causal = false;  ///< query i of a sentence sees its keys 0 to i
   Index group = 1;      ///< so many heads in a row share one head of the keys and values
+  Index window = 0;     ///< if above 0, a causal query sees only the last so many of those keys
 };
 
 /// softmax(q kᵀ / √head_size) v, for each sentence and head → [queries, heads·head_size].

@@ -43,7 +43,7 @@ class Gradients {
 
  private:
   class Shard;
-  struct alignas(64) Lock {  // a cache line each, because neighbours are written by different threads
+  struct alignas(64) Turn {  // a cache line each, because neighbours are written by different threads
     std::atomic<Index> shard{0};
   };
   void measure(const Layout::Block& block, const T* gradient);
@@ -53,7 +53,7 @@ class Gradients {
   Weights<T> values_;
   std::vector<double> squares_;
   std::vector<long double> wide_squares_;  // the same, with the range to square any double
-  std::vector<Lock> turns_;                // for each parameter, the shard that adds next
+  std::vector<Turn> turns_;                // for each parameter, the shard that adds next
   std::deque<Tape<T>> tapes_;              // one for each thread at work
   std::atomic<bool> failed_{false};
 };

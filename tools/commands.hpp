@@ -11,6 +11,7 @@ std::unique_ptr<Command> translate_command();
 std::unique_ptr<Command> score_command();
 std::unique_ptr<Command> diagnose_command();
 std::unique_ptr<Command> probe_command();
+std::unique_ptr<Command> reach_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> sweep_command();

@@ -13,23 +13,23 @@ bool is_banned(const SearchOptions& options, Token token) {
   return std::ranges::find(options.banned, token) != options.banned.end();
 }
 
-/// A draw from softmax(logits / temperature), never pad, bos or a banned word.
+/// A draw from softmax(logits / temperature), among the tokens from `first` on that are not banned.
 template <Real T>
-Token sample(std::span<const T> logits, const SearchOptions& options, Draws& draws) {
+Token sample(std::span<const T> logits, Token first, const SearchOptions& options, Draws& draws) {
   std::vector<double> weights(logits.begin(), logits.end());
   for (const Token token : options.banned) weights.at(token) = kImpossible;
-  const double top = *std::max_element(weights.begin() + kEos, weights.end());
+  const double top = *std::max_element(weights.begin() + first, weights.end());
   double total = 0;
-  for (Token token = kEos; token < length(weights); ++token) {
+  for (Token token = first; token < length(weights); ++token) {
     weights[token] = std::exp((weights[token] - top) / options.temperature);
     total += weights[token];
   }
   double left = draws.uniform() * total;
-  for (Token token = kEos; token < length(weights); ++token) {
+  for (Token token = first; token < length(weights); ++token) {
     left -= weights[token];
     if (left < 0) return token;
   }
-  return kEos;
+  return first;
 }
 
 }  // namespace
@@ -42,21 +42,23 @@ Token Beam::next_input(const Live& hypothesis) const {
 /// Keeps in `best`, sorted, a beam of the likeliest continuations. In a beam search every hypothesis may also
 /// end here, which takes no place in the beam; a greedy search or a sample ends only if it chooses eos.
 template <Real T>
-void Beam::offer(Index parent, std::span<const T> logits, std::vector<Candidate>& best) {
+void Beam::offer(Index parent, std::span<const T> logits, Ending ending, std::vector<Candidate>& best) {
   const double log_total = kernels::fastest<T>().log_sum_exp(length(logits), logits.data());
   require(std::isfinite(log_total), "the model's output is not a number: its weights have diverged");
   const double base = live_[parent].log_probability - log_total;
-  if (options_.temperature > 0) {
-    const Token token = sample(logits, options_, draws_);
+  const Token first = ending == Ending::later ? kEos + 1 : kEos;
+  if (options_.temperature > 0 || ending == Ending::now) {
+    const Token token = ending == Ending::now ? kEos : sample(logits, first, options_, draws_);
     best.push_back({base + logits[token], parent, token});
     return;
   }
-  if (!is_greedy()) finish(live_[parent].tokens, base + logits[kEos], length(live_[parent].tokens) + 1);
+  if (!is_greedy() && first == kEos)
+    finish(live_[parent].tokens, base + logits[kEos], length(live_[parent].tokens) + 1);
   const auto bar = [&] {
     return length(best) < options_.beam ? kImpossible : best.back().log_probability - base;
   };
   double to_beat = bar();
-  for (Token token = is_greedy() ? kEos : kEos + 1; token < length(logits); ++token) {
+  for (Token token = is_greedy() ? first : kEos + 1; token < length(logits); ++token) {
     if (logits[token] <= to_beat || is_banned(options_, token)) continue;
     const Candidate candidate{base + logits[token], parent, token};
     best.insert(std::upper_bound(best.begin(), best.end(), candidate,
@@ -70,11 +72,11 @@ void Beam::offer(Index parent, std::span<const T> logits, std::vector<Candidate>
 }
 
 template <Real T>
-void Beam::advance(View<const T> logits) {
+void Beam::advance(View<const T> logits, Ending ending) {
   if (++steps_ <= length(prompt_)) return;
   const Index chosen = steps_ - length(prompt_);
   std::vector<Candidate> best;
-  for (Index i = 0; i < length(live_); ++i) offer(i, std::span(logits.row(i), logits.cols()), best);
+  for (Index i = 0; i < length(live_); ++i) offer(i, std::span(logits.row(i), logits.cols()), ending, best);
 
   std::vector<Live> next;
   for (const Candidate& candidate : best) {
@@ -82,7 +84,7 @@ void Beam::advance(View<const T> logits) {
       finish(live_[candidate.parent].tokens, candidate.log_probability, chosen);
       continue;
     }
-    next.push_back(live_[candidate.parent]);
+    next.push_back(is_greedy() ? std::move(live_[candidate.parent]) : live_[candidate.parent]);
     next.back().tokens.push_back(candidate.token);
     next.back().log_probability = candidate.log_probability;
   }
@@ -122,7 +124,7 @@ std::vector<Hypothesis> Beam::results() && {
   return std::move(finished_);
 }
 
-template void Beam::advance(View<const float>);
-template void Beam::advance(View<const double>);
+template void Beam::advance(View<const float>, Ending);
+template void Beam::advance(View<const double>, Ending);
 
 }  // namespace deepnet

@@ -25,9 +25,11 @@ class Beam {
   }
   /// What the decoder reads next for one of the live hypotheses.
   Token next_input(const Live& hypothesis) const;
+  /// When the output ends, if that is known.
+  enum class Ending { unknown, now, later };
   /// Extends the live hypotheses, given a row of logits for each.
   template <Real T>
-  void advance(View<const T> logits);
+  void advance(View<const T> logits, Ending ending = Ending::unknown);
   /// The finished hypotheses, best first.
   std::vector<Hypothesis> results() &&;
 
@@ -42,7 +44,7 @@ class Beam {
   double score(double log_probability, Index scored) const;
   bool can_win(const Live& hypothesis, Index chosen) const;
   template <Real T>
-  void offer(Index parent, std::span<const T> logits, std::vector<Candidate>& best);
+  void offer(Index parent, std::span<const T> logits, Ending ending, std::vector<Candidate>& best);
   void finish(const std::vector<Token>& tokens, double log_probability, Index scored);
 
   const SearchOptions& options_;

@@ -8,6 +8,7 @@
 #include "models/decoding/beam.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/decoding/searcher.hpp"
+#include "models/files/amounts.hpp"
 #include "models/transformer/parts.hpp"
 
 namespace deepnet {
@@ -22,19 +23,21 @@ Index longest_output(const Transformer::Parts& parts, Index wanted, Index source
 
 /// Runs the decoder one token at a time until every beam has ended.
 template <Real T>
-void decode(const Transformer::Parts& parts, const Pass<T>& pass, const Sentences& sources,
-            std::vector<Beam>& beams, PackedWeights<T>& packed) {
+void decode(const Transformer& model, const Pass<T>& pass, const Sentences& sources, std::vector<Beam>& beams,
+            PackedWeights<T>& packed) {
+  const Transformer::Parts& parts = model.parts();
+  const Index loops = model.loops_for(sources.longest());
   const Var<T> tied = parts.tied_table(pass);
   pass.tape.keep_packed(nullptr);  // the encoder reads its weights only once
-  StackContext<T> context = parts.encode(pass, sources, {0, sources.size()}, tied);
+  StackContext<T> context = parts.encode(pass, sources, {0, sources.size()}, tied, loops);
   pass.tape.keep_packed(&packed);
-  std::vector<KvCache<T>> caches(parts.places.size());
+  std::vector<KvCache<T>> caches(length(parts.places) * loops);
   context.caches = caches;
   constexpr Index kUsualLength = 64;
   Index expected_tokens = 0;
   for (const Beam& beam : beams) expected_tokens += beam.tokens_read_in(kUsualLength);
   for (Index i = 0; i < length(caches); ++i) {
-    if (parts.places[i].block == Block::self_attention) caches[i].expected_tokens = expected_tokens;
+    if (parts.places[i / loops].block == Block::self_attention) caches[i].expected_tokens = expected_tokens;
   }
 
   std::int32_t cached = 0;
@@ -66,18 +69,23 @@ void decode(const Transformer::Parts& parts, const Pass<T>& pass, const Sentence
 }
 
 /// Without a decoder the positions do not depend on each other, so the beams read the encoder's rows in turn.
+/// Each word gets one label, and only eos gets eos.
 template <Real T>
-void label(const Transformer::Parts& parts, const Pass<T>& pass, const Sentences& sources,
+void label(const Transformer& model, const Pass<T>& pass, const Sentences& sources,
            std::vector<Beam>& beams) {
+  const Transformer::Parts& parts = model.parts();
   const Var<T> tied = parts.tied_table(pass);
-  const StackContext<T> encoded = parts.encode(pass, sources, {0, sources.size()}, tied);
-  const View<const T> logits = parts.output->logits(encoded.memory, pass, tied).value();
+  const StackContext<T> encoded =
+      parts.encode(pass, sources, {0, sources.size()}, tied, model.loops_for(sources.longest()));
   for (Index i = 0; i < length(beams); ++i) {
-    for (Index row = encoded.memory_sentences[i]; !beams[i].live().empty(); ++row) {
+    const Scope<T> sentence(pass.tape);
+    const Var<T> features = slice(encoded.memory, 0, encoded.memory_sentences[i], length(sources[i]));
+    const View<const T> logits = parts.output->logits(features, pass, tied).value();
+    for (Index row = 0; !beams[i].live().empty(); ++row) {
       const Scope<T> step(pass.tape);
       const View<T> copies = pass.tape.make("logits", {length(beams[i].live()), logits.cols()}).value();
       for (Index r = 0; r < copies.rows(); ++r) std::copy_n(logits.row(row), logits.cols(), copies.row(r));
-      beams[i].advance<T>(copies);
+      beams[i].advance<T>(copies, sources[i][row] == kEos ? Beam::Ending::now : Beam::Ending::later);
     }
   }
 }
@@ -101,6 +109,13 @@ std::vector<std::vector<Hypothesis>> Searcher<T>::operator()(const Sentences& so
   require<UsageError>(options.outputs >= 0 && options.outputs <= options.beam,
                       "a beam of {} cannot give {} outputs", options.beam, options.outputs);
   const Transformer::Parts& parts = model_.parts();
+  if (parts.decoder && model_.loops_for(0) > parts.config.loops) {  // training made sure of room for its own
+    const Index tokens = sources.longest() + options.beam * output_limit(options, sources.longest());
+    const double bytes = static_cast<double>(cached_numbers(model_)) *
+                         static_cast<double>(tokens * thread_count()) * sizeof(T);
+    require(bytes <= available_memory(), "decoding with {} loops may need {} of memory, and {} is available",
+            model_.loops_for(0), in_bytes(bytes), in_bytes(available_memory()));
+  }
   const SearchPlan plan = plan_search(model_, sources, options);
   const std::vector<Index>& order = plan.order;
 
@@ -127,9 +142,9 @@ std::vector<std::vector<Hypothesis>> Searcher<T>::operator()(const Sentences& so
     tape.use(options.precision);
     const Scope<T> scope(tape, Recording::off);
     if (parts.decoder) {
-      decode<T>(parts, {tape, weights_}, members, beams, packed_);
+      decode<T>(model_, {tape, weights_}, members, beams, packed_);
     } else {
-      label<T>(parts, {tape, weights_}, members, beams);
+      label<T>(model_, {tape, weights_}, members, beams);
     }
     for (Index i = 0; i < batch.size(); ++i) results[order[batch.first + i]] = std::move(beams[i]).results();
 

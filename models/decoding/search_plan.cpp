@@ -19,7 +19,7 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
   // peak.
   const Index like_the_moments = std::max(2 * model.layout()->parameter_count(), Index{1} << 21);
   const Index most_numbers = std::min(like_the_moments * std::min(options.beam, kRows), Index{1} << 25);
-  const Index numbers_a_token = cached_numbers(model.config());
+  const Index numbers_a_token = cached_numbers(model);
   // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
   const Index cores = available_cores();
   std::vector<Index> order(sources.size());
@@ -37,7 +37,10 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
     // The sentences left are cut evenly, so that every core gets the same number of batches.
     const Index left = sources.size() - first;
     const Index total = round_up(length(batches) + divided_up(left, most), cores);
-    batches.push_back({first, first + divided_up(left, total - length(batches))});
+    Index last = first + divided_up(left, total - length(batches));
+    // A sentence's loops, and so its output, must not depend on its neighbours.
+    while (model.loops_for(length(sources[order[last - 1]])) != model.loops_for(longest)) --last;
+    batches.push_back({first, last});
   }
   return {order, batches};
 }

@@ -8,8 +8,9 @@ namespace deepnet {
 Index output_limit(const SearchOptions& options, Index source_length);
 
 /// The numbers in the decoder's cache for one token: a key and a value in every layer.
-inline Index cached_numbers(const ModelConfig& config) {
-  return 2 * config.kv_dim() * std::max<Index>(config.decoder_layers, 1);
+inline Index cached_numbers(const Transformer& model) {
+  const ModelConfig& config = model.config();
+  return 2 * config.kv_dim() * std::max<Index>(config.decoder_layers * model.loops_for(0), 1);
 }
 
 struct SearchPlan {

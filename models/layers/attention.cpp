@@ -37,10 +37,13 @@ Linear::Part value_part(const AttentionConfig& config) {
           .out = kv_heads(config) * head_size(config)};
 }
 
+/// `width` columns of x, under a norm that takes `normed` of them at a time.
 template <Real T>
-Columns<T> normalised(const Norm& norm, Columns<T> x, Index width, const Pass<T>& pass) {
+Columns<T> normalised(const Norm& norm, Columns<T> x, Index width, Index normed, const Pass<T>& pass) {
   if (!norm) return x;
-  return {norm(x.matrix.cols() == width ? x.matrix : slice(x.matrix, 1, x.first, width), pass)};
+  const Var<T> own = x.matrix.cols() == width ? x.matrix : slice(x.matrix, 1, x.first, width);
+  if (normed == width) return {norm(own, pass)};
+  return {reshape(norm(reshape(own, {own.size() / normed, normed}), pass), own.shape())};
 }
 
 template <Real T>
@@ -57,19 +60,20 @@ detail::Heads::Heads(const LayerBuilder& builder, const AttentionConfig& config)
       size(head_size(config)),
       kv_count(kv_heads(config)),
       kv_dim(kv_count * size),
-      query_norm(Norm::add(builder.child("q_norm"), config.query_key_norm, dim)),
-      key_norm(Norm::add(builder.child("k_norm"), config.query_key_norm, kv_dim)),
+      norm_each_head(config.norm_each_head),
+      query_norm(Norm::add(builder.child("q_norm"), config.query_key_norm, norm_each_head ? size : dim)),
+      key_norm(Norm::add(builder.child("k_norm"), config.query_key_norm, norm_each_head ? size : kv_dim)),
       inner_norm(Norm::add(builder.child("inner_attn_ln"), config.inner_norm, dim)),
       out_proj(builder.child("out_proj"), dim, dim, Role::attention_output, config.value_gain) {}
 
 template <Real T>
 Columns<T> detail::Heads::queries(Columns<T> x, const Pass<T>& pass) const {
-  return normalised(query_norm, x, dim, pass);
+  return normalised(query_norm, x, dim, norm_each_head ? size : dim, pass);
 }
 
 template <Real T>
 Columns<T> detail::Heads::keys(Columns<T> x, const Pass<T>& pass) const {
-  return normalised(key_norm, x, kv_dim, pass);
+  return normalised(key_norm, x, kv_dim, norm_each_head ? size : kv_dim, pass);
 }
 
 SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask)
@@ -77,7 +81,8 @@ SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig&
            {query_part(config), key_part(config, config.rotary), value_part(config)}),
       heads_(builder, config),
       mask_(mask),
-      rotary_(config.rotary) {}
+      rotary_(config.rotary),
+      window_(config.window) {}
 
 template <Real T>
 Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pass,
@@ -95,7 +100,7 @@ Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pas
     k = {rotation(k.matrix, heads_.kv_count)};
   }
 
-  const AttentionPattern pattern = heads_.pattern(sentences, sentences, mask_ == Mask::causal);
+  const AttentionPattern pattern = heads_.pattern(sentences, sentences, mask_ == Mask::causal, window_);
   if (cache != nullptr) {
     cache->append(k, v, heads_.kv_dim);
     return heads_.project(cache->attend(q, pattern), pass);

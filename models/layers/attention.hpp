@@ -18,6 +18,9 @@ struct AttentionConfig {
   std::optional<NormKind> inner_norm{};      ///< before out_proj
   Index kv_heads = 0;   ///< if fewer than `heads`, each serves a group of them; 0 for as many
   bool rotary = false;  ///< whether a SelfAttention is called with a Rotation
+  Index window =
+      0;  ///< if above 0, a SelfAttention sees a token and the window − 1 before it, under any mask
+  bool norm_each_head = false;  ///< query_key_norm acts on each head alone, with one gain for all
 };
 
 /// Where an attention notes what it attends to. Either may be null.
@@ -37,8 +40,8 @@ struct Heads {
   Columns<T> queries(Columns<T> x, const Pass<T>& pass) const;
   template <Real T>
   Columns<T> keys(Columns<T> x, const Pass<T>& pass) const;
-  AttentionPattern pattern(Offsets queries, Offsets keys, bool causal = false) const {
-    return {count, size, queries, keys, causal, count / kv_count};
+  AttentionPattern pattern(Offsets queries, Offsets keys, bool causal = false, Index window = 0) const {
+    return {count, size, queries, keys, causal || window > 0, count / kv_count, window};
   }
   template <Real T>
   Var<T> project(Var<T> mixed, const Pass<T>& pass) const {
@@ -46,6 +49,7 @@ struct Heads {
   }
 
   Index dim, count, size, kv_count, kv_dim;
+  bool norm_each_head;
   Norm query_norm, key_norm, inner_norm;
   Linear out_proj;
 };
@@ -69,6 +73,7 @@ class SelfAttention {
   detail::Heads heads_;
   Mask mask_;
   bool rotary_;
+  Index window_;
 };
 
 /// Each token of sentence i attends to sentence i of a memory, such as the encoder's output.

@@ -19,17 +19,20 @@ template <Real T>
 Var<T> KvCache<T>::attend(Columns<T> q, const AttentionPattern& pattern) const {
   Tape<T>& tape = q.matrix.tape();
   const Var<T> y = tape.make("attention", {q.matrix.rows(), pattern.heads * pattern.head_size}, {q.matrix});
-  T* scratch = tape.scratch(kernels::cached_query_scratch(history.cols())).data();
+  const Index seen = pattern.window > 0 ? std::min(pattern.window, history.cols()) : history.cols();
+  const auto rows_seen_by = [&](Index query) {
+    return std::span(history.row(query), history.cols()).last(seen);
+  };
+  T* scratch = tape.scratch(kernels::cached_query_scratch(seen)).data();
   for (Index r = 0; r < y.rows(); ++r) {
-    const kernels::CachedQuery<T> query{
-        .q = q.matrix.value().row(r) + q.first,
-        .cache = rows_.data(),
-        .rows = std::span(history.row(r), history.cols()),
-        .heads = pattern.heads,
-        .head_size = pattern.head_size,
-        .scratch = scratch,
-        .later_rows = std::span(history.row(std::min(r + 3, y.rows() - 1)), history.cols()),
-        .group = pattern.group};
+    const kernels::CachedQuery<T> query{.q = q.matrix.value().row(r) + q.first,
+                                        .cache = rows_.data(),
+                                        .rows = rows_seen_by(r),
+                                        .heads = pattern.heads,
+                                        .head_size = pattern.head_size,
+                                        .scratch = scratch,
+                                        .later_rows = rows_seen_by(std::min(r + 3, y.rows() - 1)),
+                                        .group = pattern.group};
     kernels::fastest<T>().attend_cached(query, y.value().row(r));
   }
   return y;

@@ -14,11 +14,12 @@ template <Real T>
 struct Pass {
   Tape<T>& tape;
   const Weights<T>& weights;
-  GradientSink<T>* sink = nullptr;   ///< receives the parameters' gradients
-  Observer<T>* observer = nullptr;   ///< sees every sublayer
-  std::optional<Key> dropout_key{};  ///< without one there is no dropout
-  Index recompute = 0;               ///< a checkpoint every so many layers; 0: keep every activation
-  Range skipped_layers{};            ///< left out, counting the encoder's layers first and then the decoder's
+  GradientSink<T>* sink = nullptr;  ///< receives the parameters' gradients
+  Observer<T>* observer = nullptr;  ///< sees every sublayer
+  std::optional<Key>
+      dropout_key{};       ///< without one the model is not training: no dropout, and no other draws
+  Index recompute = 0;     ///< a checkpoint every so many layers; 0: keep every activation
+  Range skipped_layers{};  ///< left out, counting all loops of the encoder first and then the decoder's
 
   /// Puts a parameter on the tape.
   Var<T> operator[](Parameter parameter) const { return weights.on(tape, parameter, sink); }

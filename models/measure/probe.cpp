@@ -14,7 +14,8 @@ class Lens final : public Observer<T> {
  public:
   Lens(const Transformer& model, const Weights<T>& weights, const Batch& batch, Products products,
        Observer<T>& next)
-      : parts_(model.parts()),
+      : model_(model),
+        parts_(model.parts()),
         stack_(parts_.decoder ? *parts_.decoder : parts_.encoder.value()),
         weights_(weights),
         batch_(batch),
@@ -24,23 +25,29 @@ class Lens final : public Observer<T> {
 
   void see(const Observation<T>& seen) override {
     next_.see(seen);
-    const Place& place = parts_.places[seen.sublayer];
+    const Place place = model_.place_in_loop(seen.sublayer, seen.loop);
     if (place.stack != stack_.side() || place.block != Block::feed_forward) return;
     const Scope<T> inference(tape_, Recording::off);
     const Pass<T> pass{tape_, weights_};
     const Var<T> x = tape_.variable(seen.output.shape(), {seen.output.begin(), seen.output.end()});
+    std::vector<Var<T>> earlier;
+    for (const Var<T>& kept : seen.earlier) earlier.push_back(tape_.borrow("earlier", kept.value()));
     const std::span<const Token> labels = labels_of(tape_, batch_, {0, batch_.size()}, parts_.prompt());
     LossTotals totals;
-    parts_.output.value().loss(stack_.leave(x, pass), labels, pass,
+    parts_.output.value().loss(stack_.output_from<T>(x, earlier, pass), labels, pass,
                                {.tokens = batch_.scored_tokens(), .totals = &totals},
                                parts_.tied_table(pass));
     losses[place.layer] = totals.nll / static_cast<double>(totals.tokens);
+  }
+  void see_gradient(Index loop, Parameter parameter, View<const T> gradient) override {
+    next_.see_gradient(loop, parameter, gradient);
   }
   bool wants_attention_entropy() const override { return next_.wants_attention_entropy(); }
 
   std::map<Index, double> losses;  ///< by layer
 
  private:
+  const Transformer& model_;
   const Transformer::Parts& parts_;
   const LayerStack& stack_;
   const Weights<T>& weights_;
@@ -56,7 +63,7 @@ std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weight
     return held_out_loss(model, weights, batch, {.skipped_layers = layers, .products = options.products});
   };
   const auto layers_of = [&](Stack stack) {
-    return static_cast<Index>(Depth{model.config(), stack}.layers());
+    return Depth{model.config(), stack}.own_layers() * model.loops_for(batch);
   };
   double all_blocks = 0;
   for (const Stack stack : model.stacks())

@@ -1,6 +1,6 @@
 #include "models/measure/recorder.hpp"
 
-#include "ops/kernels/kernels.hpp"
+#include "models/measure/loop_gradients.hpp"
 
 namespace deepnet {
 
@@ -102,14 +102,17 @@ struct LayerRecorder<T>::Sums {
 template <Real T>
 class LayerRecorder<T>::Shard final : public Observer<T> {
  public:
-  explicit Shard(const LayerRecorder& owner) : sums(owner.totals_.size()), owner_(owner) {}
+  explicit Shard(const LayerRecorder& owner) : owner_(owner) {}
 
   void see(const Observation<T>& seen) override {
-    Sums& s = sums[seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
+    const Index sublayers = length(owner_.model_.places());
+    sums.resize(std::max(length(sums), (seen.loop + 1) * sublayers));
+    Sums& s =
+        sums[seen.loop * sublayers + seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
     s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
     // Any other input is the output before it, and a skip is most often the input, so those are not summed
     // again.
-    if (owner_.starts_stack(seen.sublayer)) s.input = sum_of_squares(seen.input);
+    if (owner_.has_own_input(seen.sublayer)) s.input = sum_of_squares(seen.input);
     if (seen.skip.data() != nullptr && seen.skip.data() != seen.input.data()) {
       s.own_skip = 1;
       s.skip = sum_of_squares(seen.skip);
@@ -124,9 +127,9 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
       s.stream_gain = extend_products(seen.mixing, mixing_products_);
       s.mixed_tokens = static_cast<Squares>(seen.mixing.rows());
     }
-    if (owner_.starts_stack(seen.sublayer)) mixing_products_.clear();
-    const bool ends_layer = owner_.model_.places()[seen.sublayer].block == Block::feed_forward;
-    if (!ends_layer) {
+    const Place place = owner_.model_.place_in_loop(seen.sublayer, seen.loop);
+    if (place.layer == 0 && place.block == Block::self_attention) mixing_products_.clear();
+    if (place.block != Block::feed_forward) {
       s.output = sum_of_squares(seen.output);
       return;
     }
@@ -138,9 +141,12 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
     if (owner_.extras_ == Extras::measure)
       s.input_dot_output = kernels::wide_dot(seen.output.size(), seen.layer_input.data(), seen.output.data());
   }
+  void see_gradient(Index loop, Parameter parameter, View<const T> gradient) override {
+    owner_.loop_gradients_->add(loop, parameter, gradient);
+  }
   bool wants_attention_entropy() const override { return owner_.extras_ == Extras::measure; }
 
-  std::vector<Sums> sums;
+  std::vector<Sums> sums;  ///< [loops, sublayers]
 
  private:
   const LayerRecorder& owner_;
@@ -150,7 +156,9 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
 
 template <Real T>
 LayerRecorder<T>::LayerRecorder(Transformer model, Extras extras)
-    : model_(std::move(model)), extras_(extras), totals_(model_.places().size()) {}
+    : model_(std::move(model)),
+      extras_(extras),
+      loop_gradients_(std::make_unique<LoopGradients<T>>(model_.layout())) {}
 
 template <Real T>
 LayerRecorder<T>::~LayerRecorder() = default;
@@ -160,6 +168,8 @@ void LayerRecorder<T>::begin(const Weights<T>& weights, Index shards) {
   require(weights.layout() == model_.layout(), "this recorder belongs to another model");
   while (length(shards_) < shards) shards_.push_back(std::make_unique<Shard>(*this));
   active_shards_ = shards;
+  for (const std::unique_ptr<Shard>& shard : shards_) shard->sums.clear();
+  loop_gradients_->begin(shards == 1 && extras_ == Extras::measure);
 }
 
 template <Real T>
@@ -170,17 +180,45 @@ Observer<T>& LayerRecorder<T>::observer(Index shard) {
 template <Real T>
 void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gradients,
                               const Optimizer<T>* optimizer, Ranks& ranks) {
-  std::fill(totals_.begin(), totals_.end(), Sums{});
+  count_loops(ranks);
+  const std::vector<Place>& places = model_.places();
+  totals_.assign(loops_ * places.size(), Sums{});
   add_activations(ranks);
+  if (loops_ > 1) loop_gradients_->finish(loops_, ranks);
   add_tensors(weights, gradients, optimizer, ranks);
-  fill_layers();
+
+  statistics_.layers.clear();
+  statistics_.sublayers.clear();
+  for (const Stack stack : {Stack::encoder, Stack::decoder}) {
+    for (Index loop = 0; loop < loops_; ++loop) {
+      for (Index i = 0; i < length(places); ++i) {
+        if (places[i].stack == stack) add_rows(loop, i);
+      }
+    }
+  }
   if (extras_ == Extras::measure) fill_parts();
 }
 
+/// They may differ from one update to the next. A rank that had no pairs learns them from the others.
 template <Real T>
-bool LayerRecorder<T>::starts_stack(Index sublayer) const {
+void LayerRecorder<T>::count_loops(Ranks& ranks) {
+  const Index seen = active_shards_ > 0 ? length(shards_[0]->sums) / length(model_.places()) : 0;
+  std::array<double, 2> loops_and_ranks{static_cast<double>(seen), seen > 0 ? 1.0 : 0.0};
+  ranks.sum(loops_and_ranks);
+  loops_ = loops_and_ranks[1] > 0 ? std::llround(loops_and_ranks[0] / loops_and_ranks[1]) : 1;
+}
+
+template <Real T>
+double LayerRecorder<T>::grad_norm(Index loop, Index tensor) const {
+  return loops_ > 1 ? loop_gradients_->norm(loop, tensor) : statistics_.tensors[tensor].grad_norm;
+}
+
+/// Whether its input is not just the output before it, since the stack's input has come in.
+template <Real T>
+bool LayerRecorder<T>::has_own_input(Index sublayer) const {
+  const Index every = model_.config().add_input_every;
   const Place& place = model_.places()[sublayer];
-  return place.layer == 0 && place.block == Block::self_attention;
+  return (every > 0 ? place.layer % every : place.layer) == 0 && place.block == Block::self_attention;
 }
 
 template <Real T>
@@ -192,7 +230,7 @@ void LayerRecorder<T>::add_activations(Ranks& ranks) {
                                &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens,
                                &Sums::own_skip};
   for (Index shard = 0; shard < active_shards_; ++shard) {
-    for (std::size_t i = 0; i < totals_.size(); ++i) {
+    for (std::size_t i = 0; i < shards_[shard]->sums.size(); ++i) {
       for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
     }
   }
@@ -229,56 +267,53 @@ void LayerRecorder<T>::add_tensors(const Weights<T>& weights, const Gradients<T>
 
   statistics_.tensors.resize(count);
   for (Index i = 0; i < count; ++i) {
-    const double grad_norm = gradients.norm(i);
-    statistics_.tensors[i] = {grad_norm, std::sqrt(weight_squares[i]), std::sqrt(change_squares[i])};
-    if (tensors[i].sublayer < 0) continue;
-    Sums& owner = totals_[tensors[i].sublayer];
-    owner.grad += Squares{grad_norm} * grad_norm;
-    owner.weight += weight_squares[i];
-    owner.change += change_squares[i];
+    statistics_.tensors[i] = {gradients.norm(i), std::sqrt(weight_squares[i]), std::sqrt(change_squares[i])};
+    for (Index loop = 0; tensors[i].sublayer >= 0 && loop < loops_; ++loop) {
+      Sums& owner = totals_[loop * length(model_.places()) + tensors[i].sublayer];
+      const Squares norm = grad_norm(loop, i);
+      owner.grad += norm * norm;
+      owner.weight += weight_squares[i];
+      owner.change += change_squares[i];
+    }
   }
 }
 
+/// Adds a sublayer's row, and starts its layer's or adds to that.
 template <Real T>
-void LayerRecorder<T>::fill_layers() {
+void LayerRecorder<T>::add_rows(Index loop, Index sublayer) {
   const std::vector<Place>& places = model_.places();
-  statistics_.layers.clear();
-  statistics_.sublayers.clear();
-  Squares layer_input = 0;
-  for (Index i = 0; i < length(places); ++i) {
-    const Sums& s = totals_[i];
-    const Squares input = starts_stack(i) ? s.input : totals_[i - 1].output;
-    LayerStats part{.place = places[i],
-                    .grad_norm = root(s.grad),
-                    .weight_norm = std::sqrt(s.weight),
-                    .update_norm = std::sqrt(s.change),
-                    .update_ratio = std::sqrt(s.change) / std::sqrt(s.weight),
-                    .output_rms = root(s.output / s.elements),
-                    .branch_ratio = root(s.branch / (s.own_skip > 0 ? s.skip : input)),
-                    .attention_entropy = mean_of(s.entropy, s.queries),
-                    .stream_gain = mean_of(s.stream_gain, s.mixed_tokens)};
-    if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
-    statistics_.sublayers.push_back(part);
+  const Sums* sums = &totals_[loop * length(places)];
+  const auto input_of = [&](Index i) { return has_own_input(i) ? sums[i].input : sums[i - 1].output; };
+  const Sums& s = sums[sublayer];
+  const Place place = model_.place_in_loop(sublayer, loop);
+  LayerStats part{.place = place,
+                  .grad_norm = root(s.grad),
+                  .weight_norm = std::sqrt(s.weight),
+                  .update_norm = std::sqrt(s.change),
+                  .update_ratio = std::sqrt(s.change) / std::sqrt(s.weight),
+                  .output_rms = root(s.output / s.elements),
+                  .branch_ratio = root(s.branch / (s.own_skip > 0 ? s.skip : input_of(sublayer))),
+                  .attention_entropy = mean_of(s.entropy, s.queries),
+                  .stream_gain = mean_of(s.stream_gain, s.mixed_tokens)};
+  if (s.norm_elements > 0) part.norm_input_rms = root(s.norm_input / s.norm_elements);
+  statistics_.sublayers.push_back(part);
+  if (place.block == Block::self_attention) return statistics_.layers.push_back(part);
 
-    if (places[i].block == Block::self_attention) {
-      statistics_.layers.push_back(part);
-      layer_input = input;
-      continue;
-    }
-    LayerStats& layer = statistics_.layers.back();
-    layer.grad_norm = std::hypot(layer.grad_norm, part.grad_norm);
-    layer.weight_norm = std::hypot(layer.weight_norm, part.weight_norm);
-    layer.update_norm = std::hypot(layer.update_norm, part.update_norm);
-    layer.update_ratio = layer.update_norm / layer.weight_norm;
-    layer.branch_ratio = std::max(part.branch_ratio, layer.branch_ratio);
-    layer.output_rms = part.output_rms;
-    layer.norm_input_rms = part.norm_input_rms;
-    layer.output_grad_norm = root(s.output_grad);
-    layer.token_similarity = mean_of(s.similarity, s.sentences);
-    if (extras_ == Extras::skip) continue;
-    const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
-    layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
-  }
+  LayerStats& layer = statistics_.layers.back();
+  layer.grad_norm = std::hypot(layer.grad_norm, part.grad_norm);
+  layer.weight_norm = std::hypot(layer.weight_norm, part.weight_norm);
+  layer.update_norm = std::hypot(layer.update_norm, part.update_norm);
+  layer.update_ratio = layer.update_norm / layer.weight_norm;
+  layer.branch_ratio = std::max(part.branch_ratio, layer.branch_ratio);
+  layer.output_rms = part.output_rms;
+  layer.norm_input_rms = part.norm_input_rms;
+  layer.output_grad_norm = root(s.output_grad);
+  layer.token_similarity = mean_of(s.similarity, s.sentences);
+  if (extras_ == Extras::skip) return;
+  const Squares layer_input =
+      input_of(sublayer - (places[sublayer - 1].block == Block::cross_attention ? 2 : 1));
+  const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
+  layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;
 }
 
 template <Real T>
@@ -289,9 +324,12 @@ void LayerRecorder<T>::fill_parts() {
     const Place& place = model_.places()[tensors[i].sublayer];
     const auto part = part_of(tensors[i].role);
     if (part == nullptr || place.block == Block::cross_attention) continue;
-    const Index before = place.stack == Stack::decoder ? model_.config().encoder_layers : 0;
-    double& norm = statistics_.layers[before + place.layer].*part;
-    norm = std::hypot(norm, statistics_.tensors[i].grad_norm);
+    const Index before = place.stack == Stack::decoder ? model_.config().encoder_layers * loops_ : 0;
+
+    for (Index loop = 0; loop < loops_; ++loop) {
+      double& norm = statistics_.layers[before + model_.place_in_loop(tensors[i].sublayer, loop).layer].*part;
+      norm = std::hypot(norm, grad_norm(loop, i));
+    }
   }
 }
 

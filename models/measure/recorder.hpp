@@ -11,11 +11,15 @@ struct TensorStats {
   double update_norm = 0;
 };
 
+/// A looped model has rows for each loop. Their gradients are what that loop adds to the shared weights'.
 struct LayerStatistics {
   std::vector<LayerStats> layers;     ///< the encoder's, then the decoder's
   std::vector<LayerStats> sublayers;  ///< as in Transformer::places()
   std::vector<TensorStats> tensors;   ///< as in Layout::tensors()
 };
+
+template <Real T>
+class LoopGradients;
 
 /// Turns a step's gradients and activations into LayerStatistics. Pass it to Learner::step.
 template <Real T = float>
@@ -39,18 +43,22 @@ class LayerRecorder final : public StepObserver<T> {
   struct Sums;
   class Shard;
 
-  bool starts_stack(Index sublayer) const;
+  bool has_own_input(Index sublayer) const;
+  void count_loops(Ranks& ranks);
   void add_activations(Ranks& ranks);
   void add_tensors(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
                    Ranks& ranks);
-  void fill_layers();
+  double grad_norm(Index loop, Index tensor) const;
+  void add_rows(Index loop, Index sublayer);
   void fill_parts();
 
   Transformer model_;
   Extras extras_;
   std::vector<std::unique_ptr<Shard>> shards_;
   Index active_shards_ = 0;
-  std::vector<Sums> totals_;     // for each sublayer
+  Index loops_ = 1;
+  std::unique_ptr<LoopGradients<T>> loop_gradients_;
+  std::vector<Sums> totals_;     // [loops, sublayers]
   std::vector<double> message_;  // what is added over the ranks
   LayerStatistics statistics_;
 };

@@ -83,14 +83,14 @@ PlanePoints points_of(const Rows& cosines) {
 template <Real T>
 class TokenWatcher final : public Observer<T> {
  public:
-  explicit TokenWatcher(const std::vector<Place>& places) : places_(places) {}
+  explicit TokenWatcher(const Transformer& model) : model_(model) {}
 
   std::vector<double>* attention_weights(Index sublayer) override {
-    return places_[sublayer].block == Block::self_attention ? &weights_[sublayer] : nullptr;
+    return model_.places()[sublayer].block == Block::self_attention ? &weights_[sublayer] : nullptr;
   }
   /// Backward comes to a layer's feed-forward network first, and to its self-attention last.
   void see(const Observation<T>& seen) override {
-    const Place& place = places_[seen.sublayer];
+    const Place place = model_.place_in_loop(seen.sublayer, seen.loop);
     if (place.block == Block::feed_forward) views.push_back({place, cosines_of(seen.output), {}, {}});
     if (place.block != Block::self_attention) return;
     const std::vector<double>& weights = weights_[seen.sublayer];
@@ -102,7 +102,7 @@ class TokenWatcher final : public Observer<T> {
   std::vector<TokenView> views;  ///< from the last layer down
 
  private:
-  const std::vector<Place>& places_;
+  const Transformer& model_;
   std::map<Index, std::vector<double>> weights_;
 };
 
@@ -116,10 +116,11 @@ std::vector<TokenView> view_tokens(const Transformer& model, const Weights<T>& w
                       TokenView::kMostTokens);
   Batch first{.source = {}, .target = {}, .verbatim = batch.verbatim};
   first.add(batch.source[0], batch.target[0]);
-  TokenWatcher<T> watcher(model.places());
+  TokenWatcher<T> watcher(model);
   Tape<T> tape;
   tape.backward(
-      model.loss<T>({.tape = tape, .weights = weights, .observer = &watcher, .recompute = 1}, first));
+      model.with_loops(model.loops_for(batch))
+          .template loss<T>({.tape = tape, .weights = weights, .observer = &watcher, .recompute = 1}, first));
 
   std::ranges::reverse(watcher.views);
   PlanePoints earlier;

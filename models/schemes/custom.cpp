@@ -36,7 +36,7 @@ void set_factors(StackPlan& plan, const Depth& depth, Index layer) {
 bool is_plain_post_norm(const StackPlan& plan, const Depth& depth) {
   const CustomScheme& given = depth.model.custom;
   if (given.branch_scale != "1" || given.norm_scale != "1" || given.layer_lr_scale != "1") return false;
-  for (Index layer = 0; layer < static_cast<Index>(depth.layers()); ++layer) {
+  for (Index layer = 0; layer < depth.own_layers(); ++layer) {
     if (Formula("skip-scale", given.skip_scale, depth, layer).after(0) != plan.alpha ||
         Formula("init-gain", given.init_gain, depth, layer).constant() != plan.beta)
       return false;
@@ -55,7 +55,7 @@ struct Custom {
     const CustomScheme& given = depth.model.custom;
     const NormKind kind = given.norm;
     const Placement where = places_of(given.placement);
-    const auto last = static_cast<Index>(depth.layers()) - 1;
+    const auto last = depth.own_layers() - 1;
     StackPlan plan{Formula("skip-scale", given.skip_scale, depth, last).after(0),
                    Formula("init-gain", given.init_gain, depth, last).constant()};
     if (where.on_input || where.on_branch) plan.final_norm = kind;

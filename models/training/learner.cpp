@@ -57,6 +57,8 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, StepObserver
     return {};
   }
 
+  const Key key = options_.dropout_key.fold(number);
+  const Transformer model = model_.with_loops(model_.loops_for(batch.source.longest(), key));
   shard_totals_.assign(shards, {});
   gradients_.sum_over(shards, [&](Index shard, Tape<float>& tape, GradientSink<float>& sink) {
     OpClock* clock = profile.clock(shard);
@@ -67,12 +69,12 @@ LossTotals Learner::differentiate(const Batch& batch, Index number, StepObserver
                            .weights = weights_,
                            .sink = &sink,
                            .observer = recorder != nullptr ? &recorder->observer(shard) : nullptr,
-                           .dropout_key = options_.dropout_key.fold(number),
+                           .dropout_key = key,
                            .recompute = options_.recompute};
     const LossOptions scoring{.label_smoothing = options_.label_smoothing,
                               .pairs = share_of(batch, pairs, shard, shards),
                               .totals = &shard_totals_[shard]};
-    tape.backward(model_.loss(pass, batch, scoring));
+    tape.backward(model.loss(pass, batch, scoring));
     if (clock != nullptr) clock->pause();
   });
 

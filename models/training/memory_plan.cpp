@@ -24,10 +24,13 @@ Index hidden_columns(const ModelConfig& model) {
 struct LayerCost {
   double bytes;  ///< nodes and closures, which outweigh the numbers in a narrow model
   double numbers_a_token;
+  /// And so much more for each earlier layer that it reads.
+  double bytes_a_read = 0;
+  double numbers_a_read = 0;
 };
 
 /// It is measured on a narrow and shallow copy of the model, so that it is right for any scheme.
-LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack stack) {
+LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack stack, bool reads_earlier) {
   constexpr Index kSentence = 16;
   ModelConfig small = full;
   // One group of heads, so that the keys keep their share of the width.
@@ -41,8 +44,13 @@ LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack sta
   small.custom = {full.custom.norm, full.custom.placement};
   small.encoder_layers = std::min<Index>(full.encoder_layers, 1);
   small.decoder_layers = std::min<Index>(full.decoder_layers, 1);
-  ModelConfig deeper = small;
-  ++(stack == Stack::encoder ? deeper.encoder_layers : deeper.decoder_layers);
+  small.loops = std::min<Index>(full.loops, 2);
+  small.spare_loops.reset();
+  const auto deeper_by = [&](Index layers) {
+    ModelConfig deeper = small;
+    (stack == Stack::encoder ? deeper.encoder_layers : deeper.decoder_layers) += layers;
+    return deeper;
+  };
 
   struct Watcher final : Observer<float> {
     void see(const Observation<float>& /*observation*/) override {}
@@ -64,19 +72,31 @@ LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack sta
     });
     return static_cast<double>(bytes);
   };
-  const double one_sentence = tape_bytes(deeper, 1) - tape_bytes(small, 1);
-  const double a_sentence = tape_bytes(deeper, 2) - tape_bytes(small, 2) - one_sentence;
-  return {one_sentence - a_sentence, a_sentence / kSentence / sizeof(float) * static_cast<double>(full.dim) /
-                                         static_cast<double>(small.dim)};
+  const auto cost_of_layer = [&](Index number) -> LayerCost {
+    const auto added = [&](Index sentences) {
+      return (tape_bytes(deeper_by(number), sentences) - tape_bytes(deeper_by(number - 1), sentences)) /
+             static_cast<double>(small.loops);
+    };
+    const double one_sentence = added(1);
+    const double a_sentence = added(2) - one_sentence;
+    return {one_sentence - a_sentence, a_sentence / kSentence / sizeof(float) *
+                                           static_cast<double>(full.dim) / static_cast<double>(small.dim)};
+  };
+  LayerCost second = cost_of_layer(1);
+  if (!reads_earlier) return second;
+  const LayerCost third = cost_of_layer(2);
+  second.bytes_a_read = std::max(0.0, third.bytes - second.bytes);
+  second.numbers_a_read = std::max(0.0, third.numbers_a_token - second.numbers_a_token);
+  return second;
 }
 
 LayerCost layer_cost(const Transformer& model, Stack stack) {
   try {
-    return measure_layer(model.config(), model.scheme(), stack);
+    return measure_layer(model.config(), model.scheme(), stack, model.plan(stack).earlier_every > 0);
   } catch (const std::exception&) {
     // A user's scheme may have been written for one width or depth alone.
     const Scheme& usual = find_scheme("prenorm");
-    return measure_layer(under_scheme(model.config(), usual), usual, stack);
+    return measure_layer(under_scheme(model.config(), usual), usual, stack, false);
   }
 }
 
@@ -91,20 +111,28 @@ class Estimate {
     const double source = static_cast<double>(work.batch.source_tokens) / shards;
     const double target =
         static_cast<double>(work.batch.target_tokens) / shards + (config.encoder_layers == 0 ? source : 0);
+    const auto loops = static_cast<double>(work.loops.value_or(config.loops));
     for (const Stack stack : model.stacks()) {
-      const double tokens = stack == Stack::encoder ? source : target;
+      const double token_bytes = number_bytes * (stack == Stack::encoder ? source : target);
       const LayerCost cost = layer_cost(model, stack);
+      const StackPlan& plan = model.plan(stack);
+      const Index layers = Depth{config, stack}.own_layers();
+      const auto kept =
+          static_cast<double>(plan.earlier_every > 0 ? divided_up(layers, plan.earlier_every) : 0);
       stacks_.push_back(
-          {Depth{config, stack}.layers(),
-           workers * (cost.bytes + number_bytes * tokens * cost.numbers_a_token),
-           workers * number_bytes * tokens * dim * static_cast<double>(model.plan(stack).streams)});
+          {.layers = static_cast<double>(layers) * loops,
+           .kept = kept * loops,
+           .kept_a_loop = kept,
+           .a_layer = workers * (cost.bytes + token_bytes * cost.numbers_a_token),
+           .all_reads = kept * workers * (cost.bytes_a_read + token_bytes * cost.numbers_a_read),
+           .a_checkpoint = workers * token_bytes * dim * static_cast<double>(plan.streams)});
     }
 
     // The constants are fitted to measured peaks.
     const auto tensors = static_cast<double>(model.layout()->tensors().size());
     const double resident = work.resident_bytes > 0 ? work.resident_bytes : 12 * kMiB + 400 * tensors;
     const double saving_and_logging =
-        520 * tensors + 200 * shards * static_cast<double>(model.places().size());
+        520 * tensors + 200 * shards * loops * static_cast<double>(model.places().size());
     const double weights = number_bytes * static_cast<double>(model.layout()->buffer_size());
     always_ = resident + kMiB + saving_and_logging + weights;
 
@@ -114,6 +142,13 @@ class Estimate {
                         (std::min(target, config.dim <= 128 ? 150.0 : 300.0) + 2 * dim);
     training_ = weights * static_cast<double>(work.parameter_copies - 1) +
                 workers * (number_bytes * (gradient_pool + loss) + kBytesAThread);
+    if (loops == 1) return;
+    // Each thread sums the loops' gradients on its tape, and an update's log sums each loop's over the
+    // shards.
+    double looped = 0;
+    for (const TensorInfo& tensor : model.layout()->tensors())
+      looped += tensor.sublayer < 0 ? 0 : static_cast<double>(tensor.shape.size());
+    training_ += looped * (workers * number_bytes + (work.logs_updates ? loops * sizeof(double) : 0));
   }
 
   double total(Index recompute) const {
@@ -125,7 +160,11 @@ class Estimate {
  private:
   /// Bytes over all threads.
   struct StackSize {
-    double layers, a_layer, a_checkpoint;
+    double layers;
+    double kept, kept_a_loop;  // the layers whose input later ones read
+    double a_layer;
+    double all_reads;  // what reading them adds to the last layer
+    double a_checkpoint;
   };
 
   double activations(Index recompute) const {
@@ -133,10 +172,14 @@ class Estimate {
     double kept = 0;
     double replayed = 0;
     for (const StackSize& stack : stacks_) {
-      kept +=
-          recompute == 0 ? stack.layers * stack.a_layer : std::ceil(stack.layers / span) * stack.a_checkpoint;
-      // One more layer for the gradients.
-      replayed = std::max(replayed, (std::min(span, stack.layers) + 1) * stack.a_layer);
+      const double checkpoints =
+          recompute == 0 ? 0 : std::min(stack.layers, std::ceil(stack.layers / span) + stack.kept);
+      kept += recompute == 0 ? stack.layers * (stack.a_layer + stack.all_reads / 2)
+                             : checkpoints * stack.a_checkpoint;
+      // One more layer for the gradients, and one gradient for each input that is read.
+      const double longest = std::min(span, stack.layers / std::max(stack.kept, 1.0));
+      replayed = std::max(replayed, (longest + 1) * (stack.a_layer + stack.all_reads) +
+                                        stack.kept_a_loop * stack.a_checkpoint);
     }
     return kept + replayed;
   }
@@ -175,10 +218,15 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
                        Index threads) {
   const ModelConfig& model = transformer.config();
   const SearchPlan plan = plan_search(transformer, pairs.source, options);
-  const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(model) : 0);
+  const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(transformer) : 0);
   constexpr double kGrowth = 1.4;  // the outputs' part of the cache grows by doubling
-  const Index streams = transformer.plan(transformer.stacks().front()).streams;
-  const auto a_running_token = static_cast<double>(8 * streams * model.dim + hidden_columns(model));
+  const StackPlan& first = transformer.plan(transformer.stacks().front());
+  const Index kept =
+      first.earlier_every > 0
+          ? divided_up(std::max(model.encoder_layers, model.decoder_layers), first.earlier_every)
+          : 0;
+  const auto a_running_token =
+      static_cast<double>((8 + kept) * first.streams * model.dim + hidden_columns(model));
   std::vector<double> batches;
   for (const Range& batch : plan.batches) {
     double numbers = 0;

@@ -18,7 +18,7 @@ BatchSize size_of(const Batch& batch);
 Index choose_shards(const ModelConfig& model, const BatchSize& batch, Index cores);
 
 struct Workload {
-  BatchSize batch;
+  BatchSize batch{};
   Index shards = 1;
   Index threads = 1;
   Index number_bytes = sizeof(float);
@@ -29,6 +29,8 @@ struct Workload {
   double decoding_bytes = 0;            ///< of a validation, from decoding_memory()
   bool decodes_while_training = false;  ///< and not only after the gradients and moments are freed
   std::optional<double> budget{};       ///< the bytes that it may take, in place of what is available now
+  std::optional<Index> loops{};         ///< in place of the config's
+  bool logs_updates = false;            ///< with a LayerRecorder
 };
 
 struct MemoryPlan {
@@ -40,7 +42,7 @@ struct MemoryPlan {
 MemoryPlan plan_memory(const Transformer& model, const Workload& workload, std::optional<Index> recompute);
 
 /// Throws that Error unless the weights alone fit.
-inline void require_room_for_weights(const Transformer& model) { plan_memory(model, {}, 1); }
+inline void require_room_for_weights(const Transformer& model) { plan_memory(model, {.loops = 1}, 1); }
 
 /// What translating the sources of `pairs` takes, besides the weights.
 double decoding_memory(const Transformer& model, const Batch& pairs, const SearchOptions& options,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/division.hpp"
 #include "models/transformer/config_fields.hpp"
 
 namespace deepnet {
@@ -24,6 +25,12 @@ void ModelConfig::validate() const {
   require<UsageError>(positions != Positions::rotary || dim / heads % 2 == 0,
                       "rotary positions turn pairs of features, but dim {} over {} heads is odd", dim, heads);
 
+  require_within("spare-loops", spare_loops.value_or(0), 0, kMaxLoops);
+  require<UsageError>(
+      !spare_loops || (decoder_layers == 0 && window > 1),
+      "spare-loops makes the loops follow the source's length, so it needs decoder-layers 0 and "
+      "a window of 2 or more");
+
   require<UsageError>(std::isfinite(rotary_base) && rotary_base > 0,
                       "the rotary base must be positive, not {}", rotary_base);
   require<UsageError>(std::isfinite(norm_epsilon) && norm_epsilon >= 0,
@@ -35,6 +42,11 @@ void ModelConfig::validate() const {
   require<UsageError>(std::isfinite(beta.value_or(1)) && beta.value_or(1) >= 0,
                       "beta must be at least 0, not {}", beta.value_or(1));
   require_within("the padding token", padding_token.value_or(0), 0, vocab_size - 1);
+}
+
+Index ModelConfig::loops_needed(Index source_tokens) const {
+  const Index tokens_a_loop = std::max<Index>(1, encoder_layers * (window - 1));
+  return divided_up(std::max<Index>(1, source_tokens - 2), tokens_a_loop);
 }
 
 std::map<std::string, std::string> ModelConfig::scheme_options() const {

@@ -52,6 +52,25 @@ void for_each_field(Visit visit, Configs&... model) {
   visit(Field{"learned-positions", derived, "", 1}, model.learned_positions...);
   visit(Field{"no-biases", block, "Leave the biases out of the linear maps and the LayerNorms"},
         model.no_biases...);
+  visit(Field{"qk-norm", block, "Put an RMSNorm on each head's queries and keys"}, model.qk_norm...);
+  visit(
+      Field{"window", block,
+            "Let self-attention see only so many tokens: a token and those just before it; 0 sets no window"},
+      model.window...);
+  visit(
+      Field{
+          "loops", block,
+          "Run each stack's layers this many times with the same weights, adding its input between the loops",
+          1, ModelConfig::kMaxLoops},
+      model.loops...);
+  visit(Field{"spare-loops", block,
+              "Let the loops follow the length: as many as the window needs, and up to this many more"},
+        model.spare_loops...);
+  visit(Field{"loop-norm", block, "Put an RMSNorm on the stream between the loops"}, model.loop_norm...);
+  visit(Field{"add-input-every", block,
+              "Add a stack's input to the stream after every so many layers, as between loops; 0 never does",
+              0, kLayers},
+        model.add_input_every...);
   visit(Field{"tie-embeddings", plain, "Use one matrix for the embeddings and the output projection"},
         model.tie_embeddings...);
   visit(Field{"dropout", plain, "The dropout rate, on the embeddings and on each sublayer's output"},

@@ -23,7 +23,8 @@ struct Transformer::Parts {
   }
   /// A context whose memory is the encoder's output for some of `sources`; without an encoder, it has none.
   template <Real T>
-  StackContext<T> encode(const Pass<T>& pass, const Sentences& sources, Range pairs, Var<T> tied_table) const;
+  StackContext<T> encode(const Pass<T>& pass, const Sentences& sources, Range pairs, Var<T> tied_table,
+                         Index loops) const;
 
   const std::optional<LayerStack>& stack(Stack side) const {
     return side == Stack::encoder ? encoder : decoder;

@@ -29,6 +29,10 @@ class Watcher final : public Sublayer<float> {
   Var<float> parameter(Parameter parameter) override { return pass_[parameter]; }
   Var<float> shared() const override { return pass_.tape.variable({1}, {0}); }
   Var<float> layer_input() const override { return token(); }
+  std::span<const Var<float>> earlier() const override { return {}; }
+  bool training() const override { return false; }
+  Key key() const override { return Key(); }
+  Var<float> uniform(Key /*key*/, Each /*each*/) const override { return token(); }
   Index updates() const override { return pass_.weights.updates(); }
   void note_mixing(Var<float> /*matrices*/) override {}
 
@@ -57,7 +61,7 @@ class Watcher final : public Sublayer<float> {
 }  // namespace
 
 std::optional<PlainForm> plain_form(const Transformer& model, const Weights<float>& weights, Place place) {
-  if (model.plan(place.stack).streams > 1) return std::nullopt;
+  if (model.plan(place.stack).streams > 1 || model.plan(place.stack).earlier_every > 0) return std::nullopt;
   const LayerStack& layers = model.parts().stack(place.stack).value();
   Tape<float> tape;
   const Pass<float> pass{tape, weights};

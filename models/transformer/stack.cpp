@@ -3,95 +3,73 @@
 #include "models/transformer/stack.hpp"
 
 #include "engine/checkpoint.hpp"
+#include "engine/division.hpp"
+#include "models/transformer/sublayer_run.hpp"
+#include "ops/gradient_terms.hpp"
 #include "ops/streams.hpp"
 
 namespace deepnet {
 namespace {
 
-/// The Sublayer that a scheme's connect() is handed. It notes what passes through, for the observer.
-template <Real T, typename F>
-class SublayerRun final : public Sublayer<T> {
+/// Adds one loop's gradients to the parameters that all the loops share, and shows them to the observer.
+template <Real T>
+class LoopSink final : public GradientSink<T> {
  public:
-  /// `f` maps a Var to a Var. An attention also fills in the AttentionNotes that it is given.
-  SublayerRun(Index sublayer, F f, const StackContext<T>& context, Var<T> layer_input, Var<T> shared)
-      : f_(f), context_(context), layer_input_(layer_input), shared_(shared) {
-    seen_.sublayer = sublayer;
-    seen_.sentences = context.sentences;
-  }
+  LoopSink(const StackContext<T>& context, Index first_id)
+      : tied_(context.tied), first_id_(first_id), loop_(context.loop), observer_(context.pass.observer) {}
 
-  Var<T> operator()(Var<T> x) override {
-    if (!observed()) return f_(x, {});
-    Observer<T>& observer = *context_.pass.observer;
-    return f_(x, {.entropy = observer.wants_attention_entropy() ? &seen_.attention_entropy : nullptr,
-                  .weights = observer.attention_weights(seen_.sublayer)});
-  }
-  Var<T> norm(const Norm& norm, Var<T> x) override { return norm ? normalise(norm, {.branch = x}) : x; }
-  Var<T> add(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) override {
-    return residual(join(skip_scale, skip, branch, branch_scale));
-  }
-  Var<T> add_norm(const Norm& norm, double skip_scale, Var<T> skip, Var<T> branch,
-                  double branch_scale) override {
-    return normalise(norm, join(skip_scale, skip, branch, branch_scale));
-  }
-  Var<T> parameter(Parameter parameter) override { return context_.pass[parameter]; }
-  Var<T> shared() const override { return shared_; }
-  Var<T> layer_input() const override { return layer_input_; }
-  Index updates() const override { return context_.pass.weights.updates(); }
-  void note_mixing(Var<T> matrices) override { seen_.mixing = matrices.value(); }
-
-  /// Whether the scheme called add() or add_norm().
-  bool joined() const { return joined_; }
-  /// Has backward show the observer this sublayer, which turned x into y.
-  void observe(Var<T> x, Var<T> y) {
-    if (!observed()) return;
-    seen_.layer_input = layer_input_.value();
-    seen_.input = x.value();
-    seen_.output = y.value();
-    x.tape().on_backward("observe", [observer = context_.pass.observer, seen = seen_, y] {
-      Observation<T> complete = seen;
-      complete.output_grad = y.grad();
-      observer->see(complete);
-    });
+  void add(Parameter parameter, View<const T> gradient) override {
+    add_scaled<T>(tied_[parameter.id - first_id_].grad_slot(), 1, gradient);
+    if (observer_ != nullptr) observer_->see_gradient(loop_, parameter, gradient);
   }
 
  private:
-  bool observed() const { return context_.pass.observer != nullptr && context_.pass.tape.recording(); }
-
-  ResidualSum<T> join(double skip_scale, Var<T> skip, Var<T> branch, double branch_scale) {
-    joined_ = true;
-    seen_.skip = skip.value();
-    seen_.branch = branch.value();
-    seen_.skip_scale = skip_scale;
-    seen_.branch_scale = branch_scale;
-    return {skip, branch, skip_scale, branch_scale, context_.dropout(seen_.sublayer)};
-  }
-  Var<T> normalise(const Norm& norm, const ResidualSum<T>& sum) {
-    double* input_squares = norm && observed() ? &seen_.norm_input_squares.emplace() : nullptr;
-    if (norm) seen_.norm_input_size = sum.branch.size();
-    return norm.of_sum(sum, context_.pass, input_squares);
-  }
-
-  F f_;
-  const StackContext<T>& context_;
-  Var<T> layer_input_;
-  Var<T> shared_;
-  Observation<T> seen_;
-  bool joined_ = false;
+  std::span<const Var<T>> tied_;
+  Index first_id_, loop_;
+  Observer<T>* observer_;
 };
+
+/// Empty Vars, which last as long as those made now.
+template <Real T>
+std::span<Var<T>> list_on(Tape<T>& tape, Index count) {
+  const std::span<Var<T>> list = tape.template scratch<Var<T>>(count);
+  std::uninitialized_value_construct(list.begin(), list.end());
+  return list;
+}
+
+template <Real T>
+void overwrite(Var<T> to, Var<T> from) {
+  if (to.value().data() != from.value().data()) std::ranges::copy(from.value(), to.value().begin());
+}
 
 }  // namespace
 
+bool LayerStack::keeps_input_of(Index number) const {
+  return plan_.earlier_every > 0 && number % length(layers_) % plan_.earlier_every == 0;
+}
+
 template <Real T>
-Var<T> LayerStack::run_layer(Index number, Var<T> x, const StackContext<T>& context) const {
+std::span<Var<T>> LayerStack::kept_for(Index number, const StackContext<T>& context) const {
+  if (plan_.earlier_every == 0) return {};
+  const Index a_loop = length(context.kept) / context.loops;
+  return context.kept.subspan(number / length(layers_) * a_loop,
+                              number % length(layers_) / plan_.earlier_every + 1);
+}
+
+template <Real T>
+Var<T> LayerStack::run_sublayers(const Layer& layer, Var<T> x, const StackContext<T>& context,
+                                 bool skipped) const {
   const Pass<T>& pass = context.pass;
-  const Layer& layer = layers_[number];
   const Var<T> layer_input = x;
   const Var<T> shared = pass[layer.shared];
   // x ← the scheme's connect(x, f)
-  const auto connect = [&](const auto& wired, auto f) {
+  const auto connect = [&](const auto& wired, auto own_f) {
+    const auto f = [&](Var<T> h, AttentionNotes notes) { return skipped ? h * T{0} : own_f(h, notes); };
     SublayerRun<T, decltype(f)> sublayer(wired.sublayer, f, context, layer_input, shared);
-    const Var<T> y = wired.wiring->connect(x, sublayer);
-    if (!sublayer.joined()) warn_of_plain_sum();
+    Var<T> y = wired.wiring->connect(x, sublayer);
+    // A dropped sublayer gives a copy, so that x's gradients add up in the same order under a checkpoint.
+    if (y.value().data() == x.value().data()) y = residual<T>({.branch = x});
+    if (sublayer.summed_by_hand()) warn_of_plain_sum();
     sublayer.observe(x, y);
     x = y;
   };
@@ -113,56 +91,98 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, const StackContext<T>& cont
 }
 
 template <Real T>
-Var<T> LayerStack::run_layers(Range numbers, Var<T> x, const StackContext<T>& context) const {
-  for (Index number = numbers.first; number < numbers.last; ++number) {
-    if (!context.pass.skipped_layers.contains(layers_before_ + number)) x = run_layer(number, x, context);
+Var<T> LayerStack::run_layer(Index number, Var<T> x, StackContext<T> context) const {
+  Pass<T>& pass = context.pass;
+  context.loop = number / length(layers_);
+  context.earlier = kept_for(number, context);
+  if (!context.tied.empty() && pass.tape.recording())
+    pass.sink = &pass.tape.template hold<LoopSink<T>>(context, looped_parameters_.first);
+
+  const Layer& layer = layers_[number % length(layers_)];
+  const bool skipped = pass.skipped_layers.contains(layers_before_ * context.loops + number);
+  // What later layers read of this one must still be there, so then only its branches are left out.
+  if (!skipped || plan_.earlier_every > 0) x = run_sublayers(layer, x, context, skipped);
+  if (pass.observer != nullptr && !pass.tape.recording())
+    pass.observer->see_forward({side(), number, Block::feed_forward}, x, context.earlier);
+  if (&layer != &layers_.back()) {
+    const Index every = depth_.model.add_input_every;
+    return every > 0 && (number % length(layers_) + 1) % every == 0 ? residual<T>({x, context.input}) : x;
+  }
+
+  x = last_wiring().last_mix(x, context.earlier, pass);
+  return context.loop + 1 < context.loops ? residual<T>({loop_norm_(x, pass), context.input}) : x;
+}
+
+template <Real T>
+Var<T> LayerStack::run_for_backward(Var<T> x, const StackContext<T>& context) const {
+  const Index depth = length(layers_) * context.loops;
+  const Index span = context.pass.recompute;
+  for (Range layers; layers.last < depth;) {
+    layers = {layers.last, layers.last + 1};
+    // A checkpoint has one output, so it ends wherever a later layer may read the stream.
+    while (layers.last < depth && layers.size() < span && !keeps_input_of(layers.last)) ++layers.last;
+    if (keeps_input_of(layers.first)) kept_for(layers.first, context).back() = x;
+    const auto run = [this, layers, &context](Var<T> h) {
+      for (Index number = layers.first; number < layers.last; ++number) h = run_layer(number, h, context);
+      return h;
+    };
+    x = span > 0 ? checkpoint(x, run) : run(x);
   }
   return x;
 }
 
+/// No gradient is wanted, so every layer works in the same memory, and so does every loop.
 template <Real T>
-Var<T> LayerStack::run_all(Var<T> x, const StackContext<T>& context) const {
+Var<T> LayerStack::run_in_place(Var<T> x, const StackContext<T>& context) const {
   Tape<T>& tape = x.tape();
-  const Index depth = length(layers_);
-  const Index span = context.pass.recompute;
-  const Shape shape = x.shape();
-  if (plan_.streams > 1) x = copy_to_streams(x, plan_.streams);
-  if (!tape.recording()) {
-    // Nothing is needed later, so every layer works in the same memory.
-    for (Index number = 0; number < depth; ++number) {
-      const Scope<T> layer(tape);
-      const Var<T> y = run_layers({number, number + 1}, x, context);
-      if (y.value().data() != x.value().data()) std::ranges::copy(y.value(), x.value().begin());
+  const Var<T> stream = tape.make("stream", x.shape());
+  overwrite(stream, x);
+  for (Index number = 0; number < length(layers_) * context.loops; ++number) {
+    if (keeps_input_of(number)) {
+      Var<T>& kept = kept_for(number, context).back();
+      kept = number < length(layers_) ? tape.make("stream", x.shape())
+                                      : kept_for(number % length(layers_), context).back();
+      overwrite(kept, stream);
     }
-  } else if (span > 0) {
-    for (Index first = 0; first < depth; first += span) {
-      const Range layers{first, std::min(first + span, depth)};
-      x = checkpoint(x,
-                     [this, layers, &context](Var<T> input) { return run_layers(layers, input, context); });
-    }
-  } else {
-    x = run_layers({0, depth}, x, context);
+    const Scope<T> layer(tape);
+    overwrite(stream, run_layer(number, stream, context));
   }
-  const Var<T> output = leave(x, context.pass);
-  require(output.shape() == shape,
-          "{} turns {} into {}; with several streams, its leave() must make one of them", name_, shape,
-          output.shape());
-  return output;
+  return stream;
 }
 
 template <Real T>
 Var<T> LayerStack::operator()(const StackInput& input, StackContext<T> context, Var<T> tied) const {
   const ModelConfig& config = depth_.model;
+  const Pass<T>& pass = context.pass;
+  Tape<T>& tape = pass.tape;
+  context.dim = config.dim;
   context.sentences = input.sentences;
   context.row_keys = input.row_keys;
   context.dropout_rate = config.dropout;
   if (config.positions == Positions::rotary)
-    context.rotation = {context.pass.tape, input.positions, config.dim / config.heads, config.rotary_base};
-  // Recomputation reads the context during backward, so it must live on the tape.
-  const StackContext<T>& kept = context.pass.tape.keep(std::span<const StackContext<T>>(&context, 1))[0];
+    context.rotation = {tape, input.positions, config.dim / config.heads, config.rotary_base};
   // The sublayers' masks are numbered from 0, and the embeddings' below that.
-  const Dropout mask = kept.dropout(side() == Stack::encoder ? -1 : -2);
-  return run_all(dropout(embedding_(input.tokens, input.positions, kept.pass, tied), mask), kept);
+  const Dropout mask = context.dropout(side() == Stack::encoder ? -1 : -2);
+  const Var<T> embedded = dropout(embedding_(input.tokens, input.positions, pass, tied), mask);
+  context.input = plan_.streams > 1 ? copy_to_streams(embedded, plan_.streams) : embedded;
+
+  if (context.loops > 1 && pass.sink != nullptr && tape.recording()) {
+    const std::span<Var<T>> parameters = list_on(tape, looped_parameters_.size());
+    for (Index i = 0; i < length(parameters); ++i) parameters[i] = pass[{looped_parameters_.first + i}];
+    context.tied = parameters;
+  }
+  if (plan_.earlier_every > 0)
+    context.kept = list_on(tape, context.loops * divided_up(length(layers_), plan_.earlier_every));
+
+  // Recomputation reads the context during backward, so it must live on the tape.
+  const StackContext<T>& lasting = tape.keep(std::span<const StackContext<T>>(&context, 1))[0];
+  const Var<T> x =
+      tape.recording() ? run_for_backward(context.input, lasting) : run_in_place(context.input, lasting);
+  const Var<T> output = last_wiring().leave(x, final_norm_, pass);
+  require(output.shape() == embedded.shape(),
+          "{} turns {} into {}; with several streams, its leave() must make one of them", name_,
+          embedded.shape(), output.shape());
+  return output;
 }
 
 void LayerStack::warn_of_plain_sum() const {

@@ -6,28 +6,10 @@
 #include "models/layers/embedding.hpp"
 #include "models/layers/feed_forward.hpp"
 #include "models/scheme.hpp"
+#include "models/transformer/stack_context.hpp"
 #include "models/transformer/stack_input.hpp"
 
 namespace deepnet {
-
-/// What the layers of one stack need to know besides their input.
-template <Real T>
-struct StackContext {
-  Pass<T> pass;
-  Offsets sentences{};
-  double dropout_rate = 0;
-  std::span<const std::uint32_t> row_keys{};
-  Rotation<T> rotation{};  ///< of rotary positions
-  Var<T> memory{};         ///< the encoder's output
-  Offsets memory_sentences{};
-  std::span<KvCache<T>> caches{};  ///< while decoding, one for each sublayer
-
-  /// The mask at one place in the model.
-  Dropout dropout(Index place) const {
-    return pass.dropout_key ? Dropout{dropout_rate, pass.dropout_key->fold(place), row_keys} : Dropout{};
-  }
-  KvCache<T>* cache(Index sublayer) const { return caches.empty() ? nullptr : &caches[sublayer]; }
-};
 
 /// The encoder or the decoder: an embedding, and the layers above it.
 class LayerStack {
@@ -53,8 +35,8 @@ class LayerStack {
   const Wiring& wiring_at(Place place) const;
   /// What the stack gives if `x` is the output of its last layer: one stream, under any final norm.
   template <Real T>
-  Var<T> leave(Var<T> x, const Pass<T>& pass) const {
-    return layers_.back().feed_forward.wiring->leave(x, final_norm_, pass);
+  Var<T> output_from(Var<T> x, std::span<const Var<T>> earlier, const Pass<T>& pass) const {
+    return last_wiring().leave(last_wiring().last_mix(x, earlier, pass), final_norm_, pass);
   }
 
  private:
@@ -73,12 +55,21 @@ class LayerStack {
   };
 
   Layer build_layer(Layout& layout, std::vector<Place>& places, const Scheme& scheme, Index number);
+  const Wiring& last_wiring() const { return *layers_.back().feed_forward.wiring; }
+  /// Layers are numbered on through the loops, from here down.
+  bool keeps_input_of(Index number) const;
+  /// The part of the context's `kept` that a layer may read.
   template <Real T>
-  Var<T> run_layer(Index number, Var<T> x, const StackContext<T>& context) const;
+  std::span<Var<T>> kept_for(Index number, const StackContext<T>& context) const;
+  /// With `skipped`, each f gives zeros.
   template <Real T>
-  Var<T> run_layers(Range numbers, Var<T> x, const StackContext<T>& context) const;
+  Var<T> run_sublayers(const Layer& layer, Var<T> x, const StackContext<T>& context, bool skipped) const;
   template <Real T>
-  Var<T> run_all(Var<T> x, const StackContext<T>& context) const;
+  Var<T> run_layer(Index number, Var<T> x, StackContext<T> context) const;
+  template <Real T>
+  Var<T> run_for_backward(Var<T> x, const StackContext<T>& context) const;
+  template <Real T>
+  Var<T> run_in_place(Var<T> x, const StackContext<T>& context) const;
   /// Once, on standard error. Such a scheme runs, so this is no Error.
   void warn_of_plain_sum() const;
 
@@ -90,6 +81,8 @@ class LayerStack {
   StackPlan plan_;
   Index layers_before_;  // the encoder's, for the decoder
   std::vector<Layer> layers_;
+  Norm loop_norm_;
+  Range looped_parameters_;  // by id
   Norm final_norm_;
   bool reads_updates_ = false;
   std::optional<double> fingerprint_;

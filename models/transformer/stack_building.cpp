@@ -20,10 +20,12 @@ AttentionConfig attention_at(const Site& site) {
           .heads = model.heads,
           .query_gain = site.query_gain,
           .value_gain = site.value_gain,
-          .query_key_norm = site.query_key_norm,
+          .query_key_norm = model.qk_norm ? NormKind::rms : site.query_key_norm,
           .inner_norm = site.inner_norm,
           .kv_heads = model.kv_heads,
-          .rotary = model.positions == Positions::rotary};
+          .rotary = model.positions == Positions::rotary,
+          .window = model.window,
+          .norm_each_head = model.qk_norm};
 }
 
 FeedForwardConfig feed_forward_at(const Site& site) {
@@ -51,12 +53,17 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
       name_(fmt::format("the {} of the scheme {}", name_of(depth.stack), scheme.name)),
       plan_(scheme.plan(depth)),
       layers_before_(depth.stack == Stack::decoder ? depth.model.encoder_layers : 0) {
-  const auto count = static_cast<Index>(depth.layers());
+  const Index count = depth.own_layers();
   require_within("a scheme's streams", plan_.streams, 1, 1024);
+  require_within("a scheme's earlier_every", plan_.earlier_every, 0);
+  looped_parameters_.first = length(layout.blocks());
   layers_.reserve(count);
   for (Index number = 0; number < count; ++number)
     layers_.push_back(build_layer(layout, places, scheme, number));
   const LayerBuilder stack = depth.builder(layout, name_of(depth.stack));
+  if (depth.model.loop_norm)
+    loop_norm_ = Norm::add(stack.child("loop_norm"), NormKind::rms, plan_.streams * depth.model.dim);
+  looped_parameters_.last = length(layout.blocks());
   final_norm_ = Norm::add(stack.child("layer_norm"), plan_.final_norm, depth.model.dim);
 }
 
@@ -69,6 +76,7 @@ LayerStack::Layer LayerStack::build_layer(Layout& layout, std::vector<Place>& pl
     places.push_back({side(), number, block});
     Site site(layout, depth_, plan_, places.back(), sublayer, shared);
     std::unique_ptr<Wiring> wiring = scheme.wire(site);
+    plan_.earlier_every = std::max(plan_.earlier_every, site.plan.earlier_every);
     reads_updates_ = reads_updates_ || site.reads_updates;
     if (site.fingerprint) fingerprint_ = fingerprint_.value_or(0) + *site.fingerprint;
     const auto f = build_f(site.builder().child(name_of(block)), site);

@@ -24,10 +24,11 @@ void check_pairs(const ModelConfig& config, const Batch& batch, Range pairs) {
 
 /// The last stack's output for some pairs of a batch.
 template <Real T>
-Var<T> features_of(const Transformer::Parts& model, const Pass<T>& pass, const Batch& batch, Range pairs,
+Var<T> features_of(const Transformer& whole, const Pass<T>& pass, const Batch& batch, Range pairs,
                    Var<T> tied) {
+  const Transformer::Parts& model = whole.parts();
   check_pairs(model.config, batch, pairs);
-  const StackContext<T> context = model.encode(pass, batch.source, pairs, tied);
+  const StackContext<T> context = model.encode(pass, batch.source, pairs, tied, whole.loops_for(batch));
   if (!model.decoder) return context.memory;
   return (*model.decoder)(decoder_input(pass.tape, batch, pairs, model.prompt()), context, tied);
 }
@@ -38,7 +39,7 @@ template <Real T>
 Var<T> Transformer::loss(const Pass<T>& pass, const Batch& batch, const LossOptions& options) const {
   const Range pairs = options.pairs.value_or(Range{0, batch.size()});
   const Var<T> tied = parts_->tied_table(pass);
-  const Var<T> x = features_of(*parts_, pass, batch, pairs, tied);
+  const Var<T> x = features_of(*this, pass, batch, pairs, tied);
   const Output::Scoring scoring{
       .tokens = batch.scored_tokens(), .label_smoothing = options.label_smoothing, .totals = options.totals};
   return parts_->output->loss(x, labels_of(pass.tape, batch, pairs, parts_->prompt()), pass, scoring, tied);
@@ -47,18 +48,18 @@ Var<T> Transformer::loss(const Pass<T>& pass, const Batch& batch, const LossOpti
 template <Real T>
 Var<T> Transformer::logits(const Pass<T>& pass, const Batch& batch) const {
   const Var<T> tied = parts_->tied_table(pass);
-  return parts_->output->logits(features_of(*parts_, pass, batch, {0, batch.size()}, tied), pass, tied);
+  return parts_->output->logits(features_of(*this, pass, batch, {0, batch.size()}, tied), pass, tied);
 }
 
 template <Real T>
 Var<T> Transformer::features(const Pass<T>& pass, const Batch& batch) const {
-  return features_of(*parts_, pass, batch, {0, batch.size()}, parts_->tied_table(pass));
+  return features_of(*this, pass, batch, {0, batch.size()}, parts_->tied_table(pass));
 }
 
 template <Real T>
 StackContext<T> Transformer::Parts::encode(const Pass<T>& pass, const Sentences& sources, Range pairs,
-                                           Var<T> tied_table) const {
-  StackContext<T> context{pass};
+                                           Var<T> tied_table, Index loops) const {
+  StackContext<T> context{.pass = pass, .loops = loops};
   if (!encoder) return context;
   const StackInput input = encoder_input(pass.tape, sources, pairs);
   context.memory = (*encoder)(input, context, tied_table);
@@ -94,6 +95,27 @@ const Scheme& Transformer::scheme() const { return parts_->scheme; }
 const std::shared_ptr<const Layout>& Transformer::layout() const { return parts_->layout; }
 const std::vector<Place>& Transformer::places() const { return parts_->places; }
 
+Place Transformer::place_in_loop(Index sublayer, Index loop) const {
+  Place place = places()[sublayer];
+  place.layer += loop * Depth{config(), place.stack}.own_layers();
+  return place;
+}
+
+Transformer Transformer::with_loops(Index loops) const {
+  require_within("loops", loops, 1, ModelConfig::kMaxLoops);
+  Transformer looped = *this;
+  looped.loops_ = loops;
+  return looped;
+}
+
+Index Transformer::loops_for(Index source_tokens, std::optional<Key> update) const {
+  const ModelConfig& model = config();
+  if (loops_ || !model.spare_loops) return loops_.value_or(model.loops);
+  const Index needed = model.loops_needed(source_tokens);
+  if (!update) return needed + *model.spare_loops;
+  return std::min(model.loops, needed + Draws(update->fold("loops")).below(*model.spare_loops + 1));
+}
+
 std::vector<Stack> Transformer::stacks() const {
   std::vector<Stack> stacks;
   if (parts_->encoder) stacks.push_back(Stack::encoder);
@@ -122,11 +144,11 @@ template Var<float> Transformer::loss(const Pass<float>&, const Batch&, const Lo
 template Var<float> Transformer::logits(const Pass<float>&, const Batch&) const;
 template Var<float> Transformer::features(const Pass<float>&, const Batch&) const;
 template StackContext<float> Transformer::Parts::encode(const Pass<float>&, const Sentences&, Range,
-                                                        Var<float>) const;
+                                                        Var<float>, Index) const;
 template Var<double> Transformer::loss(const Pass<double>&, const Batch&, const LossOptions&) const;
 template Var<double> Transformer::logits(const Pass<double>&, const Batch&) const;
 template Var<double> Transformer::features(const Pass<double>&, const Batch&) const;
 template StackContext<double> Transformer::Parts::encode(const Pass<double>&, const Sentences&, Range,
-                                                         Var<double>) const;
+                                                         Var<double>, Index) const;
 
 }  // namespace deepnet

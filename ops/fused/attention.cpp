@@ -45,10 +45,10 @@ void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatt
     require(pattern.causal ? at.keys == at.queries : at.keys > 0,
             "attention: sentence {} has {} queries but {} keys", s, at.queries, at.keys);
     const Scope<T> temporary(q.matrix.tape());
-    T* scratch = q.matrix.tape().scratch(kernels::attention_scratch(at.keys, at.size)).data();
+    T* scratch = q.matrix.tape().scratch(kernels::attention_scratch(at.keys, at.size, pattern.window)).data();
     for (; at.head < pattern.heads; ++at.head) {
       visit(kernels::Head<T>{at.of_queries(qs, q.first), at.of_keys(ks, k.first), at.of_keys(vs, v.first),
-                             pattern.causal, scratch},
+                             pattern.causal, scratch, pattern.window},
             at);
     }
   }
@@ -87,6 +87,8 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
           pattern.heads, pattern.head_size);
   require(pattern.group > 0 && pattern.heads % pattern.group == 0,
           "attention: {} heads do not divide into groups of {}", pattern.heads, pattern.group);
+  require(pattern.window == 0 || (pattern.window > 0 && pattern.causal),
+          "attention: a window must be positive, and needs a causal pattern");
   const Index width = pattern.heads * pattern.head_size;
   check_operand("q", q, pattern.queries, width);
   check_operand("k", k, pattern.keys, width / pattern.group);
@@ -130,18 +132,20 @@ void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& p
   std::vector<T> scores;
   std::vector<T> exponentials;
   for_each_head(q, k, k, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
-    scores.resize(kQueries * at.keys);
+    Range keys;  // that the present queries see
     for (Index query = 0; query < at.queries; ++query) {
       if (query % kQueries == 0) {
         const Index rows = std::min(kQueries, at.queries - query);
-        kernel.multiplier.product({.c = kernels::matrix(scores.data(), rows, at.keys),
+        keys = {head.keys_of(query).first, head.keys_of(query + rows - 1).last};
+        scores.resize(rows * keys.size());
+        kernel.multiplier.product({.c = kernels::matrix(scores.data(), rows, keys.size()),
                                    .a = head.q.block(query, 0, rows, at.size),
-                                   .b = head.k.transposed()});
+                                   .b = head.k.block(keys.first, 0, keys.size(), at.size).transposed()});
       }
-      const Index seen = pattern.causal ? query + 1 : at.keys;
+      const Index seen = head.keys_of(query).size();
       if (seen < 2) continue;
       // With s = score − max and Z = Σ exp s, the entropy is ln Z − Σ s·exp s / Z.
-      T* s = scores.data() + query % kQueries * at.keys;
+      T* s = scores.data() + query % kQueries * keys.size() + head.keys_of(query).first - keys.first;
       const T top = *std::max_element(s, s + seen);
       std::transform(s, s + seen, s, [&](T score) { return (score - top) * scale; });
       exponentials.assign(s, s + seen);
@@ -158,11 +162,12 @@ std::vector<double> first_attention_weights(Columns<T> q, Columns<T> k, const At
     if (!weights.empty()) return;
     weights.resize(at.queries * at.keys);
     for (Index query = 0; query < at.queries; ++query) {
-      const Index seen = pattern.causal ? query + 1 : at.keys;
-      double* row = &weights[query * at.keys];
+      const Index first = head.keys_of(query).first;
+      const Index seen = head.keys_of(query).size();
+      double* row = &weights[query * at.keys + first];
       for (Index key = 0; key < seen; ++key)
-        row[key] =
-            kernels::fastest<T>().dot(at.size, &head.q(query, 0), &head.k(key, 0)) / std::sqrt(at.size);
+        row[key] = kernels::fastest<T>().dot(at.size, &head.q(query, 0), &head.k(first + key, 0)) /
+                   std::sqrt(at.size);
       const double total = kernels::fastest<double>().exponentiate_logits(seen, row).exponentials;
       std::for_each_n(row, seen, [&](double& weight) { weight /= total; });
     }

@@ -5,7 +5,8 @@
 template <typename T>
 HWY_INLINE Index block_queries(const Head<T>& head) {
   static_assert(kPanelWidth<T> <= kMostBlockQueries);
-  return head.causal && head.q.rows < 4 * kPanelWidth<T> ? kLanes<T> : kPanelWidth<T>;
+  const Index most_keys = head.keys_of(head.q.rows - 1).size();
+  return head.causal && most_keys < 4 * kPanelWidth<T> ? kLanes<T> : kPanelWidth<T>;
 }
 
 /// The block of queries from `first`, and the keys that they see.
@@ -15,7 +16,8 @@ struct QueryBlock {
       : first(first),
         count(std::min(block_queries(head), head.q.rows - first)),
         width(whole_vectors<T>(count)),
-        keys(head.causal ? first + count : head.k.rows),
+        first_key(head.keys_of(first).first),
+        keys(head.keys_of(first + count - 1).last - first_key),
         size(head.q.cols),
         scale(1 / std::sqrt(static_cast<T>(size))) {}
 
@@ -25,7 +27,7 @@ struct QueryBlock {
   }
   template <typename U>
   Matrix<U> keys_of(Matrix<U> x) const {
-    return x.block(0, 0, keys, size);
+    return x.block(first_key, 0, keys, size);
   }
 
   /// by_key · by_queryᵀ as [keys, width], at the start of `scratch`.
@@ -35,7 +37,7 @@ struct QueryBlock {
     return out.block(0, 0, keys, count);
   }
 
-  Index first, count, width, keys, size;
+  Index first, count, width, first_key, keys, size;
   T scale;
 };
 
@@ -54,21 +56,18 @@ HWY_INLINE Matrix<T> attention_weights(const Head<T>& head, const QueryBlock<T>&
   const bool is_short = head.k.rows <= 32;
   for (Index lane = 0; lane < block.width; lane += kLanes<T>) {
     const auto at = [&](Index key) { return p.data + key * block.width + lane; };
-    const Index query = block.first + lane;
+    const Index query = block.first + lane - block.first_key;  // the first lane's own key
     for (Index key = query + 1; head.causal && key < p.rows; ++key)
       io.store(hn::IfThenElse(hn::FirstN(Tag<T>(), key - query), hidden, io.load(at(key))), at(key));
-    Vector<T> top = hidden;
-    for (Index key = 0; key < p.rows; ++key) top = hn::Max(top, io.load(at(key)));
-    Vector<T> total = splat(T{0});
-    for (Index key = 0; key < p.rows; ++key) {
-      if (is_short && query == 0) fetch_next(key);
-      const Vector<T> weight =
-          exp_keeping_nan<T>(hn::Mul(hn::Sub(io.load(at(key)), top), splat(block.scale)));
-      io.store(weight, at(key));
-      total = hn::Add(total, weight);
+    // Lanes past the last query keep their last key, so that they stay finite.
+    const Index behind = head.window > 0 ? std::min(query + kLanes<T> - head.window, p.rows - 1) : 0;
+    for (Index key = 0; key < behind; ++key) {
+      const auto sees = hn::FirstN(Tag<T>(), std::max<Index>(0, key + head.window - query));
+      io.store(hn::IfThenElse(sees, io.load(at(key)), hidden), at(key));
     }
-    const Vector<T> inverse = hn::Div(splat(T{1}), total);
-    for (Index key = 0; key < p.rows; ++key) io.store(hn::Mul(io.load(at(key)), inverse), at(key));
+    softmax_down(at(0), p.rows, block.width, block.scale, [&](Index key) DEEPNET_LAMBDA {
+      if (is_short && block.first + lane == 0) fetch_next(key);
+    });
   }
   return p;
 }
@@ -76,6 +75,7 @@ HWY_INLINE Matrix<T> attention_weights(const Head<T>& head, const QueryBlock<T>&
 template <typename T>
 void attend(const Head<T>& arguments, Matrix<T> out) {
   const Head<T> head = arguments;  // a copy, which no store can alias
+  if (has_narrow_window(head)) return attend_narrow(head, out);
   for (Index first = 0; first < head.q.rows; first += block_queries(head)) {
     const QueryBlock<T> block(head, first);
     const Matrix<T> p =
@@ -87,10 +87,14 @@ void attend(const Head<T>& arguments, Matrix<T> out) {
 template <typename T>
 void attend_backward(const Head<T>& arguments, Matrix<const T> dout, const HeadGradients<T>& d) {
   const Head<T> head = arguments;
-  const Whole<T> io;
-  // From the last block, since it sees every key.
+  if (has_narrow_window(head)) return attend_narrow_backward(head, dout, d);
+  // From the last block, which writes the gradient of every key that it sees.
   const Index step = block_queries(head);
   const Index last = (head.q.rows - 1) / step * step;
+  for (Index key = 0; !d.accumulate_kv && key < head.keys_of(last).first; ++key) {
+    std::fill_n(&d.k(key, 0), d.k.cols, T{0});
+    std::fill_n(&d.v(key, 0), d.v.cols, T{0});
+  }
   for (Index first = last; first >= 0; first -= step) {
     const QueryBlock<T> block(head, first);
     const Matrix<T> p = attention_weights(head, block, [&](Index row) DEEPNET_LAMBDA {
@@ -98,18 +102,8 @@ void attend_backward(const Head<T>& arguments, Matrix<const T> dout, const HeadG
       fetch_row(dout, row);
     });
     const Matrix<T> ds = block.scores(head.v, dout, head.scratch + block.keys * block.width);
-
-    // Through the softmax: ds = p ∘ (dp − Σ p ∘ dp) / √size
-    const Index end = block.keys * block.width;
-    for (Index lane = 0; lane < block.width; lane += kLanes<T>) {
-      Vector<T> mean = splat(T{0});
-      for (Index i = lane; i < end; i += block.width)
-        mean = hn::MulAdd(io.load(p.data + i), io.load(ds.data + i), mean);
-      for (Index i = lane; i < end; i += block.width) {
-        const Vector<T> weight = hn::Mul(io.load(p.data + i), splat(block.scale));
-        io.store(flushed<T>(hn::Mul(weight, hn::Sub(io.load(ds.data + i), mean))), ds.data + i);
-      }
-    }
+    for (Index lane = 0; lane < block.width; lane += kLanes<T>)
+      back_through_softmax(p.data + lane, ds.data + lane, block.keys, block.width, block.scale);
 
     const bool keys_written = d.accumulate_kv || first < last;
     product<T>({block.keys_of(d.v), p, block.queries_of(dout), keys_written});

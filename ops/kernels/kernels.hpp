@@ -138,12 +138,18 @@ struct NormGradients {
   T* scratch = nullptr;  ///< [kNormRows, cols]
 };
 
-/// One attention head on one sentence. With `causal`, query i sees keys 0 to i.
+/// One attention head on one sentence.
 template <Real T>
 struct Head {
   Matrix<const T> q, k, v;
   bool causal = false;
   T* scratch = nullptr;  ///< attention_scratch() numbers
+  Index window = 0;      ///< only if causal
+
+  /// The keys that a query sees.
+  Range keys_of(Index query) const {
+    return {window > 0 ? std::max<Index>(0, query + 1 - window) : 0, causal ? query + 1 : k.rows};
+  }
 };
 
 template <Real T>
@@ -155,7 +161,8 @@ struct HeadGradients {
 
 /// Queries go through in blocks, so memory is linear in the sentence's length.
 inline constexpr Index kMostBlockQueries = 64;
-inline Index attention_scratch(Index keys, Index head_size) {
+inline Index attention_scratch(Index keys, Index head_size, Index window = 0) {
+  if (window > 0) keys = std::min(keys, window + kMostBlockQueries);
   return kMostBlockQueries * (2 * keys + head_size);
 }
 
@@ -179,7 +186,7 @@ inline Index cached_query_scratch(Index rows) { return rows + kMostLanes; }
 
 /// Rotary positions on the first `heads` heads of each row of x. The other columns are copied.
 template <Real T>
-struct Lock {
+struct Turn {
   Matrix<const T> x;
   Matrix<const T> angles;  ///< [rows, head_size]: the cosines, then the sines
   Index heads = 0;
@@ -204,6 +211,32 @@ struct Sinkhorn {
   T* scratch = nullptr;       ///< sinkhorn_scratch() numbers
 };
 inline Index sinkhorn_scratch(Index n, Index rounds) { return (2 * rounds + 1) * n * n * kMostLanes; }
+
+/// For each token, Σᵢ softmaxᵢ(query · vᵢ / rms(vᵢ)) vᵢ over the sources v, each of which is [tokens, dim].
+template <Real T>
+struct DepthMix {
+  Index tokens = 0, dim = 0;
+  const T* query = nullptr;
+  std::span<const T* const> sources{};
+  T epsilon = 0;
+  T* notes = nullptr;  ///< notes_size() numbers, written by forward
+
+  /// Each is [sources, stride()].
+  enum Note { kWeight, kScore, kInverseRms, kNotes };
+  Index stride() const { return (tokens + kMostLanes - 1) / kMostLanes * kMostLanes; }
+  Index notes_size() const { return kNotes * length(sources) * stride(); }
+  T& note(Note kind, Index source, Index token) const {
+    return notes[(kind * length(sources) + source) * stride() + token];
+  }
+};
+
+template <Real T>
+struct DepthMixGradients {
+  const T* dy = nullptr;
+  T* query = nullptr;             ///< added to
+  std::span<T* const> sources{};  ///< added to
+  T* scratch = nullptr;           ///< a number for each source
+};
 
 /// What a softmax needs to know of a run of logits x.
 struct LogitSums {
@@ -254,13 +287,15 @@ struct Table {
   /// A row of x holds the gates and then the values. A row of the result, and of dy, is half as long.
   void (*swiglu)(Matrix<const T> x, T* out);
   void (*swiglu_backward)(Matrix<const T> x, const T* dy, T* out);
-  void (*rotate)(const Lock<T>&, T* out);
+  void (*rotate)(const Turn<T>&, T* out);
 
   void (*mix)(const Mixing<T>&, T* out);
   void (*mix_backward)(const Mixing<T>&, const T* dy, T* dx, bool accumulate);
   void (*mix_weight_gradient)(const Mixing<T>&, const T* dy, T* dw);
   void (*sinkhorn)(const Sinkhorn<T>&, T* out);
   void (*sinkhorn_backward)(const Sinkhorn<T>&, const T* dy, T* out);
+  void (*mix_depth)(const DepthMix<T>&, T* out);
+  void (*mix_depth_backward)(const DepthMix<T>&, Range tokens, const DepthMixGradients<T>&);
 
   T (*log_sum_exp)(Index count, const T* x);
   /// x ← exp(x − max x)

@@ -63,6 +63,15 @@ HWY_INLINE void for_vectors(Index count, const Body& body) {
   if (HWY_UNLIKELY(i < count)) body(Tail<T>{count - i}, i);
 }
 
+/// Σ x·y in T, which is exact enough for a head or a row.
+template <typename T>
+HWY_INLINE T short_dot(Index count, const T* x, const T* y) {
+  Vector<T> sum = splat(T{0});
+  for_vectors<T>(
+      count, [&](auto io, Index i) DEEPNET_LAMBDA { sum = hn::MulAdd(io.load(x + i), io.load(y + i), sum); });
+  return lane_sum<T>(sum);
+}
+
 /// exp(x) for x ≤ 0. Highway's turns NaN into 0, which would hide a diverged model, and for float it spends
 /// half its time on a range that a softmax never has.
 template <typename T>

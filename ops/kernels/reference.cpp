@@ -47,9 +47,10 @@ T log_sum_exp(Index count, const T* x) {
 /// How much one query attends to each key that it sees.
 template <Real T>
 Row attention_weights(const Head<T>& head, Index query) {
-  Row p(head.causal ? query + 1 : head.k.rows);
+  const Range seen = head.keys_of(query);
+  Row p(seen.size());
   for (Index key = 0; key < length(p); ++key)
-    p[key] = dot(head.q.cols, &head.q(query, 0), &head.k(key, 0)) / std::sqrt(head.q.cols);
+    p[key] = dot(head.q.cols, &head.q(query, 0), &head.k(seen.first + key, 0)) / std::sqrt(head.q.cols);
   const double log_total = log_sum_exp(length(p), p.data());
   for (double& weight : p) weight = std::exp(weight - log_total);
   return p;
@@ -59,9 +60,10 @@ template <Real T>
 void attend(const Head<T>& head, Matrix<T> out) {
   for (Index query = 0; query < out.rows; ++query) {
     const Row p = attention_weights(head, query);
+    const Index first = head.keys_of(query).first;
     for (Index c = 0; c < out.cols; ++c) {
       double sum = 0;
-      for (Index key = 0; key < length(p); ++key) sum += p[key] * head.v(key, c);
+      for (Index key = 0; key < length(p); ++key) sum += p[key] * head.v(first + key, c);
       out(query, c) = static_cast<T>(sum);
     }
   }
@@ -77,15 +79,17 @@ void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradie
   }
   for (Index query = 0; query < dout.rows; ++query) {
     const Row p = attention_weights(head, query);
+    const Index first = head.keys_of(query).first;
     Row dp(p.size());
-    for (Index key = 0; key < length(p); ++key) dp[key] = dot(dout.cols, &dout(query, 0), &head.v(key, 0));
+    for (Index key = 0; key < length(p); ++key)
+      dp[key] = dot(dout.cols, &dout(query, 0), &head.v(first + key, 0));
     const double mean = dot(length(p), p.data(), dp.data());
     for (Index key = 0; key < length(p); ++key) {
       const double dscore = p[key] * (dp[key] - mean) / std::sqrt(dout.cols);
       for (Index c = 0; c < dout.cols; ++c) {
-        dv(key, c) += static_cast<T>(p[key] * dout(query, c));
-        dk(key, c) += static_cast<T>(dscore * head.q(query, c));
-        dq(query, c) += static_cast<T>(dscore * head.k(key, c));
+        dv(first + key, c) += static_cast<T>(p[key] * dout(query, c));
+        dk(first + key, c) += static_cast<T>(dscore * head.q(query, c));
+        dq(query, c) += static_cast<T>(dscore * head.k(first + key, c));
       }
     }
   }
@@ -243,7 +247,7 @@ void swiglu_backward(Matrix<const T> x, const T* dy, T* out) {
 }
 
 template <Real T>
-void rotate(const Lock<T>& turn, T* out) {
+void rotate(const Turn<T>& turn, T* out) {
   const Index size = turn.angles.cols;
   const Index half = size / 2;
   for (Index r = 0; r < turn.x.rows; ++r) {
@@ -323,6 +327,49 @@ void sinkhorn_backward(const Sinkhorn<T>& s, const T* dy, T* out) {
       for (Index i = 0; i < length(g); ++i) g[i] -= m[step + 1][i] * sums[i];
     }
     out = std::ranges::copy(g, out).out;
+  }
+}
+
+/// One token's part of a DepthMix.
+struct DepthWeights {
+  template <Real T>
+  DepthWeights(const DepthMix<T>& m, Index token) {
+    for (const T* source : m.sources) {
+      const T* v = source + token * m.dim;
+      rms.push_back(std::sqrt(dot(m.dim, v, v) / static_cast<double>(m.dim) + m.epsilon));
+      scores.push_back(dot(m.dim, m.query, v) / rms.back());
+    }
+    for (const double score : scores)
+      p.push_back(std::exp(score - log_sum_exp(length(scores), scores.data())));
+  }
+  Row rms, scores, p;
+};
+
+template <Real T>
+void mix_depth(const DepthMix<T>& m, T* out) {
+  for (Index at = 0; at < m.tokens * m.dim; ++at) {
+    const DepthWeights w(m, at / m.dim);
+    double sum = 0;
+    for (Index i = 0; i < length(w.p); ++i) sum += w.p[i] * m.sources[i][at];
+    out[at] = static_cast<T>(sum);
+  }
+}
+
+template <Real T>
+void mix_depth_backward(const DepthMix<T>& m, Range tokens, const DepthMixGradients<T>& d) {
+  for (Index t = tokens.first; t < tokens.last; ++t) {
+    const DepthWeights w(m, t);
+    Row dp;
+    for (const T* source : m.sources) dp.push_back(dot(m.dim, d.dy + t * m.dim, source + t * m.dim));
+    for (Index i = 0; i < length(dp); ++i) {
+      const double dscore = w.p[i] * (dp[i] - dot(length(dp), w.p.data(), dp.data()));
+      for (Index c = 0, at = t * m.dim; c < m.dim; ++c, ++at) {
+        const double unit = m.sources[i][at] / w.rms[i];
+        d.query[c] += static_cast<T>(dscore * unit);
+        const double across = m.query[c] - w.scores[i] * unit / static_cast<double>(m.dim);
+        d.sources[i][at] += static_cast<T>(w.p[i] * d.dy[at] + dscore * across / w.rms[i]);
+      }
+    }
   }
 }
 

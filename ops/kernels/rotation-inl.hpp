@@ -2,8 +2,8 @@
 // second.
 
 template <typename T>
-void rotate(const Lock<T>& arguments, T* out) {
-  const Lock<T> turn = arguments;  // a copy, which no store can alias
+void rotate(const Turn<T>& arguments, T* out) {
+  const Turn<T> turn = arguments;  // a copy, which no store can alias
   const Index size = turn.angles.cols;
   const Index half = size / 2;
   const Index turned = turn.heads * size;

@@ -1,4 +1,4 @@
-// The pieces of a softmax along one row.
+// The pieces of a softmax along one row, and one down the rows with a column in each lane.
 
 template <typename T>
 HWY_INLINE T largest(Index count, const T* x) {
@@ -41,4 +41,33 @@ void scale_and_shift(Index count, T* x, T factor, T shift) {
   for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA {
     io.store(hn::MulAdd(io.load(x + i), splat(factor), splat(shift)), x + i);
   });
+}
+
+/// x ← softmax(scale·x) down `rows` vectors, `stride` apart. It calls meanwhile(row) at each exponential.
+template <typename T, typename Meanwhile>
+HWY_INLINE void softmax_down(T* x, Index rows, Index stride, T scale, Meanwhile meanwhile) {
+  const Whole<T> io;
+  Vector<T> top = splat(-std::numeric_limits<T>::infinity());
+  for (Index r = 0; r < rows; ++r) top = hn::Max(top, io.load(x + r * stride));
+  Vector<T> total = splat(T{0});
+  for (Index r = 0; r < rows; ++r) {
+    meanwhile(r);
+    const Vector<T> term = exp_keeping_nan<T>(hn::Mul(hn::Sub(io.load(x + r * stride), top), splat(scale)));
+    io.store(term, x + r * stride);
+    total = hn::Add(total, term);
+  }
+  const Vector<T> inverse = hn::Div(splat(T{1}), total);
+  for (Index r = 0; r < rows; ++r) io.store(hn::Mul(io.load(x + r * stride), inverse), x + r * stride);
+}
+
+/// d ← scale·p ∘ (d − Σ p ∘ d), where p is what softmax_down gave.
+template <typename T>
+HWY_INLINE void back_through_softmax(const T* p, T* d, Index rows, Index stride, T scale) {
+  const Whole<T> io;
+  Vector<T> mean = splat(T{0});
+  for (Index i = 0; i < rows * stride; i += stride) mean = hn::MulAdd(io.load(p + i), io.load(d + i), mean);
+  for (Index i = 0; i < rows * stride; i += stride) {
+    const Vector<T> weight = hn::Mul(io.load(p + i), splat(scale));
+    io.store(flushed<T>(hn::Mul(weight, hn::Sub(io.load(d + i), mean))), d + i);
+  }
 }

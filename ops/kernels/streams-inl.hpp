@@ -32,13 +32,7 @@ void mix_weight_gradient(const Mixing<T>& arguments, const T* dy, T* dw) {
   const Mixing<T> m = arguments;
   for (Index row = 0; row < m.tokens * m.outputs; ++row) {
     const T* x = m.x + row / m.outputs * m.inputs * m.dim;
-    for (Index j = 0; j < m.inputs; ++j) {
-      Vector<T> sum = splat(T{0});
-      for_vectors<T>(m.dim, [&](auto io, Index c) DEEPNET_LAMBDA {
-        sum = hn::MulAdd(io.load(dy + row * m.dim + c), io.load(x + j * m.dim + c), sum);
-      });
-      *dw++ = lane_sum<T>(sum);
-    }
+    for (Index j = 0; j < m.inputs; ++j) *dw++ = short_dot(m.dim, dy + row * m.dim, x + j * m.dim);
   }
 }
 

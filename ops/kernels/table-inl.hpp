@@ -24,6 +24,8 @@ constexpr Table<T> table(Multiplier<T> multiplier) {
           mix_weight_gradient<T>,
           sinkhorn<T>,
           sinkhorn_backward<T>,
+          mix_depth<T>,
+          mix_depth_backward<T>,
           log_sum_exp<T>,
           exponentiate_logits<T>,
           scale_and_shift<T>,

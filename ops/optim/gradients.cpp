@@ -84,7 +84,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
           shards);
   const Index workers = std::min<Index>(shards, thread_count());
   while (length(tapes_) < workers) tapes_.emplace_back();
-  for (Lock& turn : turns_) turn.shard.store(0, std::memory_order_relaxed);
+  for (Turn& turn : turns_) turn.shard.store(0, std::memory_order_relaxed);
   failed_ = false;
 
   // Shards start in order, so the one that a shard waits for is always running or done.

@@ -12,7 +12,7 @@ from selenium.webdriver.support.ui import Select
 from pages import LAB, ROOT
 
 LESSON = (ROOT / "docs/gradient-flow.md").read_text("utf-8")
-SCREENS = ["race", "layer", "tower", "collapse", "law", "design", "rescue"]
+SCREENS = ["race", "layer", "tower", "collapse", "law", "design", "rescue", "cups"]
 
 
 def link(screen, **state):
@@ -193,6 +193,20 @@ def test_rescue_a_run(either):
     finish(either)
     assert "α = 1+L, β = 1, 2e-3✓ rescued" in either.text(".tries") and "1,800 updates left" in either.text(".tries")
     check_at_both_widths(either, "rescue")
+
+
+def test_the_cups(either):
+    begin(either, "cups")
+    assert is_in_lesson(either)
+    either.one(".play").click()
+    finish(either)
+    assert re.search("With 24 layers it follows 2[0-4] of 60 swaps", either.text(".reading"))
+    check_at_both_widths(either, "cups")
+    right = len(either.find_elements(By.CSS_SELECTOR, "circle.right"))
+    slide(either, 0, Keys.HOME + Keys.RIGHT * 2)
+    either.settle()
+    assert status(either) == "done" and re.search("With 3 layers it follows [0-3] of", either.text(".reading"))
+    assert len(either.find_elements(By.CSS_SELECTOR, "circle.right")) < right
 
 
 @pytest.mark.parametrize(

@@ -224,6 +224,8 @@ TEST_CASE("a model that transformers cannot express is refused, with the reason"
       {kSmall + "--scheme custom --norm rms", "RMSNorms"},
       {kSmall + "--positions learned", "these are learned"},
       {kSmall + "--decoder-layers 0", "it has no decoder"},
+      {kSmall + "--loops 2", "has loops"},
+      {kSmall + "--window 2", "a window"},
       {kLlamaBlock, "the scheme deepnorm has"},
       {kLlamaBlock + "--scheme prenorm", "--no-biases"},
       {kLlamaBlock + "--scheme subln --no-biases", "no place for decoder.layers.0.self_attn.inner_attn_ln"},

@@ -37,9 +37,9 @@ const std::string kRagged =
 
 TEST_CASE("ranks give one process's gradients and updates, with uneven and empty shares") {
   const Terminal deepnet;
-  for (const auto& [ranks, pairs] : {std::pair(2, 5), {3, 2}}) {
+  for (const auto& [ranks, flags] : {std::pair(2, "--batch-size 5"), {3, "--batch-size 2 --loops 2"}}) {
     const std::string run =
-        fmt::format("{} --batch-size {} --max-update 4 --overwrite --json --save-dir ", kRagged, pairs);
+        fmt::format("{} {} --max-update 4 --overwrite --json --save-dir ", kRagged, flags);
     REQUIRE(deepnet(run + "alone").status == 0);
     CHECK(on_ranks(deepnet, ranks, run + "together").json()["updates"] == 4);
     CHECK(distance(logged_numbers(deepnet, "together"), logged_numbers(deepnet, "alone")) < 1e-3);

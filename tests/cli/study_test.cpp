@@ -204,9 +204,9 @@ TEST_CASE("every recipe is a valid config") {
   for (const auto& entry : std::filesystem::directory_iterator(DEEPNET_RECIPES)) {
     const bool is_sweep = entry.path().stem().string().starts_with("sweep");
     if (kSanitized && is_sweep && entry.path().stem() != "sweep-muon") continue;
-    const Outcome outcome = deepnet(
-        fmt::format("{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}", is_sweep ? "sweep" : "train",
-                    entry.path().string(), is_sweep ? small_grid : "--encoder-layers 1 --decoder-layers 1"));
+    const Outcome outcome = deepnet(fmt::format("{} --config '{}' --max-update 1 --dim 8 --ffn-dim 8 {}",
+                                                is_sweep ? "sweep" : "train", entry.path().string(),
+                                                is_sweep ? small_grid : "--layers 1"));
     CAPTURE(entry.path().string());
     CHECK((outcome.status == 0 || outcome.refused(1, "cannot read multi30k/")));
   }

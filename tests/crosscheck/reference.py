@@ -10,10 +10,10 @@ import torch
 from torch.nn import functional
 
 SCHEMES = "postnorm prenorm deepnorm postnorm-init prenorm-rms rezero b2t olmo2 admin subln keel".split()
-SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam", "resi-dual", "mhc"]
-RMS = {"prenorm-rms", "olmo2", "keel", "mhc"}
+SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam", "resi-dual", "mhc", "attn-res"]
+RMS = {"prenorm-rms", "olmo2", "keel", "mhc", "attn-res"}
 STREAMS = {"resi-dual": 2, "mhc": 4}
-FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep"}
+FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep", "attn-res"}
 
 
 ACTIVATIONS = {
@@ -29,17 +29,27 @@ class Block:
     positions: str = "sinusoidal"
     kv_heads: int = 0
     biases: bool = True
+    qk_norm: bool = False
+    window: int = 0
+    loops: int = 1
+    loop_norm: bool = False
 
     def flags(self):
         flags = ["--activation", self.activation, "--positions", self.positions, "--kv-heads", self.kv_heads]
-        return flags if self.biases else [*flags, "--no-biases"]
+        switches = {"--no-biases": not self.biases, "--qk-norm": self.qk_norm, "--loop-norm": self.loop_norm}
+        return [*flags, "--window", self.window, "--loops", self.loops, *(name for name, on in switches.items() if on)]
 
 
 class Reference:
     def __init__(self, scheme, encoder_layers, decoder_layers, dim, ffn_dim, heads, vocab, block=None):
         self.scheme, self.dim, self.ffn_dim, self.heads, self.vocab = scheme, dim, ffn_dim, heads, vocab
-        self.layers = {"encoder": encoder_layers, "decoder": decoder_layers}
         self.block = block or Block()
+        self.own_layers = {"encoder": encoder_layers, "decoder": decoder_layers}
+        self.layers = {stack: layers * self.block.loops for stack, layers in self.own_layers.items()}
+        self.running = None  # the stack, and the layer counted on through the loops
+        self.uses = {}  # for each of those, the copies of the weights that it read
+        self.blocks = []  # attn-res's finished ones
+        self.sources = {}  # and under attn-res, what it leaves for a mix
         self.weights = {}
         self.updates = 0
         self.outputs, self.attended, self.mixings = {}, {}, {}  # of the last pass: by layer, attention and sublayer
@@ -48,7 +58,21 @@ class Reference:
         if name not in self.weights:
             deviation = shape[1] ** -0.5 if len(shape) == 2 else 0.2
             self.weights[name] = (mean + deviation * torch.randn(shape)).double().requires_grad_()
-        return self.weights[name]
+        if self.running is None:
+            return self.weights[name]
+        copy = self.weights[name].clone()
+        self.uses.setdefault(self.running, []).append(copy)
+        if copy.requires_grad:
+            copy.retain_grad()
+        return copy
+
+    def rms_norm(self, name, x):
+        return functional.rms_norm(x, x.shape[-1:], self.tensor(name, x.shape[-1], mean=1.0), 1e-5)
+
+    def mix(self, name, sources):
+        v = torch.stack(sources)
+        scores = self.rms_norm(name + "_gain", v) @ self.tensor(name + "_query", self.dim)
+        return (scores.softmax(0)[..., None] * v).sum(0)
 
     def bias(self, name, width):
         return self.tensor(name + ".bias", width) if self.block.biases else None
@@ -67,14 +91,16 @@ class Reference:
         size = self.dim // self.heads
         q = self.linear(name + ".q_proj", x, self.dim)
         k, v = (self.linear(f"{name}.{p}_proj", memory, size * (self.block.kv_heads or self.heads)) for p in "kv")
-        if self.scheme == "olmo2":
+        if self.scheme == "olmo2" and not self.block.qk_norm:
             q, k = self.norm(name + ".q_norm", q), self.norm(name + ".k_norm", k)
         q, k, v = (y.unflatten(-1, (-1, size)).transpose(1, 2) for y in (q, k, v))
+        if self.block.qk_norm:
+            q, k = self.rms_norm(name + ".q_norm.weight", q), self.rms_norm(name + ".k_norm.weight", k)
         k, v = (y.repeat_interleave(self.heads // y.shape[1], 1) for y in (k, v))
         if self.block.positions == "rotary" and name.endswith("self_attn"):
             q, k = rotated(q), rotated(k)
         scores = (q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])).masked_fill(~visible[:, None], -math.inf)
-        self.attended[name] = scores.softmax(-1), visible
+        self.attended[(*self.running, name)] = scores.softmax(-1), visible
         mixed = functional.scaled_dot_product_attention(q, k, v, visible[:, None]).transpose(1, 2).flatten(2)
         if self.scheme == "subln" and name.endswith("self_attn"):
             mixed = self.norm(name + ".inner_attn_ln", mixed)
@@ -119,6 +145,10 @@ class Reference:
         match self.scheme:
             case "prenorm" | "prenorm-rms" | "subln" | "prenorm-scaled":
                 return x + f(self.norm(norm, x))
+            case "attn-res":
+                sources = self.blocks + ([] if x is None else [x])
+                u = f(self.norm(norm, self.mix(prefix + block + ".mix", sources) if len(sources) > 1 else sources[0]))
+                return u if x is None else x + u
             case "completep":
                 return x + f(self.norm(norm, x)) / self.layers[stack]
             case "deepnorm-adam":
@@ -155,7 +185,7 @@ class Reference:
         for _ in range(20):
             m = m / m.sum(-2, keepdim=True)
             m = m / m.sum(-1, keepdim=True)
-        self.mixings[name] = m
+        self.mixings[(*self.running, name)] = m
         h = x.unflatten(-1, (4, -1))
         u = f((pre.sigmoid()[..., None] * h).sum(-2))
         return (m @ h + 2 * post.sigmoid()[..., None] * u[..., None, :]).flatten(-2)
@@ -165,19 +195,38 @@ class Reference:
         length = tokens.shape[1]
         real = (torch.arange(length) < torch.tensor([len(s) for s in sentences])[:, None])[:, None]
         visible = real & torch.ones(length, length, dtype=torch.bool).tril() if stack == "decoder" else real
+        if self.block.window:
+            behind = torch.arange(length)[:, None] - torch.arange(length)
+            visible = ((behind >= 0) & (behind < self.block.window)).expand(len(sentences), -1, -1)
         x = self.tensor(stack + ".embed_tokens.weight", self.vocab, self.dim)[tokens] * math.sqrt(self.dim)
         if self.block.positions == "sinusoidal":
             x = x + sinusoids(length, self.dim)
         if self.block.positions == "learned":
             x = x + self.tensor(stack + ".embed_positions.weight", 24, self.dim)[:length] * math.sqrt(self.dim)
-        x = x.repeat(1, 1, STREAMS.get(self.scheme, 1))
+        x = stack_input = x.repeat(1, 1, STREAMS.get(self.scheme, 1))
         blocks = ["self_attn", "encoder_attn", "ffn"] if memory else ["self_attn", "ffn"]
-        for layer in range(self.layers[stack]):
+        for number in range(self.layers[stack]):
+            layer = number % self.own_layers[stack]
+            if number > 0 and layer == 0:
+                x = self.last_mix(stack, number - 1)
+                self.running = None
+                x = (self.rms_norm(stack + ".loop_norm.weight", x) if self.block.loop_norm else x) + stack_input
+            self.running = stack, number
+            if self.scheme == "attn-res" and layer % math.ceil(self.own_layers[stack] / 8) == 0:
+                self.blocks, x = [*self.blocks, x] if layer else [x], None
             layer_input = x
             for block in blocks:
                 x = self.sublayer(stack, layer, block, blocks, x, layer_input, visible, memory)
-            self.outputs[stack, layer] = x, real[:, 0]
+            self.outputs[stack, number] = x, real[:, 0]
+            self.sources[stack, number] = [*self.blocks, x]
+        x = self.last_mix(stack, self.layers[stack] - 1)
+        self.running = None
         return self.final_norm(stack, x), real
+
+    def last_mix(self, stack, number):
+        if self.scheme != "attn-res":
+            return self.outputs[stack, number][0]
+        return self.mix(f"{stack}.layers.{self.own_layers[stack] - 1}.ffn.output_mix", self.sources[stack, number])
 
     def final_norm(self, stack, x):
         if self.scheme == "resi-dual":
@@ -197,7 +246,7 @@ class Reference:
         else:
             x, _ = self.stack("decoder", [[1, *t[:-1]] for t in targets], self.stack("encoder", sources))
         if read_layer is not None:
-            x = self.final_norm(last, self.outputs[last, read_layer][0])
+            x = self.final_norm(last, self.last_mix(last, read_layer))
         logits = x @ self.tensor(last + ".output_projection.weight", self.vocab, self.dim).T
         return functional.cross_entropy(logits.flatten(0, 1), pad(labels, -100).flatten(), label_smoothing=smoothing)
 
@@ -209,18 +258,17 @@ class Reference:
                 means.append(cosines[~torch.eye(len(cosines), dtype=torch.bool)].mean())
         return torch.stack(means).mean().item()
 
-    def attention_entropy(self, name):
-        stack, _, layer, _ = name.split(".")
-        weights, visible = self.attended[name]
-        real = self.outputs[stack, int(layer)][1]
+    def attention_entropy(self, stack, layer, name):
+        weights, visible = self.attended[stack, layer, name]
+        real = self.outputs[stack, layer][1]
         keys = visible.sum(-1).expand_as(real)
         entropy = torch.special.entr(weights).sum(-1).mean(1) / keys.double().log()
         return entropy[real & (keys > 1)].mean().item()
 
     def stream_gain(self, stack, layer):
         product = torch.eye(4).double()
-        for name, m in self.mixings.items():
-            if name.startswith(stack) and int(name.split(".")[2]) >= layer:
+        for (own_stack, own_layer, _), m in self.mixings.items():
+            if own_stack == stack and own_layer >= layer:
                 product = m @ product
         gains = torch.maximum(*(torch.linalg.matrix_norm(product, order) for order in (1, math.inf)))
         return gains[self.outputs[stack, layer][1]].mean().item()
@@ -231,7 +279,7 @@ class Reference:
         return {
             "lens_loss": [self.loss(sources, targets, read_layer=layer).item() for layer in range(last)],
             "token_similarity": [self.token_similarity(*place) for place in self.outputs],
-            "attention_entropy": [self.attention_entropy(name) for name in self.attended],
+            "attention_entropy": [self.attention_entropy(*place) for place in self.attended],
             "stream_gain": [self.stream_gain(*place) for place in self.outputs if self.mixings],
         }
 

@@ -1,8 +1,10 @@
 """`probe` against PyTorch."""
 
+import importlib.metadata
 import json
 import random
 import re
+import runpy
 
 import pytest
 import torch
@@ -33,7 +35,7 @@ def differentiate(model, batch, smoothing=0.0):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("depths", [(5, 3), (3, 0), (0, 3)])
+@pytest.mark.parametrize("depths", [(5, 3), (3, 0), (0, 10)])
 @pytest.mark.parametrize(
     ("precision", "block", "tolerance"),
     [
@@ -42,6 +44,8 @@ def differentiate(model, batch, smoothing=0.0):
         ("f32", Block("swiglu", "rotary", kv_heads=2, biases=False), 1e-4),
         ("f64", Block("swiglu", "rotary", kv_heads=1), 1e-10),
         ("f64", Block("gelu-tanh", "learned"), 1e-10),
+        ("f64", Block(positions="rotary", kv_heads=2, qk_norm=True, window=2, loops=3), 1e-10),
+        ("f32", Block("gelu", window=11, loops=2, loop_norm=True), 1e-4),
     ],
 )
 def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, block, tolerance):
@@ -63,10 +67,12 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, block, toler
         sibling = re.sub(r"mixing\..*", "mixing.weight", name.replace("k_proj.bias", "k_proj.weight"))
         scale = max(model.weights[sibling].grad.norm(), weight.grad.norm())
         assert (gradients[name] - weight.grad).norm() <= tolerance * scale, name
+    assert len(result["layers"]) == sum(depths) * block.loops
     for row in result["layers"]:
-        own = [
-            w.grad.flatten() for n, w in model.weights.items() if n.startswith("{stack}.layers.{layer}.".format(**row))
-        ]
+        own = [w.grad.flatten() for w in model.uses[row["stack"], row["layer"]] if w.grad is not None]
+        if scheme == "rezero":  # a layer's sublayers share one gain, and have a copy each
+            gains = [grad for grad in own if len(grad) == 1]
+            own = [grad for grad in own if len(grad) > 1] + [sum(gains)]
         assert row["grad_norm"] == pytest.approx(torch.cat(own).norm().item(), rel=tolerance)
 
     for figure, expected in model.contents(batch["source"], batch["target"]).items():
@@ -74,3 +80,14 @@ def test_probe_matches_pytorch(tmp_path, scheme, depths, precision, block, toler
         assert [row[figure] for row in rows if row[figure] is not None] == pytest.approx(expected, abs=tolerance), (
             figure
         )
+
+
+def test_the_mix_of_attn_res_is_that_of_flash_linear_attention():
+    """The test above ties the program to the reference's mix, and this one ties that to another group's."""
+    source = next(path for path in importlib.metadata.files("fla-core") if path.match("attnres/naive.py"))
+    naive_attnres = runpy.run_path(str(source.locate()))["naive_attnres"]  # the package itself needs a GPU's compiler
+    model = Reference("attn-res", 1, 0, 40, 70, 4, 37)
+    sources = list(torch.randn(5, 3, 7, 40).double())
+    ours = model.mix("mix", sources)
+    theirs = naive_attnres(model.weights["mix_query"], sources, model.weights["mix_gain"], rms_eps=1e-5)
+    assert torch.allclose(ours, theirs, atol=1e-5)

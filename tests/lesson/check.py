@@ -36,11 +36,16 @@ def same_number(quoted, printed, share, slack):
 
 
 def is_quoted_from(quote, line, share):
-    """Whether `line` starts with `quote`, spacing aside. A … in the quote stands for one word."""
+    """Whether `line` starts with `quote`, spacing aside. A … in the quote stands for one word.
+
+    A ~ marks a count that differs between CPUs, by up to a fifth.
+    """
 
     slack = SCORE_SLACK if quote.startswith("validation:") else 0
 
     def same_word(a, b):
+        if a.startswith("~"):
+            return b.isdigit() and abs(int(b) / int(a[1:]) - 1) <= 0.2
         numbers = zip(NUMBER.findall(a), NUMBER.findall(b), strict=True)
         return a == "…" or (
             NUMBER.split(a) == NUMBER.split(b) and all(same_number(*both, share, slack) for both in numbers)

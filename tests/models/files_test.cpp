@@ -117,7 +117,7 @@ TEST_CASE("a file of weights opens by itself as the same function, whatever its 
 
 TEST_CASE("a description that this release cannot follow is refused") {
   const auto read = [](const std::string& text) { description_in({{"deepnet_model", text}}, "f"); };
-  CHECK_REFUSED("does not know window", read(R"({"window": 2})"));
+  CHECK_REFUSED("does not know experts", read(R"({"experts": 2})"));
   CHECK_REFUSED("does not know \"alibi\"", read(R"({"positions": "alibi"})"));
   CHECK_REFUSED("1.5 is not a whole number", read(R"({"dim": 1.5})"));
   CHECK_REFUSED("heads must be from 1", read(R"({"heads": 0})"));

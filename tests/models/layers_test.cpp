@@ -74,7 +74,7 @@ TEST_CASE("every tensor of every scheme has the role that its name suggests") {
       for (const auto& [suffix, role] : by_suffix) {
         if (tensor.name.ends_with(suffix)) expected = role;
       }
-      if (has(tensor.name, ".mixing.")) expected = Role::scheme;
+      if (has(tensor.name, "mix")) expected = Role::scheme;
       REQUIRE(tensor.role == expected);
       REQUIRE(tensor.inert == (tensor.name.ends_with("k_proj.bias") && scheme.name != "olmo2"));
     }

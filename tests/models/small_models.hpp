@@ -36,10 +36,22 @@ inline ModelConfig with_gpt_block(ModelConfig config) {
   return config;
 }
 
-/// The three architectures, and the two later blocks.
+inline ModelConfig with_loops_and_window(ModelConfig config) {
+  config.qk_norm = true;
+  config.window = 3;
+  config.loops = 2;
+  config.loop_norm = true;
+  return config;
+}
+
+/// The three architectures, the two later blocks, and loops.
 inline std::vector<ModelConfig> small_configs(const std::string& scheme) {
-  return {small_config(scheme), small_config(scheme, kDepths[1]), small_config(scheme, kDepths[2]),
-          with_llama_block(small_config(scheme, {1, 1})), with_gpt_block(small_config(scheme, {0, 1}))};
+  return {small_config(scheme),
+          small_config(scheme, kDepths[1]),
+          small_config(scheme, kDepths[2]),
+          with_llama_block(small_config(scheme, {1, 1})),
+          with_gpt_block(small_config(scheme, {0, 1})),
+          with_loops_and_window(small_config(scheme, {1, 1}))};
 }
 
 /// Weights with nothing left at 0 or 1, so that no term can hide.

@@ -59,6 +59,7 @@ TEST_CASE("recomputation and threads keep the bits, and shards the value, with d
     CAPTURE(scheme.name);
     ModelConfig config = small_config(scheme.name);
     if (scheme.name.size() % 2 == 0) config = with_llama_block(config);
+    if (scheme.name.size() % 3 == 0 || scheme.name == "attn-res") config = with_loops_and_window(config);
     config.dropout = 0.3;
     config.tie_embeddings = true;
     const Transformer model(config);

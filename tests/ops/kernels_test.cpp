@@ -91,19 +91,42 @@ TEST_CASE("a product that is cut into blocks") {
                            {0});
 }
 
+TEMPLATE_TEST_CASE("the kernels that attend over depth", "", float, double) {
+  for (const Index dim : {2, 16, 19}) {
+    compare_with_twin<TestType>(dim, [&](const auto& table, auto& in) {
+      constexpr Index kTokens = 21;
+      const std::array<const TestType*, 3> sources{in.take(kTokens * dim), in.take(kTokens * dim),
+                                                   in.take(kTokens * dim)};
+      const std::array gradients{in.take(kTokens * dim), in.take(kTokens * dim), in.take(kTokens * dim)};
+      kernels::DepthMix<TestType> mix{kTokens, dim, in.take(dim), sources, 0.01F};
+      std::vector<TestType> notes(mix.notes_size() + 3);
+      mix.notes = notes.data() + 3;
+      table.mix_depth(mix, in.take(kTokens * dim));
+      table.mix_depth_backward(mix, {0, kTokens},
+                               {in.take(kTokens * dim), in.take(dim), gradients, notes.data()});
+    });
+  }
+}
+
 TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
   for (const auto& sizes : std::vector<std::array<Index, 3>>{
            {1, 1, 1}, {5, 5, 3}, {16, 16, 32}, {37, 37, 19}, {3, 290, 8}, {20, 2, 80}, {277, 277, 2}}) {
     const Index queries = sizes[0];
     const Index keys = sizes[1];
     const Index size = sizes[2];
-    std::vector<TestType> scratch(kernels::attention_scratch(keys, size));
-    for (const bool causal : {false, queries == keys}) {
-      CAPTURE(queries, keys, size, causal);
+    for (const Index mask : {-1, 0, 1, 2, 3, 9, 40, 150}) {  // none, causal, and then windows
+      const bool causal = mask >= 0;
+      const Index window = std::max<Index>(mask, 0);
+      if (causal && (queries != keys || window > keys + 3)) continue;
+      std::vector<TestType> scratch(kernels::attention_scratch(keys, size, window));
+      CAPTURE(queries, keys, size, mask);
       const auto head_of = [&](auto& in) {
         return kernels::Head<TestType>{matrix(in.take(queries * size), queries, size),
                                        matrix(in.take(keys * size), keys, size),
-                                       matrix(in.take(keys * size), keys, size), causal, scratch.data()};
+                                       matrix(in.take(keys * size), keys, size),
+                                       causal,
+                                       scratch.data(),
+                                       window};
       };
       compare_with_twin<TestType>(1, [&](const auto& table, auto& in) {
         const auto head = head_of(in);
@@ -123,6 +146,7 @@ TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
                                   },
                                   {0});
     }
+    std::vector<TestType> scratch(kernels::cached_query_scratch(3));
     const std::vector<std::int32_t> rows{static_cast<std::int32_t>(keys - 1), 0, 0};
     compare_with_twin<TestType>(3, [&](const auto& table, auto& in) {
       for (const Index group : {1, 3}) {

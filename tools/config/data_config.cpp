@@ -9,10 +9,18 @@ Settings ToyConfig::settings() {
       "Toy data",
       {
           {"task", choice(task, kTasks),
-           "The toy task: copy, reverse (the default), sort, numbers or grammar"},
+           "The toy task: copy, reverse (the default), sort, numbers, grammar or cups"},
           {"symbols", &symbols, "Distinct symbols for copy, reverse and sort"},
-          {"min-length", &min_length, "Symbols in the shortest row of those tasks; max-length by default"},
-          {"max-length", &max_length, "Symbols in the longest row of those tasks; 7 by default"},
+          {"min-length", &min_length,
+           "Symbols in the shortest row of those tasks, or swaps in the shortest game "
+           "of cups; max-length by default"},
+          {"max-length", &max_length,
+           "Symbols in the longest row, or swaps in the longest game; 7 by default"},
+          {"length-warmup", &length_warmup,
+           "Batches over which the longest row or game grows from 1 to max-length, "
+           "doubling at even intervals"},
+          {"repetitive-games", &repetitive_games,
+           "The share of the games of cups in which most swaps repeat the last one, or the one before it"},
       });
 }
 
@@ -21,7 +29,9 @@ void ToyConfig::resolve() {
   require_within("symbols", symbols, 2, 1'000'000);
   max_length = max_length.value_or(std::max<Index>(7, min_length.value_or(0)));
   min_length = min_length.value_or(*max_length);
-  require_within("max-length", *max_length, 1, kMaxPositions - 1);
+  require_within("max-length", *max_length, 1, kMaxPositions - (task == Task::cups ? 2 : 1));
+  require_within("length-warmup", length_warmup, 0);
+  require_within("repetitive-games", repetitive_games, 0.0, 1.0);
   require_within("min-length", *min_length, 1, *max_length);
 }
 
@@ -100,6 +110,9 @@ void TextConfig::validate() const {
                           column);
   }
 
+  require<UsageError>(
+      !aligned || (directions.empty() && sentencepiece_model.empty()),
+      "a model with no decoder tags whole words, so it takes no directions and no sentencepiece-model");
   require_within("usual-source", usual_source.value_or(1), 1, kMaxPositions);
   const bool shapes_a_table = (!columns.empty() && !is_language_model()) || separator || unquote;
   require<UsageError>(!shapes_a_table || !train_tsv.empty() || !valid_tsv.empty(),
@@ -128,7 +141,7 @@ void DataConfig::resolve() {
                         "validation files and directions need training files");
     toy.resolve();
   }
-  if (max_positions == 0) max_positions = std::max<Index>(256, text.used() ? 0 : *toy.max_length + 1);
+  if (max_positions == 0) max_positions = std::max<Index>(256, text.used() ? 0 : toy.most_tokens());
   require_within("max-positions", max_positions, 3, kMaxPositions);
   if (batch_size == 0 && max_tokens == 0) {
     max_tokens = text.used() ? 1024 : 0;

@@ -7,8 +7,8 @@ namespace deepnet::tools {
 /// The most tokens in a sentence.
 inline constexpr Index kMaxPositions = 16'384;
 
-enum class Task { copy, reverse, sort, numbers, grammar };
-inline const Names<Task> kTasks{"copy", "reverse", "sort", "numbers", "grammar"};
+enum class Task { copy, reverse, sort, numbers, grammar, cups };
+inline const Names<Task> kTasks{"copy", "reverse", "sort", "numbers", "grammar", "cups"};
 
 enum class Separator { tab, comma, semicolon };
 inline const Names<Separator> kSeparators{"tab", "comma", "semicolon"};
@@ -18,12 +18,16 @@ struct ToyConfig {
   Index symbols = 20;
   std::optional<Index> min_length{};
   std::optional<Index> max_length{};
+  Index length_warmup = 0;
+  double repetitive_games = 0;
 
   Settings settings();
   /// Fills in what was left unset, and checks the rest.
   void resolve();
   /// Whether the task is on words of English and German, and not on symbols.
   bool has_words() const { return task == Task::numbers || task == Task::grammar; }
+  /// The tokens of the longest row of symbols or game of cups, with its eos.
+  Index most_tokens() const { return max_length.value() + (task == Task::cups ? 2 : 1); }
 };
 
 /// The choices in reading a corpus that decide what is trained on.
@@ -57,6 +61,8 @@ struct TextConfig {
   TextRules rules;
   /// Nearly all training sources have no more tokens than this, if that is known.
   std::optional<Index> usual_source;
+  bool aligned =
+      false;  ///< each target has one tag for each word of its source, as a model with no decoder needs
 
   Settings settings();
   bool used() const { return corpora() > 0; }

@@ -134,6 +134,7 @@ void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
   validate_for(model, std::array{schemes.find(model.scheme)});
   engine.validate();
+  data.text.aligned = model.decoder_layers == 0;
   data.resolve();
   const bool language_model = data.text.is_language_model();
   // A decoder alone reads a pair's source and then its target.
@@ -142,13 +143,15 @@ void RunConfig::resolve() {
                       "train-text is for a decoder-only model: add --encoder-layers 0");
   require<UsageError>(!language_model || valid_metric == Metric::loss,
                       "a language model has no valid-metric but loss");
-  if (model.decoder_layers == 0) {
-    require<UsageError>(!data.text.used(),
-                        "an encoder-only model cannot write text; it trains on copy, reverse and sort");
-    require<UsageError>(!data.toy.has_words(),
-                        "an encoder-only model predicts one token a position, so it trains on copy, reverse "
-                        "and sort, not on {}",
-                        kTasks[*data.toy.task]);
+  if (model.decoder_layers == 0 && data.toy.has_words()) {
+    fail<UsageError>(
+        "an encoder-only model predicts one token a position, so it trains on copy, reverse, sort, cups "
+        "or aligned text, not on {}",
+        kTasks[*data.toy.task]);
+  }
+  if (model.spare_loops && model.loops == 1) {
+    const Index longest = data.text.used() ? data.max_positions : data.toy.most_tokens();
+    model.loops = std::min(ModelConfig::kMaxLoops, model.loops_needed(longest) + *model.spare_loops);
   }
   require_within("update-freq", update_freq, 1, 10'000);
   require_within("shards", shards, 0, 1'000'000);
@@ -195,7 +198,15 @@ void RunConfig::warn_of_unused() {
     mention(data.text.settings(), "it is for text, and there are no training files");
   }
   if (data.toy.has_words())
-    mention(without(data.toy.settings(), {"task"}), "it is for copy, reverse and sort");
+    mention(without(data.toy.settings(), {"task"}), "it is for copy, reverse, sort and cups");
+  if (data.toy.task == Task::cups) mention(named("symbols"), "the game has five cups");
+  if (!data.text.used() && data.toy.task != Task::cups) mention(named("repetitive-games"), "it is for cups");
+  const Index longest = data.text.used() ? 0 : data.toy.most_tokens();
+  if (model.spare_loops && model.loops < model.loops_needed(longest)) {
+    warn(fmt::format("the longest source needs {} loops, but an update runs at most {}; raise loops",
+                     model.loops_needed(longest), model.loops));
+  }
+  if (!model.is_looped()) mention(named("loop-norm"), "there is one loop");
   if (data.text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");
   if (optimizer == OptimizerConfig::Kind::sgd) {
     for (const char* name : {"adam-betas", "adam-eps", "eps-scale"})
@@ -251,7 +262,7 @@ bool RunConfig::measures_model_update_at(Index step) const {
 }
 
 OptimizerConfig RunConfig::optimizer_config() const {
-  const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers));
+  const auto depth = static_cast<double>(std::max(model.encoder_layers, model.decoder_layers) * model.loops);
   // Fitted to the runs in docs/depth-laws.md: slowing the vectors hurts up to 50 layers, and helps
   // far above.
   const double by_depth = std::min(1.0, 2500 / (depth * depth));

@@ -4,6 +4,7 @@
 
 #include "engine/division.hpp"
 #include "tools/data/hold_out.hpp"
+#include "tools/data/tagged_words.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -89,6 +90,10 @@ EncodedText::EncodedText(const DataConfig& config, const Vocabulary* given, Data
   data.fingerprint = fingerprint(words, data);
 }
 
+void EncodedText::read_file(const PairFiles& files, const PairVisitor& visit) const {
+  read_pairs(files, config_, config_.aligned ? checking_alignment(files, visit) : visit);
+}
+
 std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words, Dataset& data) {
   std::vector<std::string_view> parts;
   const auto number = [&](std::string_view line, std::vector<Token>& numbers) {
@@ -104,7 +109,7 @@ std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words
   std::vector<Token> target_words;
   for (std::size_t i = 0; i < files.size(); ++i) {
     bool any_words = false;
-    read_pairs(files[i], config_, [&](std::string_view source, std::string_view target) {
+    read_file(files[i], [&](std::string_view source, std::string_view target) {
       number(source, source_words);
       number(target, target_words);
       directions_[i].words.add(source_words, target_words);
@@ -123,6 +128,9 @@ std::vector<EncodedText::Sample> EncodedText::read(bool by_word, WordList& words
 }
 
 Vocabulary EncodedText::learn_vocabulary(const WordList& words, Index tags, bool fit_size) const {
+  constexpr Index kFittedWords = 30'000;
+  if (config_.aligned)
+    return tagging_vocabulary(words, directions_.front().words, fit_size ? kFittedWords : config_.vocab_size);
   Vocabulary::Learning learning{.size = config_.vocab_size - tags,
                                 .every_letter = config_.rules.every_letter,
                                 .long_words_too = config_.rules.long_words_too};
@@ -270,7 +278,7 @@ void EncodedText::read_validation(const std::vector<Sample>& samples, const Word
       add_validation_pair(source, target, direction, data);
     };
     if (!files.empty()) {
-      read_pairs(files[i], config_, add);
+      read_file(files[i], add);
       require(set.pairs.size() > 0, "every line of {}{}{} is blank or too long to validate on",
               files[i].target, files[i].tsv, files[i].text);
       continue;

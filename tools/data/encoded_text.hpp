@@ -31,6 +31,7 @@ class EncodedText {
 
  private:
   class Sample;
+  void read_file(const PairFiles& files, const PairVisitor& visit) const;
   std::vector<Sample> read(bool by_word, WordList& words, Dataset& data);
   void encode_words(const WordList& words, Dataset& data);
   Vocabulary learn_vocabulary(const WordList& words, Index tags, bool fit_size) const;

@@ -1,5 +1,7 @@
 #include "tools/data/toy_tasks.hpp"
 
+#include "tools/data/cups.hpp"
+
 namespace deepnet::tools {
 
 ToyDataset::ToyDataset(const DataConfig& config, Key key)
@@ -8,7 +10,7 @@ ToyDataset::ToyDataset(const DataConfig& config, Key key)
   std::vector<std::string> words;
   if (!symbolic) words = toy_.task == Task::numbers ? number_words() : grammar_words();
   for (Index symbol = 0; symbolic && symbol < toy_.symbols; ++symbol) words.push_back(std::to_string(symbol));
-  vocabulary = Vocabulary::of_words(words);
+  vocabulary = toy_.task == Task::cups ? cups_vocabulary() : Vocabulary::of_words(words);
   for (std::size_t i = 0; !symbolic && i < words.size(); ++i) {
     vocabulary.encode(words[i], source_);
     ids_[words[i]] = source_.back();
@@ -20,7 +22,7 @@ ToyDataset::ToyDataset(const DataConfig& config, Key key)
   Draws draws(Key().fold("validation"));  // the same for every seed, so that runs compare
   while (set.pairs.size() < kValidationPairs &&
          (set.pairs.size() < 2 || length(set.pairs.target.tokens()) < kValidationTokens)) {
-    draw_on_side(draws, true);
+    draw_on_side(draws, *toy_.max_length, true);
     set.pairs.add(source_, target_);
     set.sources.push_back(vocabulary.decode(source_));
     set.references.push_back(vocabulary.decode(target_));
@@ -36,12 +38,16 @@ ToyDataset::ToyDataset(const DataConfig& config, Key key)
   fingerprint = kTasks[*toy_.task];
 }
 
-void ToyDataset::draw(Draws& draws) {
+void ToyDataset::draw(Draws& draws, Index longest) {
   source_.clear();
   target_.clear();
-  if (ids_.empty()) {
-    const Index size = *toy_.min_length + draws.below(*toy_.max_length - *toy_.min_length + 1);
-    for (Index i = 0; i < size; ++i)
+  const auto draw_length = [&] {
+    return std::min(longest, *toy_.min_length + draws.below(*toy_.max_length - *toy_.min_length + 1));
+  };
+  if (toy_.task == Task::cups) {
+    draw_game(draws, draw_length(), toy_.repetitive_games, source_, target_);
+  } else if (ids_.empty()) {
+    for (Index left = draw_length(); left > 0; --left)
       source_.push_back(static_cast<Token>(kFirstWord + draws.below(toy_.symbols)));
     target_ = source_;
     if (toy_.task == Task::reverse) std::reverse(target_.begin(), target_.end());
@@ -63,23 +69,30 @@ void ToyDataset::draw(Draws& draws) {
   target_.push_back(kEos);
 }
 
-void ToyDataset::draw_on_side(Draws& draws, bool for_validation) {
+void ToyDataset::draw_on_side(Draws& draws, Index longest, bool for_validation) {
   for (int attempt = 0; attempt < 10'000; ++attempt) {
-    draw(draws);
+    draw(draws, longest);
     Key hash;
     for (Index i = 1; i < length(source_); ++i) hash = hash.fold(source_[i]);
     // Adding the first token makes sure that both sides have sources, however few the symbols.
-    const std::uint64_t period = ids_.empty() ? std::min<Index>(8, toy_.symbols) : 8;
+    const std::uint64_t period =
+        ids_.empty() && toy_.task != Task::cups ? std::min<Index>(8, toy_.symbols) : 8;
     if (((hash.bits() % period + source_[0]) % period == 0) == for_validation) return;
   }
   fail<UsageError>("the task has too few different sequences to hold some out");
 }
 
 void ToyDataset::next(DataPosition& position, Batch& batch) {
+  // Each doubling takes as long as the last, since the first few lengths are the hardest to learn.
+  const bool growing = position.batch < toy_.length_warmup;
+  const Index longest =
+      growing ? std::llround(std::pow(*toy_.max_length, static_cast<double>(position.batch) /
+                                                            static_cast<double>(toy_.length_warmup)))
+              : *toy_.max_length;
   Draws draws(key_.fold(position.batch++));
   Index tokens = 0;
   for (Index pairs = 0; most_pairs_ == 0 || pairs < most_pairs_; ++pairs) {
-    draw_on_side(draws, false);
+    draw_on_side(draws, longest, false);
     tokens += std::max(length(source_), length(target_));
     if (most_tokens_ > 0 && pairs > 0 && tokens > most_tokens_) return;
     batch.add(source_, target_);

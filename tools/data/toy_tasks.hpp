@@ -20,8 +20,9 @@ class ToyDataset final : public Dataset {
   }
 
  private:
-  void draw(Draws& draws);
-  void draw_on_side(Draws& draws, bool for_validation);
+  /// A row or a game that would be longer than `longest` is that long.
+  void draw(Draws& draws, Index longest);
+  void draw_on_side(Draws& draws, Index longest, bool for_validation);
 
   ToyConfig toy_;
   Index most_pairs_;

@@ -6,14 +6,18 @@
 
 namespace deepnet::tools {
 
-Vocabulary Vocabulary::of_words(std::vector<std::string> words) {
+Vocabulary Vocabulary::of_words(const std::vector<std::string>& words) {
   Vocabulary vocabulary;
-  for (std::string& word : words) {
-    if (vocabulary.word_ids_.emplace(word, static_cast<Token>(vocabulary.size())).second) {
-      vocabulary.words_.push_back(std::move(word));
-    }
+  std::vector<std::string> distinct;
+  for (const std::string& word : words) {
+    const std::vector<std::string_view> spellings = split(word, ' ');
+    if (vocabulary.word_ids_.contains(std::string(spellings.front()))) continue;
+    for (const std::string_view spelling : spellings)
+      vocabulary.word_ids_.emplace(spelling, static_cast<Token>(vocabulary.size()));
+    vocabulary.words_.emplace_back(spellings.front());
+    distinct.push_back(word);
   }
-  vocabulary.stored_ = join(vocabulary.words_, "\n");
+  vocabulary.stored_ = join(distinct, "\n");
   return vocabulary;
 }
 

@@ -23,8 +23,8 @@ inline constexpr Index kMostBytesInToken = 64;
 /// a tag for each target language, if there are several.
 class Vocabulary {
  public:
-  /// Whole words, for the toy tasks.
-  static Vocabulary of_words(std::vector<std::string> words);
+  /// Whole words. After a space, a word may have other spellings, which are read but never written.
+  static Vocabulary of_words(const std::vector<std::string>& words);
   /// A SentencePiece model's pieces, whatever ids it gives its own special ones.
   static Vocabulary of_pieces(std::string model, const std::string& origin);
   static Vocabulary of_pieces(const Path& model_file);

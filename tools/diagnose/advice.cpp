@@ -274,6 +274,7 @@ void advise(const RunEvidence& run, Diagnosis& found) {
 RunEvidence::RunEvidence(Evidence logs, const RunConfig& config) : Evidence(std::move(logs)), config(config) {
   warmup = config.warmup_updates;
   frozen_layers = config.freeze_layers;
+  looped = config.model.is_looped();
   RunConfig harmless = config;
   harmful_settings = reset_harmful_settings(harmless);
   if (config.model.decoder_layers == 0) blind_guess = "without a source, from its position,";

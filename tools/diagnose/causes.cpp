@@ -36,7 +36,7 @@ void report_collapse(const LayerLog& log, Index s, Diagnosis& found) {
   found.evidence.push_back(
       fmt::format("The tokens collapsed {}: in {} of {} layers, the lowest being {}, a sentence's tokens had "
                   "a similarity of {} or more.",
-                  when(log.steps[s]), layers.size(), log.layers(), layer_text(first), kAlike));
+                  when(log.steps[s]), layers.size(), log.layers_at(s), layer_text(first), kAlike));
   date(found, log.steps[s]);
   if (!found.first_bad_layer) found.first_bad_layer = first;
 }
@@ -44,11 +44,11 @@ void report_collapse(const LayerLog& log, Index s, Diagnosis& found) {
 void report_vanishing(const LayerLog& log, Index s, Diagnosis& found) {
   const std::vector<Index> layers = vanished_layers(log, s);
   const Place highest = log.places[layers.back()];
-  const auto [smallest, largest] = std::ranges::minmax(log.row("grad_norm", s));
+  const auto [smallest, largest] = std::ranges::minmax(log.row("grad_norm", s).first(log.layers_at(s)));
   found.causes.push_back(Cause::vanished_gradients);
   found.evidence.push_back(fmt::format(
       "Gradients vanished {}: in {} of {} layers, from {} down. The largest was {:.1e}, and the smallest {}.",
-      when(log.steps[s]), layers.size(), log.layers(), layer_text(highest), largest,
+      when(log.steps[s]), layers.size(), log.layers_at(s), layer_text(highest), largest,
       smallest == 0 ? "underflowed" : fmt::format("{:.1e}", smallest)));
   date(found, log.steps[s]);
   if (!found.first_bad_layer) found.first_bad_layer = highest;
@@ -106,7 +106,7 @@ void find_causes(const Evidence& run, Diagnosis& found) {
   const std::optional<Index> collapse =
       onset(tokens, [&](Index s) { return has_collapsed_stack(tokens, s); });
   const std::optional<Index> vanishing =
-      onset(log, [&](Index s) { return !vanished_layers(log, s).empty(); });
+      onset(log, [&](Index s) { return !run.looped && !vanished_layers(log, s).empty(); });
   const bool damaged = collapse || vanishing;
 
   // Healthy runs move far in their first updates, too. So that counts only if harm came after it.

@@ -30,7 +30,7 @@ std::vector<Index> collapsed_layers(const LayerLog& log, Index step_number) {
 
 bool has_collapsed_stack(const LayerLog& log, Index step_number) {
   return std::ranges::any_of(collapsed_layers(log, step_number), [&](Index layer) {
-    return layer + 1 == log.layers() || log.places[layer + 1].stack != log.places[layer].stack;
+    return layer + 1 == log.layers_at(step_number) || log.places[layer + 1].stack != log.places[layer].stack;
   });
 }
 
@@ -39,11 +39,14 @@ std::vector<Index> vanished_layers(const LayerLog& log, Index step_number) {
   if (!log.columns.contains("grad_norm")) return {};
   constexpr double kShare = 1e-5;   // of the same step's largest layer gradient
   constexpr double kFrozen = 1e-6;  // and so small that Adam's epsilon, too, stops the layer
-  const std::span<const double> norms = log.row("grad_norm", step_number);
+  const std::span<const double> norms = log.row("grad_norm", step_number).first(log.layers_at(step_number));
   const double limit = std::min(kShare * std::ranges::max(norms), kFrozen);
   std::vector<Index> layers;
-  for (Index layer = 0; layer < log.layers(); ++layer) {
-    if (norms[layer] < limit) layers.push_back(layer);
+  for (Index layer = 0; layer < length(norms); ++layer) {
+    // As under stochastic depth, a layer that did not run has neither a branch nor a gradient.
+    const bool dropped = norms[layer] == 0 && log.columns.contains("branch_ratio") &&
+                         log.row("branch_ratio", step_number)[layer] == 0;
+    if (norms[layer] < limit && !dropped) layers.push_back(layer);
   }
   return layers;
 }

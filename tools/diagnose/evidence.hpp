@@ -49,6 +49,7 @@ struct Evidence {
   double epochs = 0;  ///< how often a corpus was read
   Index warmup = 0;
   bool frozen_layers = false;
+  bool looped = false;  ///< then the weights learn from any loop that the gradient reaches
   std::vector<std::string> harmful_settings{};  ///< such as "dropout 0.9"
   std::optional<Index> scheme_not_finite_at{};  ///< a t at which the scheme fails, whatever the weights
 

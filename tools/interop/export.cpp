@@ -106,6 +106,10 @@ std::string export_to_transformers(const Path& folder, const StoredModel& stored
   require<UsageError>(
       model.decoder_layers > 0,
       "this model cannot be written for transformers: it has no decoder, and both Marian and Llama do");
+  require<UsageError>(!model.is_looped() && !model.loop_norm && model.add_input_every == 0 &&
+                          model.window == 0 && !model.qk_norm,
+                      "this model cannot be written for transformers: neither Marian nor Llama has loops, an "
+                      "added input, a window or qk-norm");
   const Converted converted = model.encoder_layers > 0 ? to_marian(stored.model, stored.weights)
                                                        : to_llama(stored.model, stored.weights);
   std::map<std::string, std::string> texts = text_files(stored, converted.config);

@@ -1,5 +1,6 @@
 #include "tools/interop/export.hpp"
 
+#include "models/transformer/untie.hpp"
 #include "tools/config/command.hpp"
 #include "tools/store/outputs.hpp"
 #include "tools/store/snapshot.hpp"
@@ -31,6 +32,8 @@ class ExportCommand final : public Command {
              "torchscale for one file of weights, or transformers for a folder with a Marian or a Llama and "
              "its tokenizer"},
             snapshot_setting(snapshot_),
+            {"untie", &untie_,
+             "Write so many of a looped model's loops as layers of their own, to train on with --weights"},
             {"vocabulary", &vocabulary_,
              "Also write the SentencePiece model, or a toy task's words, to this file"},
             overwrite_switch(overwrite_),
@@ -49,9 +52,16 @@ class ExportCommand final : public Command {
     if (format_ == Format::torchscale) outputs.writes(file_, FileKind::exported_weights);
     if (!vocabulary_is_inside) outputs.writes(vocabulary_, FileKind::vocabulary, vocabulary);
 
-    const Transformer model = snapshot.config.transformer();
-    const Weights<float> weights = weights_in<float>(snapshot.file, model);
-    const StoredModel stored{snapshot.config, snapshot.vocabulary, model, weights};
+    RunConfig config = snapshot.config;
+    Transformer model = config.transformer();
+    Weights<float> weights = weights_in<float>(snapshot.file, model);
+    if (untie_) {
+      UntiedModel untied = untie(model, weights, *untie_);
+      model = untied.model;
+      weights = std::move(untied.weights);
+      config.model = model.config();
+    }
+    const StoredModel stored{config, snapshot.vocabulary, model, weights};
     Json result{{"file", file_}, {"from", from.string()}};
     std::string text = one_line(fmt::format("wrote {} from {}", file_, from.string()));
 
@@ -70,6 +80,7 @@ class ExportCommand final : public Command {
   std::string run_, file_, vocabulary_;
   Format format_ = Format::torchscale;
   std::optional<SnapshotKind> snapshot_;
+  std::optional<Index> untie_;
   bool overwrite_ = false;
 };
 

@@ -84,7 +84,16 @@ void ModelSource::open_file(const Flags& flags, std::optional<SnapshotKind> kind
     refuse_part_of_a_folder(is_run() ? run_ : weights_);
     throw;
   }
+  const Index own_loops = config.loops;
   flags.apply(model_settings(config));
+  // The scheme's constants follow the loops, and the weights were trained with those of their own.
+  if (flags.has("loops") && (snapshot || description_in(file()->metadata(), file()->name())))
+    loops_ = std::exchange(config.loops, own_loops);
+}
+
+Transformer ModelSource::model(const Flags& flags) const {
+  const Transformer model(config, flags.schemes.find(config.scheme));
+  return loops_ ? model.with_loops(*loops_) : model;
 }
 
 const TensorReader* ModelSource::file() const {

@@ -15,6 +15,8 @@ class ModelSource {
   /// After the flags were applied: opens and checks what they name. `kept` chooses among a run's snapshots.
   void open(const Flags& flags, std::optional<SnapshotKind> kept = {});
 
+  /// With the loops that the flags ask for.
+  Transformer model(const Flags& flags) const;
   /// Fresh weights are drawn from `seed`, as `train` draws them.
   template <Real T>
   Weights<T> weights(const Transformer& model, Index seed) const {
@@ -22,6 +24,7 @@ class ModelSource {
     if (const TensorReader* stored = file()) return weights_in<T>(*stored, model);
     return model.initial_weights<T>(Key(seed).fold("weights"));
   }
+  bool overrides_loops() const { return loops_.has_value(); }
   bool is_run() const { return !run_.empty() || run_in_memory_; }
   bool is_fresh() const { return !pretrained && file() == nullptr; }
   /// Such as "GPT-2 weights", for a figure's heading.
@@ -42,6 +45,7 @@ class ModelSource {
 
   std::string run_, weights_;
   std::optional<Index> vocab_size_;
+  std::optional<Index> loops_;  // in place of a stored model's
   bool run_in_memory_ = false;
   std::optional<TensorReader> plain_file_;  // of no run
 };

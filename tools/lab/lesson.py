@@ -26,7 +26,7 @@ Flags = dict[str, str | bool]
 
 def parse_command(line: str) -> tuple[str, Flags]:
     _, command, *words = shlex.split(line)
-    flags: Flags = {}
+    flags: Flags = {} if words[0].startswith("--") else {"run": words[0]}
     for word, following in zip(words, [*words[1:], "--"], strict=True):
         if word.startswith("--"):
             flags[word[2:]] = following.startswith("--") or following

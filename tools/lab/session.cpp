@@ -2,6 +2,7 @@
 
 #include "tools/commands.hpp"
 #include "tools/io/text.hpp"
+#include "tools/probe/reach.hpp"
 #include "tools/report/measurements.hpp"
 #include "tools/train/command.hpp"
 #include "tools/train/run.hpp"
@@ -29,9 +30,8 @@ bool needs_files(const Setting& setting) {
 }
 
 /// From an object with the keys of a config file.
-Flags flags_for(Command& command, const Json& given) {
+Flags flags_for(const Settings& settings, const Json& given) {
   require<UsageError>(given.is_object(), "the flags must be an object, as in {{layers: 50}}");
-  const Settings settings = command.flags();
   Flags flags;
   for (const auto& [key, value] : given.items()) {
     const Setting& setting = find_setting(settings, key);
@@ -86,17 +86,18 @@ Json Session::carry_out(const Json& request) {
   const Json flags = request.value("flags", Json::object());
   if (action == "describe") return describe_lab();
   if (action == "start") return start(flags);
-  if (action == "step" || action == "finish" || action == "translate") {
+  if (action == "step" || action == "finish" || action == "translate" || action == "reach") {
     require(trainer_ != nullptr, "no run has started");
+    if (action == "reach") return reach(flags);
     return action == "step" ? step() : action == "finish" ? finish() : translate(request.at("lines"));
   }
   const std::unique_ptr<Command> command = command_called(action);
-  return command->call(flags_for(*command, flags), *this).json;
+  return command->call(flags_for(command->flags(), flags), *this).json;
 }
 
 Json Session::start(const Json& flags) {
   // Its folder is in memory, and ends with the worker.
-  setup_ = std::make_unique<Setup>(gather_config(flags_for(*train_command(), flags)));
+  setup_ = std::make_unique<Setup>(gather_config(flags_for(train_command()->flags(), flags)));
   trainer_ = std::make_unique<Trainer>(*setup_, alone_);
   return {{"model", to_json(describe(*setup_->model))}, {"updates", setup_->config.max_update}};
 }
@@ -120,6 +121,12 @@ Json Session::step() {
 Json Session::finish() {
   const Summary summary = conclude(*setup_, trainer_->end(), trainer_->weights(), ignore_stage);
   return {{"summary", to_json(summary)}, {"verdict", verdict_text(summary)}};
+}
+
+Json Session::reach(const Json& flags) const {
+  ReachRequest request;
+  flags_for(request.settings(), flags).apply(request.settings());
+  return measure_reach(setup_->stored(trainer_->weights()), request);
 }
 
 Json Session::translate(const std::vector<std::string>& lines) const {

@@ -17,6 +17,7 @@ class Session final : private tools::Caller, private tools::Listener {
   ///   describe                        the settings of those and of train, and the measurements
   ///   start, step, finish             the parts of train; a step gives null once the run has ended
   ///   translate                       the present weights' outputs for some "lines"
+  ///   reach                           that command's JSON, for the present weights
   Json answer(const std::string& request);
 
  private:
@@ -24,6 +25,7 @@ class Session final : private tools::Caller, private tools::Listener {
   Json start(const Json& flags);
   Json step();
   Json finish();
+  Json reach(const Json& flags) const;
   Json translate(const std::vector<std::string>& lines) const;
 
   const std::atomic<bool>& defer_interrupts() override { return never_; }

@@ -73,7 +73,8 @@ class ProbeCommand final : public Command {
     Settings model = source_.settings();
     std::ranges::find(model, "scheme", &Setting::name)->help =
         "The residual scheme; or several to compare, with commas between them, or all";
-    return concat({model, own, request_.engine.settings(), toy_.settings()});
+    return concat({model, own, request_.engine.settings(),
+                   without(toy_.settings(), {"length-warmup", "repetitive-games"})});
   }
 
   Batch choose_batch(const Flags& flags) {
@@ -154,7 +155,7 @@ class ProbeCommand final : public Command {
       warn("without --batch the tokens are random, so there is no lens and no layer is skipped");
     }
     request_.skip_blocks = skip_blocks_.value_or(source_.is_run() && !request_.tokens_are_random ? 5 : 0);
-    const Transformer model(source_.config, flags.schemes.find(source_.config.scheme));
+    const Transformer model = source_.model(flags);
     ProbeReport report;
     with_threads(static_cast<int>(request_.engine.threads),
                  [&] { report = run_probe(model, source_, request_); });

@@ -24,14 +24,34 @@ std::vector<Index> ids_of(const Sentence& sentence, const StoredModel* stored, s
   return {tokens.begin(), tokens.end()};
 }
 
-/// The position in places() of the sublayer whose output is that of each choice.
-std::vector<Index> sublayers_of(const Transformer& model, const std::vector<LayerChoice>& choices) {
-  const std::vector<std::string> layers = layer_names(model);
-  std::map<std::string, Index> by_name;
-  for (Index i = 0; i < length(model.places()); ++i) {
-    const Place& place = model.places()[i];
-    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] = i;
+/// Calls visit(place, loop·sublayers + sublayer) for each sublayer of each loop, in the order they run.
+template <typename Visit>
+void for_each_place(const Transformer& model, Index loops, Visit visit) {
+  const Index sublayers = length(model.places());
+  for (const Stack stack : model.stacks()) {
+    for (Index i = 0; i < loops * sublayers; ++i) {
+      const Place place = model.place_in_loop(i % sublayers, i / sublayers);
+      if (place.stack == stack) visit(place, i);
+    }
   }
+}
+
+std::vector<std::string> layer_names(const Transformer& model, Index loops) {
+  std::vector<std::string> names;
+  for_each_place(model, loops, [&](Place place, Index /*number*/) {
+    if (place.block == Block::feed_forward) names.push_back(layer_name(place));
+  });
+  return names;
+}
+
+/// That number for the sublayer whose output is that of each choice.
+std::vector<Index> sublayers_of(const Transformer& model, Index loops,
+                                const std::vector<LayerChoice>& choices) {
+  const std::vector<std::string> layers = layer_names(model, loops);
+  std::map<std::string, Index> by_name;
+  for_each_place(model, loops, [&](Place place, Index i) {
+    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] = i;
+  });
   std::vector<Index> sublayers;
   for (const LayerChoice& choice : choices) {
     if (const Index* number = std::get_if<Index>(&choice)) {
@@ -51,12 +71,12 @@ std::vector<Index> sublayers_of(const Transformer& model, const std::vector<Laye
 
 class Copier final : public Observer<float> {
  public:
-  explicit Copier(const std::vector<Index>& sublayers) : outputs(sublayers.size()) {
+  Copier(const std::vector<Index>& sublayers, Index a_loop) : outputs(sublayers.size()), a_loop_(a_loop) {
     for (Index i = 0; i < length(sublayers); ++i) wanted_.emplace(sublayers[i], i);
   }
 
   void see(const Observation<float>& seen) override {
-    const auto [first, last] = wanted_.equal_range(seen.sublayer);
+    const auto [first, last] = wanted_.equal_range(seen.loop * a_loop_ + seen.sublayer);
     for (auto choice = first; choice != last; ++choice) {
       outputs[choice->second] = {.shape = seen.output.shape(),
                                  .activation = {seen.output.begin(), seen.output.end()},
@@ -67,6 +87,7 @@ class Copier final : public Observer<float> {
   std::vector<Inspection::Output> outputs;
 
  private:
+  Index a_loop_;
   std::multimap<Index, Index> wanted_;  // from a sublayer to its places in `outputs`
 };
 
@@ -96,24 +117,20 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
   return checked({{"source", one(source_ids)}, {"target", one(ids_of(wanted, stored))}});
 }
 
-std::vector<std::string> layer_names(const Transformer& model) {
-  std::vector<std::string> names;
-  for (const Place& place : model.places()) {
-    if (place.block == Block::feed_forward) names.push_back(layer_name(place));
-  }
-  return names;
-}
-
 Inspection inspect(const Transformer& model, const Weights<float>& weights, const Batch& batch,
-                   const std::vector<LayerChoice>& layers) {
-  Copier copier(sublayers_of(model, layers));
+                   const std::optional<std::vector<LayerChoice>>& layers) {
+  const std::vector<std::string> names = layer_names(model, model.loops_for(batch));
+  const std::vector<LayerChoice> chosen =
+      layers.value_or(std::vector<LayerChoice>(names.begin(), names.end()));
+  Copier copier(sublayers_of(model, model.loops_for(batch), chosen), length(model.places()));
   Tape<float> tape;
   // One layer's activations at a time, so that any model that could be loaded fits.
   const Var<float> loss =
       model.loss<float>({.tape = tape, .weights = weights, .observer = &copier, .recompute = 1}, batch);
   tape.backward(loss);
 
-  Inspection result{.loss = loss.item(), .outputs = std::move(copier.outputs), .tokens = {}};
+  Inspection result{
+      .loss = loss.item(), .layers = chosen, .outputs = std::move(copier.outputs), .tokens = {}};
   const Range pairs{0, batch.size()};
   for (const Stack stack : model.stacks()) {
     const StackInput input = stack == Stack::encoder

@@ -16,11 +16,8 @@ using Sentence = std::variant<std::string, std::vector<Index>>;
 Batch batch_of(const Transformer& model, const StoredModel* stored, const Sentence& source,
                const std::optional<Sentence>& target, const std::string& language);
 
-/// The name of each layer, such as "decoder.layers.3", in the order they run.
-std::vector<std::string> layer_names(const Transformer& model);
-
-/// A position in layer_names(), negative from the end; one of those names; or the name of a sublayer, such
-/// as "decoder.layers.3.self_attn".
+/// A layer's name, such as "decoder.layers.3"; its position in the order they run, negative from the end; or
+/// the name of a sublayer, such as "decoder.layers.3.self_attn".
 using LayerChoice = std::variant<Index, std::string>;
 
 struct Inspection {
@@ -29,12 +26,13 @@ struct Inspection {
     std::vector<float> activation, gradient;
   };
   double loss = 0;
-  std::vector<Output> outputs;                 ///< for each choice
+  std::vector<LayerChoice> layers;
+  std::vector<Output> outputs;                 ///< for each of those
   std::map<Stack, std::vector<Token>> tokens;  ///< what each row of a stack has read
 };
 
-/// One forward and backward pass with no dropout.
+/// One forward and backward pass with no dropout. With no `layers`, it shows all.
 Inspection inspect(const Transformer& model, const Weights<float>& weights, const Batch& batch,
-                   const std::vector<LayerChoice>& layers);
+                   const std::optional<std::vector<LayerChoice>>& layers);
 
 }  // namespace deepnet::tools

@@ -19,8 +19,10 @@ void save_logits(const Transformer& model, const Weights<T>& weights, const Prob
 template <Real T>
 ProbeResult probe_in(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   const bool saving = !request.gradients_file.empty();
-  const Workload workload{
-      .batch = size_of(request.batch), .number_bytes = sizeof(T), .parameter_copies = saving ? 2 : 1};
+  const Workload workload{.batch = size_of(request.batch),
+                          .number_bytes = sizeof(T),
+                          .parameter_copies = saving ? 2 : 1,
+                          .loops = model.loops_for(request.batch)};
   const bool loaded = !source.is_fresh();
   const ProbeOptions options{
       .label_smoothing = request.label_smoothing,
@@ -50,8 +52,10 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
 ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
                                                            : probe_in<double>(model, source, request);
-  return {describe(model), request.precision, std::move(result),
-          peak_memory(),   source.name(),     request.batch_name};
+  ModelDescription description = describe(model);
+  description.config.loops = model.loops_for(request.batch);
+  return {description,   request.precision, std::move(result),
+          peak_memory(), source.name(),     request.batch_name};
 }
 
 }  // namespace deepnet::tools

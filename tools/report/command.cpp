@@ -16,13 +16,14 @@ class ReportCommand final : public Command {
             "deepnet report runs/deep runs/post --output report.html"};
   }
   Settings settings() override {
-    return {{"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, verify or audit"},
-            {"output", &output_, "The page to write; or, ending in .svg or .pdf, one figure"},
-            {"figure", free_text(figure_),
-             "The figure to save, such as loss or law-update_sgd; by default the page's first"},
-            {"title", free_text(title_), "The page's heading"},
-            overwrite_switch(overwrite_),
-            json_switch()};
+    return {
+        {"RUN", &inputs_, "Folders of runs, sweeps or a demo, or the JSON of probe, reach, verify or audit"},
+        {"output", &output_, "The page to write; or, ending in .svg or .pdf, one figure"},
+        {"figure", free_text(figure_),
+         "The figure to save, such as loss or law-update_sgd; by default the page's first"},
+        {"title", free_text(title_), "The page's heading"},
+        overwrite_switch(overwrite_),
+        json_switch()};
   }
 
   Outcome run(const Flags& flags, Caller& caller) override {

@@ -12,6 +12,7 @@ Json setup_of(const RunConfig& config) {
           {"overrides", overrides_text(model)},
           {"encoder_layers", model.encoder_layers},
           {"decoder_layers", model.decoder_layers},
+          {"loops", model.loops},
           {"dim", model.dim},
           {"data", config.data.name()},
           {"optimizer", optimizer_titles[config.optimizer]},

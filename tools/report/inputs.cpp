@@ -134,6 +134,7 @@ class Gatherer {
     if (is("verify", "laws")) return keep("studies", std::move(json), file);
     if (is("probe", "layers") && json["layers"].front().contains("grad_norm"))
       return keep("probes", std::move(json), file);
+    if (is("reach", "layers")) return keep("reaches", std::move(json), file);
     if (is("audit", "kinds")) return keep("audits", std::move(json), file);
     require(!json.contains("settings") || json["kind"] != "sweep",
             "the sweep in {} has no finished cell to draw; sweep --resume goes on with it", file.string());

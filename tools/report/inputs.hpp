@@ -15,7 +15,7 @@ struct ReportInput {
   std::optional<std::string> json{};  ///< in place of a file's
 };
 
-/// What the page draws: `runs`, `sweeps`, `studies`, `probes` and `audits`. docs/commands.md lists
+/// What the page draws: `runs`, `sweeps`, `studies`, `probes`, `reaches` and `audits`. docs/commands.md lists
 /// what an input may be.
 Json gather_report(const std::vector<ReportInput>& inputs);
 

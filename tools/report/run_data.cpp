@@ -47,6 +47,7 @@ Json gather_layers(const Path& folder, Index budget) {
             {"logged", std::max(logged, position)},
             {"steps", log.steps},
             {"columns", Json::object()}};
+  if (!log.depths.empty()) json["depths"] = log.depths;
   if (log.columns.contains("update_norm") && log.columns.contains("weight_norm")) {
     std::vector<double>& ratios = log.columns["update_ratio"] = log.columns["update_norm"];
     std::ranges::transform(ratios, log.columns["weight_norm"], ratios.begin(), std::divides());

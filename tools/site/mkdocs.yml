@@ -44,4 +44,4 @@ nav:
   - Work: [install.md, translation.md, own-scheme.md, sweeps.md, export.md, mpi.md, recipes/index.md]
   - Program: [python.md, library.md, examples/index.md, contributing.md]
   - Look up: [commands.md, flags.md, training.md, schemes.md, measurements.md, diagnosis.md, formats.md, changelog.md]
-  - Results: [depth-laws.md, one-rate.md, speed.md]
+  - Results: [needed-depth.md, depth-laws.md, one-rate.md, speed.md]

@@ -54,7 +54,7 @@ class LayerLogReader {
     }
   }
 
-  LayerLog read(LineReader& lines, const std::function<bool(const LayerLog&)>& keep) && {
+  LayerLog read(const Path& folder, LineReader& lines, const std::function<bool(const LayerLog&)>& keep) && {
     for (std::string_view line; lines.next(line) && lines.line_was_ended();) {
       if (line.find_first_not_of(", ") == std::string_view::npos) continue;
       std::vector<std::string_view> fields = split(line, ',');
@@ -64,7 +64,7 @@ class LayerLogReader {
       const std::optional<Index> layer = whole ? parse_integer(fields[layer_]) : std::nullopt;
       require(step && layer, "{}, line {}: not a row of the layer log", lines.name(), lines.count());
       if (*step != pending_step_ && !pending_.empty()) {
-        const bool complete = finish_step(keep);
+        const bool complete = finish_step(keep, true);
         require(complete, "{}, line {}: the step before it has other layers than the first", lines.name(),
                 lines.count());
       }
@@ -72,7 +72,11 @@ class LayerLogReader {
       const bool in_encoder = stack_ < length(fields) && fields[stack_] == "encoder";
       add_row({in_encoder ? Stack::encoder : Stack::decoder, *layer}, fields);
     }
-    if (!pending_.empty()) finish_step(keep);
+    if (pending_.empty()) return std::move(log_);
+    // A short last step ran fewer loops, or is still being written. Its metrics come only after its layers.
+    const bool is_whole = !log_.depths.empty() || length(pending_) >= log_.layers() ||
+                          digest_metrics(folder).updates >= pending_step_;
+    finish_step(keep, is_whole);
     return std::move(log_);
   }
 
@@ -94,18 +98,45 @@ class LayerLogReader {
     }
   }
 
-  /// False if the step lacks layers, as the last one of a growing log may.
-  bool finish_step(const std::function<bool(const LayerLog&)>& keep) {
+  /// Whether this step and the earlier ones are an encoder alone that ran for different numbers of loops.
+  bool differs_in_loops() const {
+    for (Index i = 0; i < length(pending_); ++i) {
+      if (pending_[i].place.stack != Stack::encoder || pending_[i].place.layer != i) return false;
+    }
+    return log_.encoder_layers() == log_.layers() && log_.places.back().layer + 1 == log_.layers();
+  }
+
+  /// Gives every step so far room for this many layers.
+  void widen(Index layers) {
+    for (auto& [name, column] : log_.columns) {
+      std::vector<double> wider(length(log_.steps) * layers, NAN);
+      for (Index s = 0; s < length(log_.steps); ++s) std::ranges::copy(log_.row(name, s), &wider[s * layers]);
+      column = std::move(wider);
+    }
+    while (log_.layers() < layers) log_.places.push_back({Stack::encoder, log_.layers()});
+  }
+
+  /// False if the step lacks layers, as the last one of a growing log may unless it `is_whole`.
+  bool finish_step(const std::function<bool(const LayerLog&)>& keep, bool is_whole) {
     // Hooks on a backward pass meet the last layer first.
     std::ranges::sort(pending_, {},
                       [](const Row& row) { return std::pair(row.place.stack, row.place.layer); });
     if (log_.steps.empty()) std::ranges::transform(pending_, std::back_inserter(log_.places), &Row::place);
-    if (length(pending_) != log_.layers()) return false;
+    if (length(pending_) != log_.layers()) {
+      if (!differs_in_loops() || (!is_whole && length(pending_) < log_.layers())) return false;
+      log_.depths.resize(log_.steps.size(), log_.layers());
+      if (length(pending_) > log_.layers()) widen(length(pending_));
+    }
     if (!last_is_kept_) log_.steps.pop_back();
+    if (!log_.depths.empty()) {
+      log_.depths.resize(log_.steps.size());
+      log_.depths.push_back(length(pending_));
+    }
     for (std::size_t c = 0; c < measured_.size(); ++c) {
       std::vector<double>& column = *measured_[c].second;
       column.resize(length(log_.steps) * log_.layers());
       for (const Row& row : pending_) column.push_back(values_[row.first_value + c]);
+      column.resize((length(log_.steps) + 1) * log_.layers(), NAN);
     }
     log_.not_finite.reset();
     for (const Row& row : pending_) {
@@ -160,7 +191,7 @@ LayerLog read_layers(const Path& folder, const std::function<bool(const LayerLog
   LineReader lines(folder / kLayersFile);
   std::string_view header;
   if (!lines.next(header) || !lines.line_was_ended()) return {};
-  return LayerLogReader(header, lines.name()).read(lines, keep);
+  return LayerLogReader(header, lines.name()).read(folder, lines, keep);
 }
 
 void truncate_log(const Path& log, Index step) {

@@ -65,10 +65,13 @@ struct LayerLog {
   std::vector<Place> places;  ///< the encoder's layers, then the decoder's
   std::vector<Index> steps;
   std::map<std::string, std::vector<double>> columns;
+  /// Only if the loops followed the length, so that steps differ: the layers that each had. The rest are NaN.
+  std::vector<Index> depths{};
   /// At the last step: the first layer whose output is not finite, or else the last whose gradient is not.
   std::optional<Place> not_finite{};
 
   Index layers() const { return length(places); }
+  Index layers_at(Index step_number) const { return depths.empty() ? layers() : depths[step_number]; }
   Index encoder_layers() const { return std::ranges::count(places, Stack::encoder, &Place::stack); }
 
   std::span<const double> row(const std::string& column, Index step_number) const {

@@ -18,7 +18,8 @@ double layer_size_of(const Cell& cell) {
 }
 
 double cost_of(const Cell& cell) {
-  return layer_size_of(cell) * static_cast<double>(cell.config.update_freq * (cell.config.max_update + 1));
+  return layer_size_of(cell) * static_cast<double>(cell.config.model.loops * cell.config.update_freq *
+                                                   (cell.config.max_update + 1));
 }
 
 /// So that the workers end together.

@@ -18,7 +18,9 @@ SweepTable::Pooled pooled(std::span<const SweepTable::Row> seeds) {
     setting.bleu += values.bleu;
     setting.seconds += row.summary.seconds;
     setting.valid_losses.push_back(values.loss);
+    if (values.reach) setting.reaches.push_back(*values.reach);
   }
+  if (!setting.reaches.empty()) setting.reaches.resize(seeds.size());
   for (double* sum : {&setting.valid_loss, &setting.exact_match, &setting.bleu, &setting.seconds})
     *sum /= static_cast<double>(seeds.size());
   return setting;
@@ -85,6 +87,7 @@ Json to_json(const SweepTable::Row& row) {
                {"exact_match", values.exact_match},
                {"bleu", values.bleu},
                {"chrf", values.chrf}});
+  if (values.reach) json["reach"] = *values.reach;
   return json;
 }
 
@@ -98,6 +101,7 @@ Json to_json(const SweepTable::Pooled& setting) {
                {"exact_match", setting.exact_match},
                {"bleu", setting.bleu},
                {"valid_losses", setting.valid_losses}});
+  if (!setting.reaches.empty()) json["reaches"] = setting.reaches;
   return json;
 }
 

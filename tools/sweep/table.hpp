@@ -39,6 +39,7 @@ struct SweepTable {
     double bleu = 0;
     double seconds = 0;
     std::vector<double> valid_losses{};  ///< for each seed
+    std::vector<double> reaches{};       ///< likewise, on cups; 0 for one that diverged
 
     Index seeds() const { return length(valid_losses); }
   };

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <set>
 
@@ -57,9 +59,11 @@ constexpr std::array kEdgeNotes{"", "  < The lowest rate tried: a lower one may 
 }  // namespace
 
 std::string sweep_text(const SweepTable& sweep) {
+  const bool on_cups =
+      std::ranges::any_of(sweep.settings, [](const Pooled& row) { return !row.reaches.empty(); });
   Table best("lrrrrrrrrr",
              {"scheme", "depth", "lr  ", "warm-up", "trained", sweep.held_out() ? "valid loss" : "train loss",
-              "over seeds", "exact match", "BLEU", "seconds"});
+              "over seeds", "exact match", on_cups ? "reach of each seed" : "BLEU", "seconds"});
   Table limits("lrrl", {"scheme", "deepest", "highest rate there", "warm-up needed there"});
   std::set<std::string> seen;
   std::set<std::string> edge_notes;
@@ -69,7 +73,8 @@ std::string sweep_text(const SweepTable& sweep) {
     best.add({point.label(), std::to_string(point.depth),
               fmt::format("{:g} {}", point.lr, kEdgeMarks.at(mark)), std::to_string(point.warmup),
               fmt::format("{}/{}", row.trained, row.seeds()), fixed(if_measured(row.valid_loss), 3),
-              range_of(row), fixed(if_measured(row.exact_match), 3), fixed(if_measured(row.bleu), 2),
+              range_of(row), fixed(if_measured(row.exact_match), 3),
+              on_cups ? fmt::format("{}", fmt::join(row.reaches, ", ")) : fixed(if_measured(row.bleu), 2),
               fixed(row.seconds, 1)});
     edge_notes.insert(kEdgeNotes.at(mark));
     if (seen.insert(point.label()).second) limits.add(limits_of(point.label(), sweep.settings));

@@ -168,7 +168,10 @@ void announce_data(const RunConfig& config, const Dataset& data) {
     note(fmt::format("no validation files, so {} more are held out to validate on", with_commas(held)));
   }
   if (!data.first_pair.empty()) note("the first is: " + data.first_pair);
-  if (data.unknown_share > 0)
+  if (data.unknown_share > 0 && config.data.text.aligned)
+    note(fmt::format("{:.3g}% of the training tokens are rare words, which stand for unknown ones",
+                     100 * data.unknown_share));
+  if (data.unknown_share > 0 && !config.data.text.aligned)
     warn(fmt::format("{:.3g}% of the training tokens are unknown to the vocabulary, and become ⁇",
                      100 * data.unknown_share));
   if (config.data.text.is_language_model()) return;

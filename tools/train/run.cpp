@@ -7,11 +7,13 @@
 namespace deepnet::tools {
 namespace {
 
-/// The targets of the run's first updates, up to about a million tokens.
+/// The targets of the run's first updates, up to about a million tokens. They are taken at their full length,
+/// as the validation's are.
 Sentences targets_seen(const Setup& setup, Index updates) {
   Batch batch;
   Sentences targets;
-  DataPosition position;
+  const DataConfig& data = setup.config.data;
+  DataPosition position{.batch = data.text.used() ? 0 : data.toy.length_warmup};
   for (Index i = 0; i < updates * setup.config.update_freq && length(targets.tokens()) < 1'000'000; ++i) {
     batch.clear();
     setup.data->next(position, batch);

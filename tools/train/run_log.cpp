@@ -32,8 +32,7 @@ void for_each_metric(const StepRecord& record, Visit visit) {
 }  // namespace
 
 RunLog::RunLog(const Path& folder, const RunConfig& config, const Transformer& model, Index last_step)
-    : model_(model.config()),
-      metrics_(folder / kMetricsFile, File::Mode::append),
+    : metrics_(folder / kMetricsFile, File::Mode::append),
       layers_(folder, model.layout(), config.dump == Dump::tensors) {
   if (config.tensorboard) events_.emplace(folder, last_step);
 }
@@ -45,9 +44,11 @@ void RunLog::write_layers(Index step, const LayerStatistics& statistics) {
 
 /// A deep model has too many layers for a chart each: the first, the last and a few between stand for them.
 void RunLog::add_layer_scalars(const std::vector<LayerStats>& layers) {
+  const Index encoder_layers =
+      std::ranges::count(layers, Stack::encoder, [](const LayerStats& layer) { return layer.place.stack; });
   for (const LayerStats& layer : layers) {
     const Index last =
-        (layer.place.stack == Stack::encoder ? model_.encoder_layers : model_.decoder_layers) - 1;
+        (layer.place.stack == Stack::encoder ? encoder_layers : length(layers) - encoder_layers) - 1;
     if (layer.place.layer != last && layer.place.layer % std::max<Index>(1, (last + 3) / 4) != 0) continue;
     const std::string where = fmt::format("{}.{}", name_of(layer.place.stack), layer.place.layer);
     for (const LayerColumn& column : kLayerColumns) {

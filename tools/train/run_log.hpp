@@ -36,7 +36,6 @@ class RunLog {
   void add_layer_scalars(const std::vector<LayerStats>& layers);
   void write_events(const StepRecord& record);
 
-  ModelConfig model_;
   File metrics_;
   LayerLogWriter layers_;
   std::optional<EventWriter> events_;

@@ -146,7 +146,8 @@ void Setup::plan_resources(const Host& host, double resident_bytes) {
                     .neighbours = host.neighbours,
                     .resident_bytes = resident_bytes,
                     .decodes_while_training = config.valid_metric != Metric::loss,
-                    .budget = host.memory};
+                    .budget = host.memory,
+                    .logs_updates = true};
   if (!config.data.text.is_language_model()) {  // a language model is validated by its loss alone
     for (const ValidationSet& set : data->validation) {
       const double bytes =

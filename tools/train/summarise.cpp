@@ -64,7 +64,8 @@ std::optional<Index> first_unusable_step(const Setup& setup, Range steps) {
   Batch batch;
   batch.add(std::span(sentence).first(model.config().encoder_layers > 0 ? 2 : 0), sentence);
   Tape<float> tape;
-  const Index stride = divided_up(steps.size() * length(model.places()), kMostSublayerRuns);
+  const Index stride =
+      divided_up(steps.size() * length(model.places()) * model.config().loops, kMostSublayerRuns);
   for (Index t = steps.first; t < steps.last; t += stride) {
     weights.set_updates(t);
     try {

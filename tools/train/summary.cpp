@@ -10,6 +10,8 @@ Json to_json(const MetricValues& values) {
   for (const Metric metric : kAllMetrics) {
     if (!std::isnan(values[metric])) json[kMetrics[metric]] = values[metric];
   }
+  if (values.accuracy) json["accuracy"] = *values.accuracy;
+  if (values.reach) json["reach"] = *values.reach;
   return json;
 }
 
@@ -88,6 +90,7 @@ Summary summary_from(const Json& json, const std::string& origin) {
                                       .bleu = number_at(valid, "bleu"),
                                       .chrf = number_at(valid, "chrf"),
                                       .exact_match = number_at(valid, "exact_match")};
+      if (valid.contains("reach")) summary.valid->mean.reach = number_at(valid, "reach");
       summary.valid->held_out = valid.at("held_out");
     }
     summary.diagnosis = diagnosis_from(json.at("diagnosis"), origin);

@@ -21,6 +21,8 @@ struct MetricValues {
   double bleu = NAN;
   double chrf = NAN;
   double exact_match = NAN;
+  std::optional<double> accuracy{};  ///< of a model with no decoder: the share of its tags that is right
+  std::optional<double> reach{};     ///< and on cups, the swaps that it follows
 
   double operator[](Metric metric) const;
   /// The metric, signed so that higher is better.

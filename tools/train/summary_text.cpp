@@ -9,6 +9,10 @@ namespace {
 std::string validation_line(const std::string& label, const MetricValues& values) {
   std::string line =
       fmt::format("{}: loss {:.3f}, perplexity {:.2f}", label, values.loss, values.perplexity());
+  if (values.accuracy) {
+    line += fmt::format(", accuracy {:.3f}, exact match {:.3f}", *values.accuracy, values.exact_match);
+    return line + (values.reach ? fmt::format(", follows {} swaps\n", *values.reach) : "\n");
+  }
   if (values.decoded())
     line += fmt::format(", exact match {:.3f}, BLEU {:.2f}, chrF {:.2f}", values.exact_match, values.bleu,
                         values.chrf);

@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include "models/measure/answers.hpp"
 #include "models/training/held_out_loss.hpp"
+#include "tools/io/text.hpp"
 #include "tools/score/scores.hpp"
 #include "tools/translate/translator.hpp"
 
@@ -21,6 +23,19 @@ std::vector<std::string> translate_sources(const StoredModel& stored, const Vali
   return outputs;
 }
 
+AnswerCounts count_right_tags(const std::vector<std::string>& outputs,
+                              const std::vector<std::string>& references) {
+  AnswerCounts counts;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string reference = composed(references[i]);
+    const std::vector<std::string_view> wanted = split_words(reference);
+    const std::vector<std::string_view> given = split_words(outputs[i]);
+    for (Index word = 0; word < std::min(length(wanted), length(given)); ++word)
+      counts.add(word, given[word] == wanted[word]);
+  }
+  return counts;
+}
+
 }  // namespace
 
 MetricValues Evaluation::mean() const {
@@ -32,7 +47,9 @@ MetricValues Evaluation::mean() const {
   return {.loss = mean_of(Metric::loss),
           .bleu = mean_of(Metric::bleu),
           .chrf = mean_of(Metric::chrf),
-          .exact_match = mean_of(Metric::exact_match)};
+          .exact_match = mean_of(Metric::exact_match),
+          .accuracy = directions.front().values.accuracy,  // a tagger has one direction
+          .reach = directions.front().values.reach};
 }
 
 Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>& sets, Measure measure,
@@ -50,6 +67,10 @@ Evaluation evaluate(const StoredModel& stored, const std::vector<ValidationSet>&
     const Scores scores = score(result.outputs, {set.references}, config.valid_tokenize);
     result.values = {
         .loss = loss, .bleu = scores.bleu, .chrf = scores.chrf, .exact_match = scores.exact_match};
+    if (config.model.decoder_layers > 0) continue;
+    const AnswerCounts tags = count_right_tags(result.outputs, set.references);
+    result.values.accuracy = tags.accuracy({0, length(tags.asked)});
+    if (config.data.toy.task == Task::cups) result.values.reach = tags.reach();
   }
   return evaluation;
 }

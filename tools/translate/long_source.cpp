@@ -66,4 +66,13 @@ std::vector<std::vector<Token>> pieces_of(std::string_view line, const Vocabular
   return pieces;
 }
 
+std::vector<std::vector<Token>> even_pieces_of(std::string_view line, const Vocabulary& vocabulary,
+                                               Index most) {
+  std::vector<Token> tokens;
+  vocabulary.encode(line, tokens);
+  std::vector<std::vector<Token>> pieces;
+  if (!tokens.empty()) cut_between_words(tokens, vocabulary, most, pieces);
+  return pieces;
+}
+
 }  // namespace deepnet::tools

@@ -18,4 +18,8 @@ struct PieceLengths {
 std::vector<std::vector<Token>> pieces_of(std::string_view line, const Vocabulary& vocabulary,
                                           PieceLengths lengths);
 
+/// A source's tokens, cut between words into as few pieces as have at most `most`.
+std::vector<std::vector<Token>> even_pieces_of(std::string_view line, const Vocabulary& vocabulary,
+                                               Index most);
+
 }  // namespace deepnet::tools

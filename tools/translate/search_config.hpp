@@ -13,6 +13,7 @@ struct SearchConfig {
   double temperature = 0;
   std::string language;
   std::optional<Index> max_output;
+  std::optional<Index> loops;
   EngineConfig engine;
   bool has_products = false;  ///< otherwise they are the run's
   ProductPrecision precision = ProductPrecision::f32;
@@ -34,9 +35,13 @@ class TextTranslator {
   void warn_of_unknown_tokens() const;
 
  private:
+  void warn_of_guesses(std::span<const std::string> games);
+
+  Transformer model_;
   Translator translator_;
   SearchOptions options_;
-
+  bool plays_cups_;
+  bool warned_of_guesses_ = false;
   Index unknown_tokens_ = 0;
 };
 

@@ -86,6 +86,15 @@ std::vector<Translator::Result> Translator::translate_chunk(std::span<const std:
   const Index most = data.max_positions - around;
   const PieceLengths lengths{
       std::clamp<Index>(data.text.usual_source.value_or(data.max_positions) - around, 1, most), most};
+  const ModelConfig& model = stored_.model.config();
+  const bool labels = model.decoder_layers == 0;
+  // A game has no parts. And under a window, rotary positions look the same anywhere in a line.
+  const bool reads_whole =
+      data.toy.task == Task::cups || (labels && model.window > 0 && model.positions == Positions::rotary);
+  const auto cut = [&](const std::string& line) {
+    if (!labels && !reads_whole) return pieces_of(line, stored_.vocabulary, lengths);
+    return even_pieces_of(line, stored_.vocabulary, reads_whole ? std::numeric_limits<Index>::max() : most);
+  };
   const bool limits_whole = options.max_length_ratio == 0;  // as --max-output does
 
   std::vector<Result> results(lines.size());
@@ -96,11 +105,11 @@ std::vector<Translator::Result> Translator::translate_chunk(std::span<const std:
     const std::string line = tidied(lines[i]);
     const Key key = key_for(line, options);
     const Index first = sources.size();
-    for (std::vector<Token>& piece : pieces_of(line, stored_.vocabulary, lengths)) {
+    for (std::vector<Token>& piece : cut(line)) {
       results[i].unknown_tokens += std::ranges::count(piece, kUnk);
       piece.insert(piece.begin(), tag_.begin(), tag_.end());
       piece.push_back(kEos);
-      const bool labels = stored_.model.config().decoder_layers == 0;
+
       requests.push_back(
           {key.fold(sources.size() - first), labels ? length(piece) : output_limit(options, length(piece))});
       sources.add(piece);

@@ -37,10 +37,11 @@ class VerifyCommand final : public Command {
         {"output", &output_, "Also write the JSON to this file, for `deepnet report`"},
         overwrite_switch(overwrite_),
         json_switch()};
-    return concat({own,
-                   without(model_settings(study_.model),
-                           {"scheme", "layers", "encoder-layers", "decoder-layers", "dropout"}),
-                   engine_.settings()});
+    return concat(
+        {own,
+         without(model_settings(study_.model), {"loops", "spare-loops", "loop-norm", "scheme", "layers",
+                                                "encoder-layers", "decoder-layers", "dropout"}),
+         engine_.settings()});
   }
 
   Outcome run(const Flags& flags, Caller& caller) override {

@@ -14,12 +14,18 @@ constexpr std::array<Index, 11> kOtherRows{3, 5, 0, 6, 7, 8, 9, 10, 4, 2, 1};
 /// From −1 to 1.
 double made_up(Key key, Index i) { return static_cast<double>(key.fold(i).bits() >> 11) * 0x1p-52 - 1; }
 
+/// When the function is called.
+struct Occasion {
+  Index updates = 0;
+  bool training = false;
+};
+
 /// Stands in for the model. Its f, its norms and its parameters are all unlike each other, and unlike the
 /// identity, so that whatever the function does with them shows.
 class MockSublayer final : public Sublayer<double> {
  public:
-  MockSublayer(Tape<double>& tape, const Script& script, std::span<const Index> rows, Index updates)
-      : tape_(tape), script_(script), rows_(rows), updates_(updates) {}
+  MockSublayer(Tape<double>& tape, const Script& script, std::span<const Index> rows, Occasion when)
+      : tape_(tape), script_(script), rows_(rows), when_(when) {}
 
   Var<double> tokens(const char* purpose) const {
     constexpr std::array kSizes{1.0, 2.0, 0.05, 1.0, 20.0};
@@ -58,7 +64,23 @@ class MockSublayer final : public Sublayer<double> {
   Var<double> layer_input() const override {
     return tokens(script_.place.block == Block::self_attention ? "x" : "layer");
   }
-  Index updates() const override { return updates_; }
+  std::span<const Var<double>> earlier() const override {
+    const std::array kinds{tokens("first"), tokens("second"), tokens("third")};
+    earlier_.clear();
+    for (Index layer = 0; layer < script_.place.layer; ++layer)
+      earlier_.push_back(kinds.at(layer % kinds.size()));
+    earlier_.push_back(layer_input());
+    return earlier_;
+  }
+  bool training() const override { return when_.training; }
+  Key key() const override { return Key().fold(script_.place.layer).fold(when_.updates); }
+  Var<double> uniform(Key key, Each each) const override {
+    const Var<double> x = tape_.make("constant", {length(rows_), each == Each::feature ? script_.dim : 1});
+    for (Index r = 0; r < x.rows(); ++r)
+      Draws(key.fold(rows_[r])).uniform(View<double>(x.value().row(r), {x.cols()}));
+    return x;
+  }
+  Index updates() const override { return when_.updates; }
 
  private:
   /// A smooth function of each element that loses nothing, and grows as its root.
@@ -72,15 +94,16 @@ class MockSublayer final : public Sublayer<double> {
   Tape<double>& tape_;
   const Script& script_;
   std::span<const Index> rows_;
-  Index updates_;
+  Occasion when_;
+  mutable std::vector<Var<double>> earlier_;
   Index norms_ = 0;
 };
 
 std::vector<double> result_on(const Script& script, Script* draft, std::span<const Index> rows,
-                              Index updates) {
+                              Occasion when) {
   thread_local Tape<double> tape;
   const Scope<double> scope(tape, Recording::off);
-  MockSublayer f(tape, script, rows, updates);
+  MockSublayer f(tape, script, rows, when);
   const View<double> y = FunctionCall::run<double>(script, draft, f.tokens("x"), f).value();
   return {y.begin(), y.end()};
 }
@@ -91,16 +114,16 @@ bool agree(std::span<const double> a, std::span<const double> b) {
   });
 }
 
-void check(const Script& script, const std::vector<double>& result, Index updates, Index repeats) {
+void check(const Script& script, const std::vector<double>& result, Occasion when, Index repeats) {
   const auto require_repeatable = [&] {
     require<UsageError>(
-        agree(result_on(script, nullptr, kRows, updates), result),
+        agree(result_on(script, nullptr, kRows, when), result),
         "the scheme {} gives another answer when it is called again, so its gradients would be wrong; "
-        "draw any random number from a seed made of f.updates, f.stack, f.layer and f.block",
+        "draw any random number with f.random",
         script.function->name);
   };
   for (Index i = 0; i < repeats; ++i) require_repeatable();
-  const std::vector<double> among_others = result_on(script, nullptr, kOtherRows, updates);
+  const std::vector<double> among_others = result_on(script, nullptr, kOtherRows, when);
   const auto row = [&](const std::vector<double>& all, Index number) {
     return std::span(all).subspan(number * script.dim, script.dim);
   };
@@ -135,7 +158,7 @@ std::vector<Index> updates_to_try(const Script& script) {
 
 Script dry_run(const std::shared_ptr<const Function>& function, const Depth& depth, Place place) {
   Script script(function, depth, place);
-  result_on(script, &script, kRows, 0);
+  result_on(script, &script, kRows, {});
   return script;
 }
 
@@ -145,18 +168,24 @@ double checked_fingerprint(const Script& script) {
   const Choices& set = script.choices;
   double fingerprint = summed(std::array{set.init_gain, set.layer_lr_scale, set.norm_lr_scale, set.eps_scale},
                               key.fold("set"));
-  const std::vector<double> first = result_on(script, nullptr, kRows, 0);
-  check(script, first, 0, 1 + 64 / script.sublayers);
+  const std::vector<double> first = result_on(script, nullptr, kRows, {});
+  check(script, first, {}, 1 + 64 / script.sublayers);
   fingerprint += summed(first, key.fold(0));
+  constexpr Index kTrainingDraws = 4;
+  for (Index draw = 0; script.reads_training && draw < kTrainingDraws; ++draw) {
+    const std::vector<double> drawn = result_on(script, nullptr, kRows, {draw, true});
+    check(script, drawn, {draw, true}, 1 + 16 / script.sublayers);
+    fingerprint += summed(drawn, key.fold("training").fold(draw));
+  }
 
   for (const Index updates : updates_to_try(script)) {
     std::vector<double> later;
     try {
-      later = result_on(script, nullptr, kRows, updates);
+      later = result_on(script, nullptr, kRows, {updates});
     } catch (const std::exception&) {
       continue;  // a run may never get there, and one that does will raise it
     }
-    check(script, later, updates, 1);
+    check(script, later, {updates}, 1);
     fingerprint += summed(later, key.fold(updates));
   }
   return fingerprint;

@@ -1,5 +1,7 @@
 #include "tools/python/autograd/function_call.hpp"
 
+#include "ops/mixtures.hpp"
+
 namespace deepnet::python {
 
 template <Real T>
@@ -22,7 +24,9 @@ AnyVar FunctionCall::result_of(const Tensor& x) {
   const Tensor y = nb::cast<Tensor>(result);
   require_stream(y, "the scheme's result");
   const AnyVar var = y.var();
-  require(joined_, "{} never adds f(x) to the stream; for no skip path, write 0 * x + f(x)", name());
+  const bool drops_sublayer = !called_f_ && std::visit([](auto* f) { return f->training(); }, f_);
+  require(joined_ || drops_sublayer, "{} never adds f(x) to the stream; for no skip path, write 0 * x + f(x)",
+          name());
   if (draft_ != nullptr) draft_->choices = choices;
   return var;
 }
@@ -79,6 +83,54 @@ Tensor FunctionCall::parameter(const TensorInfo& wanted) {
 Tensor FunctionCall::layer_input() {
   check();
   return tensor(std::visit([](auto* f) -> AnyVar { return f->layer_input(); }, f_));
+}
+
+std::vector<Tensor> FunctionCall::earlier() {
+  check();
+  if (draft_ != nullptr) draft_->reads_earlier = true;
+  require(script_.reads_earlier, "{} did not read f.earlier when the model was built", name());
+  std::vector<Tensor> outputs;
+  std::visit(
+      [&](auto* f) {
+        for (const auto& output : f->earlier()) outputs.push_back(tensor(output));
+      },
+      f_);
+  return outputs;
+}
+
+Tensor FunctionCall::weighted_sum(const Tensor& weights, const std::vector<Tensor>& terms) {
+  require(weights.owner.get() == this, "f.weighted_sum needs weights from this call, such as an f.parameter");
+  std::vector<AnyVar> vars;
+  for (const Tensor& term : terms) {
+    require_stream(term, "f.weighted_sum");
+    vars.push_back(term.var());
+  }
+  Tensor sum = apply(weights, [&]<Real T>(Var<T> factors) {
+    std::vector<Var<T>> own(vars.size());
+    std::ranges::transform(vars, own.begin(), [](const AnyVar& var) { return std::get<Var<T>>(var); });
+    return deepnet::weighted_sum<T>(factors, own);
+  });
+  sum.from_f = std::ranges::any_of(terms, &Tensor::from_f);
+  return sum;
+}
+
+bool FunctionCall::training() const {
+  check();
+  if (draft_ != nullptr) draft_->reads_training = true;
+  return std::visit([](auto* f) { return f->training(); }, f_);
+}
+
+Key FunctionCall::next_key() {
+  require(training(), "{} may call f.random only if f.training, so that a translation is the same each time",
+          name());
+  return std::visit([](auto* f) { return f->key(); }, f_).fold(draws_++);
+}
+
+double FunctionCall::random() { return Draws(next_key()).uniform(); }
+
+Tensor FunctionCall::random(Each each) {
+  const Key key = next_key();
+  return tensor(std::visit([&](auto* f) -> AnyVar { return f->uniform(key, each); }, f_));
 }
 
 Index FunctionCall::updates() const {

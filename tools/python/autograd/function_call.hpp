@@ -40,6 +40,8 @@ struct Script {
   Choices choices;
   double skip_scale = 1;
   bool reads_updates = false;
+  bool reads_earlier = false;
+  bool reads_training = false;
   bool normalises_stream = false;  ///< a norm follows the sum
   std::vector<Norm> norms;         ///< in the order of the calls
   std::vector<TensorInfo> tensors;
@@ -71,13 +73,20 @@ class FunctionCall final : public Owner, public std::enable_shared_from_this<Fun
   Tensor norm(const Tensor& x, NormKind kind);
   Tensor parameter(const TensorInfo& wanted);
   Tensor layer_input();
+  std::vector<Tensor> earlier();
+  Tensor weighted_sum(const Tensor& weights, const std::vector<Tensor>& terms);
   Index updates() const;
+  bool training() const;
+  /// Each call draws anew: one number for the whole batch, or one for `each`.
+  double random();
+  Tensor random(Each each);
 
  private:
   std::string name() const { return "the scheme " + script_.function->name; }
   Tensor tensor(const AnyVar& var, bool from_f = false) {
     return {.owner = shared_from_this(), .term = {var}, .from_f = from_f};
   }
+  Key next_key();
   void require_stream(const Tensor& x, const char* what) const;
   AnyVar join(const Norm& norm, const Term& skip, const Term& branch);
   AnyVar result_of(const Tensor& x);
@@ -91,6 +100,7 @@ class FunctionCall final : public Owner, public std::enable_shared_from_this<Fun
   bool called_f_ = false;
   bool joined_ = false;
   Index norms_used_ = 0;
+  Index draws_ = 0;
   std::map<std::string, AnyVar> used_;  // a parameter may go on the tape only once
 };
 

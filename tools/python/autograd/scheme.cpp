@@ -18,8 +18,7 @@ void set_factors(StackPlan& plan, const Choices& choices) {
 /// The constants of the last sublayer. A stream that no norm acts on gets a final one, as in Pre-Norm.
 StackPlan plan_of(const SharedFunction& function, const Depth& depth) {
   const nb::gil_scoped_acquire gil;
-  const Script last =
-      dry_run(function, depth, {depth.stack, static_cast<Index>(depth.layers()) - 1, Block::feed_forward});
+  const Script last = dry_run(function, depth, {depth.stack, depth.own_layers() - 1, Block::feed_forward});
   StackPlan plan{.alpha = last.skip_scale, .beta = last.choices.init_gain};
   if (!last.norms.empty() && !last.normalises_stream) plan.final_norm = last.norms.back().kind;
   set_factors(plan, last.choices);
@@ -33,6 +32,7 @@ class FunctionScheme {
       : script_(dry_run(function, site.depth, site.place)) {
     site.fingerprint = checked_fingerprint(script_);
     site.reads_updates = script_.reads_updates;
+    if (script_.reads_earlier) site.plan.earlier_every = 1;
     site.value_gain = script_.choices.init_gain;
     set_factors(site.plan, script_.choices);
     for (Index i = 0; i < length(script_.norms); ++i)

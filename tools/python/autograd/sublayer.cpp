@@ -26,6 +26,13 @@ Tensor parameter(const SublayerHandle& f, const std::string& name, double start,
   return f.call->parameter({.name = name, .shape = extents, .mean = start, .deviation = deviation});
 }
 
+std::variant<double, Tensor> draw(const SublayerHandle& f, const std::string& each) {
+  if (each == "batch") return f.call->random();
+  require<UsageError>(each == "sentence" || each == "token" || each == "feature",
+                      "each must be batch, sentence, token or feature, not '{:.40}'", each);
+  return f.call->random(each == "sentence" ? Each::sentence : each == "token" ? Each::token : Each::feature);
+}
+
 void bind_facts(nb::class_<SublayerHandle>& f) {
   const auto fact = [&](const char* name, auto read, const char* doc) {
     f.def_prop_ro(
@@ -91,6 +98,22 @@ void bind_sublayer(nb::module_& module) {
       .def_prop_ro(
           "layer_input", [](const SublayerHandle& f) { return f.call->layer_input(); },
           "What entered the first sublayer of this layer.")
+      .def_prop_ro(
+          "earlier", [](const SublayerHandle& f) { return f.call->earlier(); },
+          "The stack's input, and then the output of each layer before this one.")
+      .def(
+          "weighted_sum",
+          [](const SublayerHandle& f, const Tensor& weights, const std::vector<Tensor>& terms) {
+            return f.call->weighted_sum(weights, terms);
+          },
+          "weights"_a, "terms"_a, "The sum of weights[i] * terms[i], in one op. Each term has x's shape.")
+      .def_prop_ro(
+          "training", [](const SublayerHandle& f) { return f.call->training(); },
+          "True in an update or a probe, and False in a validation or a translation.")
+      .def("random", draw, "each"_a = "batch",
+           "While training, a draw from [0, 1): a float for the 'batch', or a tensor with a row for each "
+           "token that has a number for each 'sentence', 'token' or 'feature'. A recomputed or resumed "
+           "update draws the same.")
       .def_prop_ro(
           "updates", [](const SublayerHandle& f) { return f.call->updates(); },
           "The updates that the weights have had, t.");

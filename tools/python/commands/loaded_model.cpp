@@ -37,6 +37,8 @@ class LoadedModel final : public Model {
     tools::Progress progress(call);
     progress.stage("loading the model");
     wanted.source.open(flags, wanted.snapshot);
+    if (wanted.source.overrides_loops())
+      flags.refuse({"loops"}, "a stored model keeps its own; give loops to translate, probe or reach");
     require_room_for_weights(
         transformer_.emplace(wanted.source.config, flags.schemes.find(wanted.source.config.scheme)));
     with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });

@@ -41,11 +41,11 @@ Translations translate(Model& model, Call& call, const std::vector<std::string>&
 using Arrays = std::vector<NumpyArray>;
 using Tokens = std::map<std::string, std::vector<std::pair<Token, std::string>>>;
 
-/// The loss, an activation and a gradient for each of `layers`, and each stack's token ids with their text.
-std::tuple<double, Arrays, Arrays, Tokens> inspect(Model& model, Call& call, const tools::Sentence& source,
-                                                   const std::optional<tools::Sentence>& target,
-                                                   const std::vector<tools::LayerChoice>& layers,
-                                                   const std::string& language) {
+/// The loss; the layers, with an activation and a gradient for each; and each stack's token ids with their
+/// text.
+std::tuple<double, std::vector<tools::LayerChoice>, Arrays, Arrays, Tokens> inspect(
+    Model& model, Call& call, const tools::Sentence& source, const std::optional<tools::Sentence>& target,
+    const std::optional<std::vector<tools::LayerChoice>>& layers, const std::string& language) {
   const Model::Lock lock(model);
   const std::optional<tools::StoredModel> stored = model.stored();
   tools::Inspection seen;
@@ -70,7 +70,7 @@ std::tuple<double, Arrays, Arrays, Tokens> inspect(Model& model, Call& call, con
     for (const Token id : ids)
       tokens[name_of(stack)].emplace_back(id, stored ? tools::printable(stored->vocabulary.piece(id)) : "");
   }
-  return {seen.loss, activations, gradients, tokens};
+  return {seen.loss, seen.layers, activations, gradients, tokens};
 }
 
 bool has_vocabulary(Model& model) {
@@ -149,9 +149,9 @@ std::shared_ptr<const File> Model::in_memory() {
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("translate", translate, "call"_a, "lines"_a, "keywords"_a)
-      .def("inspect", inspect, "call"_a, "source"_a, "target"_a.none(), "layers"_a, "language"_a)
+      .def("inspect", inspect, "call"_a, "source"_a, "target"_a.none(), "layers"_a.none(), "language"_a)
       .def("text", [](const Model& model) { return tools::model_text(tools::describe(model.transformer())); })
-      .def("layer_names", [](const Model& model) { return tools::layer_names(model.transformer()); })
+
       .def("has_vocabulary", has_vocabulary)
       .def("tensor_names", tensor_names)
       .def("get_tensor", get_tensor, "name"_a)

@@ -59,7 +59,8 @@ function cellPaths({ toX, top, bottom }, x, y, valueAt, scale) {
   const paths = new Map();
   for (let row = 0; row < rows; row++) {
     const cell = Math.floor(((row + 0.5) * y.count) / rows);
-    const colourAt = (column) => css(scale.colour(valueAt(column, cell)));
+    const colourAt = (column) =>
+      valueAt(column, cell) === undefined ? "none" : css(scale.colour(valueAt(column, cell)));
     for (let first = 0, end = 1; first < x.count; first = end++) {
       const colour = colourAt(first);
       while (end < x.count && (valueAt(end, cell) === valueAt(end - 1, cell) || colourAt(end) === colour)) end++;
@@ -75,7 +76,7 @@ function cellPaths({ toX, top, bottom }, x, y, valueAt, scale) {
 const cellTicks = (names) => (count) =>
   names.map((name, i) => [i, String(name)]).filter(([i]) => i % Math.ceil(names.length / count) === 0);
 
-/** x and y are {name, count, ticks}. cellText, if given, writes in each cell; an undefined value leaves it empty. */
+/** x and y are {name, count, ticks}. cellText, if given, writes in each cell. An undefined value leaves its cell empty. */
 function heatMap({ x, y, valueAt, scale, hover, cellText, divider, ...chart }) {
   const span = (axis) => ({ ...axis, values: [-0.5, axis.count - 0.5], tight: true });
   const frame = makeFrame({ ...chart, x: span(x), y: span(y), rightMargin: 62, grid: false });

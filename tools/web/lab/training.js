@@ -36,8 +36,8 @@ class Training {
     return this.result ? 1 : this.step / (this.started?.updates || 1);
   }
   get layers() {
-    const { encoder_layers: encoder, decoder_layers: decoder } = this.started.model;
-    return { encoder, count: encoder + decoder };
+    const { encoder_layers: encoder, decoder_layers: decoder, loops } = this.started.model;
+    return { encoder: encoder * loops, count: (encoder + decoder) * loops };
   }
   get gradients() {
     return this.logs.at(-1)?.grad_norm;
@@ -85,7 +85,10 @@ function gradientMap(view, run, height) {
     ),
     layerAxis(layers),
   ];
-  const valueAt = (column, layer) => logs[x.nearest[column]].grad_norm[layer] ?? NaN;
+  const valueAt = (column, layer) => {
+    const norm = logs[x.nearest[column]].grad_norm[layer];
+    return norm === null ? NaN : norm; // undefined past the loops of that update
+  };
   const [low, high] = extent(logs.flatMap(({ grad_norm }) => grad_norm).filter((value) => value > 0));
   return heatMap({
     ...view,
@@ -97,7 +100,7 @@ function gradientMap(view, run, height) {
     divider: y.divider,
     scale: colourScale(Math.min(low, high * 1e-6), high, QUANTITIES.grad_norm),
     hover: (column, layer) =>
-      `${layerName(layers, layer)}, update ${logs[x.nearest[column]].step}: ${showNorm(valueAt(column, layer))}`,
+      `${layerName(layers, layer)}, update ${logs[x.nearest[column]].step}: ${showNorm(valueAt(column, layer) ?? NaN)}`,
   });
 }
 

@@ -10,7 +10,7 @@ function decodeColumn(text) {
 }
 
 function prepareRun(run) {
-  const { count, encoder, columns } = run.layers;
+  const { count, encoder, columns, depths, steps } = run.layers;
   const model = run.summary?.model ?? run.setup;
   const decode = (name) => {
     const values = decodeColumn(columns[name] ?? "");
@@ -21,13 +21,15 @@ function prepareRun(run) {
   };
   const decoded = {};
   const column = (name) => (decoded[name] ??= decode(name));
+  // Where the loops follow the length, an update has fewer layers than the deepest.
+  const row = (name, s) => column(name).subarray(s * count, s * count + (depths?.[s] ?? count));
   return {
     ...run,
     scheme: model?.scheme,
     overrides: run.setup?.overrides,
     facts: runFacts(run),
-    column,
-    row: (name, s) => column(name).subarray(s * count, (s + 1) * count),
+    row,
+    values: (name) => (depths ? steps.flatMap((_, s) => [...row(name, s)]) : column(name)),
     has: (name) => column(name).some((value) => !Number.isNaN(value)) || (name === "grad_norm" && name in columns), // ReZero has no norms
   };
 }
@@ -56,7 +58,8 @@ function runCard(run) {
     html("h3", {}, `${run.name}: ${verdict}`),
   );
   const facts = [listed([withOverrides(run.scheme, run.overrides), ...Object.values(run.facts)]), `${updates} updates`];
-  if (valid?.bleu !== undefined)
+  if (valid?.accuracy !== undefined) facts.push(`accuracy ${valid.accuracy.toFixed(3)}`);
+  else if (valid?.bleu !== undefined)
     facts.push(`exact match ${valid.exact_match.toFixed(2)}, BLEU ${valid.bleu.toFixed(1)}`);
   if (isOnTrainingPairs(run)) facts.push("scored on training pairs, since none were held out");
   card.append(
@@ -183,7 +186,7 @@ function rangeOver(runs, name) {
   const marks = new Set();
   let [low, high] = [Infinity, 0];
   for (const run of runs.filter((one) => one.has(name))) {
-    for (const value of run.column(name)) {
+    for (const value of run.values(name)) {
       if (!(value > 0 && value < Infinity)) marks.add(value === 0 ? 0 : NaN);
       else if (value < low) low = value;
       if (value > high && value < Infinity) high = value;
@@ -230,7 +233,7 @@ function heatSection(runs) {
   const spacing = { label: "Updates are on a", options: ["log scale", "linear scale"], index: 0 };
   const ranges = {};
   const figures = runs.map((run) => {
-    const { steps, count, logged } = run.layers;
+    const { steps, logged } = run.layers;
     const thinned = logged > steps.length ? ` It shows ${steps.length} of the ${logged} logged updates.` : "";
     return {
       name: `heat-${run.name}`,
@@ -241,8 +244,9 @@ function heatSection(runs) {
         ranges[name] ??= rangeOver(runs, name);
         const { low, high, marks } = ranges[name];
         const [x, y] = [updateAxis(steps, spacing.index === 0), layerAxis(run.layers)];
-        const values = run.column(name);
-        const valueAt = (column, layer) => values[x.nearest[column] * count + layer];
+        const values = run.values(name);
+        const rows = steps.map((_, s) => run.row(name, s));
+        const valueAt = (column, layer) => (run.has(name) ? rows[x.nearest[column]][layer] : NaN);
         const oddities = run.has(name) ? (quantity.log ? marks : values.filter(Number.isNaN).slice(0, 1)) : [NaN];
         const legend = Array.from(oddities, (mark) => ({
           label: mark === 0 ? "0/underflow" : run.has(name) ? "NaN" : "not measured",
@@ -260,7 +264,9 @@ function heatSection(runs) {
           setup: listed([withOverrides(run.scheme, run.overrides), ...Object.values(run.facts)]),
           scale: colourScale(...(quantity.scale === "unit" ? quantity.values : [low, high]), quantity),
           hover: (column, layer) =>
-            `${layerName(run.layers, layer)}, update ${steps[x.nearest[column]]}: ${showNorm(valueAt(column, layer))}`,
+            valueAt(column, layer) === undefined
+              ? ""
+              : `${layerName(run.layers, layer)}, update ${steps[x.nearest[column]]}: ${showNorm(valueAt(column, layer))}`,
         });
       },
     };

@@ -24,19 +24,19 @@ function table(header, rows) {
  * One for each kind of input also has a `finding`, and the name of the `lead` figure, which shows it.
  */
 function sectionsOf(data) {
-  const [runs, sweeps, studies, probes, audits] = ["runs", "sweeps", "studies", "probes", "audits"].map((key) =>
-    withDistinctNames(data[key] ?? []),
-  );
+  const kinds = ["runs", "sweeps", "studies", "probes", "reaches", "audits"];
+  const [runs, sweeps, studies, probes, reaches, audits] = kinds.map((key) => withDistinctNames(data[key] ?? []));
   const [preparedRuns, preparedProbes] = [runs.map(prepareRun), probes.map(prepareProbe)];
   assignStyles([
     ...[...preparedRuns, ...preparedProbes].map(({ name, scheme }) => [name, scheme]),
     ...sweeps.flatMap((sweep) => sweep.settings.map((setting) => [labelOf(sweep, setting), setting.scheme])),
     ...studies.flatMap((study) => study.laws.map(({ scheme }) => [scheme, scheme])),
-    ...audits.map(({ name, model }) => [name, model.scheme]),
+    ...[...reaches, ...audits].map(({ name, model }) => [name, model.scheme]),
   ]);
   return [
     ...(runs.length ? runSections(preparedRuns) : []),
     ...(probes.length ? [probeSection(preparedProbes)] : []),
+    ...(reaches.length ? [reachSection(reaches)] : []),
     ...sweepSections(sweeps),
     ...studies.map((study) => studySection(study, studies.length > 1)),
     ...audits.map(auditSection),

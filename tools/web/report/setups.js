@@ -3,16 +3,17 @@
 const showWarmup = (warmup) => (warmup ? `${warmup} updates of warm-up` : "no warm-up");
 const withOverrides = (name, overrides) => (overrides ? `${name}: ${overrides}` : name);
 
-function showStacks(encoder, decoder) {
+function showStacks(encoder, decoder, loops = 1) {
+  if (loops > 1) return `${loops} loops of ${showStacks(encoder, decoder)}`;
   if (encoder && decoder) return `${encoder}+${decoder} layers`;
-  return encoder ? `${encoder} encoder layers` : `${decoder} decoder layers`;
+  return `${encoder || decoder} ${encoder ? "encoder" : "decoder"} layer${(encoder || decoder) === 1 ? "" : "s"}`;
 }
 
 /** A run's set-up, a phrase for each part. One with no config has only what its log shows. */
 function runFacts({ setup, layers }) {
   if (!setup) return { stacks: showStacks(layers.encoder, layers.count - layers.encoder) };
   return {
-    stacks: showStacks(setup.encoder_layers, setup.decoder_layers),
+    stacks: showStacks(setup.encoder_layers, setup.decoder_layers, setup.loops),
     width: `width ${setup.dim}`,
     data: setup.data,
     rate: `${setup.optimizer} at ${showRate(setup.lr)}`,

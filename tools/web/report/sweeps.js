@@ -21,7 +21,7 @@ function sweepFacts(sweep, setting) {
   if (!setup) return { sweep: `sweep “${sweep.name}”`, seeds, scored };
   return {
     sweep: `sweep “${sweep.name}”`,
-    stacks: showStacks(setup.encoder_layers && "L", setup.decoder_layers && "L"),
+    stacks: showStacks(setup.encoder_layers && "L", setup.decoder_layers && "L", setup.loops),
     width: `width ${setup.dim}`,
     data: setup.data,
     updates: `${setup.updates} updates of ${setup.optimizer}`,

@@ -1,15 +1,16 @@
 """Trains very deep transformers on a CPU, and shows how the gradient flows through them.
 
-probe, verify, audit, train, diagnose, sweep, plane and report are the program's commands, with its flags as keywords.
-load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the autograd.
+probe, reach, verify, audit, train, diagnose, sweep, plane and report are the program's commands, with its flags as
+keywords. load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the
+autograd.
 """
 
-from deepnet._commands import audit, diagnose, load, plane, probe, report, sweep, train, verify
+from deepnet._commands import audit, diagnose, load, plane, probe, reach, report, sweep, train, verify
 from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
 from deepnet._core import version as __version__
 from deepnet._model import Inspection, Model
 from deepnet._report import Report
-from deepnet._results import Audit, Diagnosis, Laws, Probe, Sweep
+from deepnet._results import Audit, Diagnosis, Laws, Probe, Reach, Sweep
 from deepnet._trainer import Trainer
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Laws",
     "Model",
     "Probe",
+    "Reach",
     "Report",
     "Sublayer",
     "Sweep",
@@ -33,6 +35,7 @@ __all__ = [
     "load",
     "plane",
     "probe",
+    "reach",
     "report",
     "sweep",
     "train",

@@ -14,7 +14,7 @@ from deepnet import _core
 from deepnet._keywords import Document, PathLike, flags_of, with_flags, words
 from deepnet._model import Model, open_model, open_run
 from deepnet._report import Report
-from deepnet._results import Audit, Diagnosis, Laws, Probe, Result, Sweep
+from deepnet._results import Audit, Diagnosis, Laws, Probe, Reach, Result, Sweep
 from deepnet._signals import SavesFirst
 from deepnet._waiting import wait_for
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         LoadFlags,
         PlaneFlags,
         ProbeFlags,
+        ReachFlags,
         ReportFlags,
         SweepFlags,
         TrainFlags,
@@ -59,6 +60,12 @@ def probe(run: PathLike | None = None, **flags: Unpack[ProbeFlags]) -> Probe:
     if isinstance(batch, Mapping):
         given["batch"] = Document("batch", json.dumps(dict(batch), default=lambda ids: np.asarray(ids, float).tolist()))
     return Probe(_run("probe", given))
+
+
+@flags_of("reach")
+def reach(run: PathLike, **flags: Unpack[ReachFlags]) -> Reach:
+    """Plays fresh games of cups with a Model or a run, and shows how far each layer has followed the ball."""
+    return Reach(_run("reach", {"run": run, **flags}))
 
 
 @flags_of("verify")
@@ -133,7 +140,7 @@ def _write_report(inputs: dict[str, object], output: dict[str, object]) -> None:
 
 @flags_of("report")
 def report(*inputs: PathLike | Result, **flags: Unpack[ReportFlags]) -> Report:
-    """Draws runs, sweeps, probes, laws and audits, or their files, as one page.
+    """Draws runs, sweeps, probes, reaches, laws and audits, or their files, as one page.
 
     A notebook shows the page inline. It is written to a file only if `output` is given. A Model is drawn from its
     logs, or if they are not of its weights, from a probe.

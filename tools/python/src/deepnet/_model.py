@@ -210,13 +210,13 @@ class Model:
         spellings: dict[int, str] = {}
         if isinstance(source, str) and (files := self._engine.tokenizer_files()):
             source, spellings = _tokenizer.encode(*(files if files[0] else _tokenizer.files_in(self.path)), source)
-        if layers is None:
-            layers = self._engine.layer_names()
-        elif isinstance(layers, str) or not isinstance(layers, Iterable):
-            layers = [layers]
-        chosen = [layer if isinstance(layer, str) else operator.index(layer) for layer in layers]
+        wanted = None
+        if layers is not None:
+            several = [layers] if isinstance(layers, str) or not isinstance(layers, Iterable) else layers
+            wanted = [layer if isinstance(layer, str) else operator.index(layer) for layer in several]
         sides = _sentence(source), None if target is None else _sentence(target)
-        loss, activations, gradients, tokens = wait_for(lambda call: self._engine.inspect(call, *sides, chosen, to))
+        seen = wait_for(lambda call: self._engine.inspect(call, *sides, wanted, to))
+        loss, chosen, activations, gradients, tokens = seen
         return Inspection(
             loss,
             dict(zip(chosen, activations, strict=True)),

@@ -111,6 +111,20 @@ class Laws(Result):
         return table(rows, "scheme", "quantity", "depth")
 
 
+class Reach(Result):
+    """How far a model follows the ball in games of cups."""
+
+    @property
+    def last_tenth(self) -> float:
+        """The share of right answers among the last tenth of the swaps."""
+        return float(self.json["last_tenth"])
+
+    @cached_property
+    def layers(self) -> pd.DataFrame:
+        """A row for each of up to 200 depths, with the swaps followed, the stream's size and the right answers."""
+        return table(self.json["layers"], "depth")
+
+
 class Audit(Result):
     """Initial weights against their scheme."""
 
