@@ -24,6 +24,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/division.hpp"
 #include "models/layers/norm.hpp"
 #include "models/pass.hpp"
 
@@ -64,6 +65,9 @@ struct StackPlan {
   bool has_update_bound =
       false;  ///< each sublayer is LN(αx + f(x)) with these α and β, as DeepNet's theorem assumes
   Index earlier_every = 0;  ///< Sublayer::earlier() keeps the input of every so many layers; 0 keeps none
+
+  /// How many inputs that keeps in one loop of so many layers.
+  Index kept_inputs(Index layers) const { return earlier_every > 0 ? divided_up(layers, earlier_every) : 0; }
 };
 
 /// A sublayer under construction.

@@ -32,6 +32,18 @@ class Transformer {
   const std::vector<Place>& places() const;
   /// Where one of them is in a loop, with the layers counted on through the loops.
   Place place_in_loop(Index sublayer, Index loop) const;
+  /// Calls visit(sublayer, loop) for each sublayer of so many loops, in the order they run.
+  template <typename Visit>
+  void for_each_sublayer(Index loops, Visit visit) const {
+    const std::vector<Place>& all = places();
+    for (const Stack stack : {Stack::encoder, Stack::decoder}) {
+      for (Index loop = 0; loop < loops; ++loop) {
+        for (Index sublayer = 0; sublayer < length(all); ++sublayer) {
+          if (all[sublayer].stack == stack) visit(sublayer, loop);
+        }
+      }
+    }
+  }
   /// The stacks that the model has, in the order they run.
   std::vector<Stack> stacks() const;
   /// The scheme's constants for a stack that the model has.

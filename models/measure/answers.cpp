@@ -5,6 +5,7 @@
 
 #include "engine/division.hpp"
 #include "engine/threads.hpp"
+#include "models/training/held_out_loss.hpp"
 #include "models/transformer/parts.hpp"
 #include "ops/kernels/kernels.hpp"
 
@@ -98,16 +99,14 @@ std::vector<LayerAnswers> answers_by_layer(const Transformer& model, const Weigh
   std::vector<LayerAnswers> chosen;
   for (Index layer = (depth - 1) % stride; layer < depth; layer += stride) chosen.push_back({layer});
 
-  // Small parts stay in the cache through all the layers.
-  constexpr Index kPartTokens = 256;
-  const Index parts = std::clamp<Index>(length(batch.target.tokens()) / kPartTokens, 1, batch.size());
+  const std::vector<Range> parts = small_parts_of(batch);
   std::vector<LayerAnswers> all = chosen;
-  std::vector<std::vector<double>> squares(parts);
+  std::vector<std::vector<double>> squares(parts.size());
   std::mutex adding;
-  parallel_for(parts, [&](Index part) {
+  parallel_for(length(parts), [&](Index part) {
     Tape<float> tape;
     const Scope<float> inference(tape, Recording::off);
-    const Range pairs{batch.size() * part / parts, batch.size() * (part + 1) / parts};
+    const Range pairs = parts[part];
     AnswerReader reader(model, {tape, weights}, batch, pairs, chosen);
     model.loss<float>({.tape = tape, .weights = weights, .observer = &reader}, batch, {.pairs = pairs});
     squares[part] = reader.squares;

@@ -181,21 +181,14 @@ template <Real T>
 void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gradients,
                               const Optimizer<T>* optimizer, Ranks& ranks) {
   count_loops(ranks);
-  const std::vector<Place>& places = model_.places();
-  totals_.assign(loops_ * places.size(), Sums{});
+  totals_.assign(loops_ * model_.places().size(), Sums{});
   add_activations(ranks);
   if (loops_ > 1) loop_gradients_->finish(loops_, ranks);
   add_tensors(weights, gradients, optimizer, ranks);
 
   statistics_.layers.clear();
   statistics_.sublayers.clear();
-  for (const Stack stack : {Stack::encoder, Stack::decoder}) {
-    for (Index loop = 0; loop < loops_; ++loop) {
-      for (Index i = 0; i < length(places); ++i) {
-        if (places[i].stack == stack) add_rows(loop, i);
-      }
-    }
-  }
+  model_.for_each_sublayer(loops_, [&](Index sublayer, Index loop) { add_rows(loop, sublayer); });
   if (extras_ == Extras::measure) fill_parts();
 }
 

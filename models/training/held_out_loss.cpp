@@ -6,22 +6,28 @@
 
 namespace deepnet {
 
+std::vector<Range> small_parts_of(const Batch& pairs) {
+  constexpr Index kPartTokens = 256;
+  const Index count = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
+  std::vector<Range> parts(count);
+  for (Index i = 0; i < count; ++i) parts[i] = {pairs.size() * i / count, pairs.size() * (i + 1) / count};
+  return parts;
+}
+
 template <Real T>
 double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
                      const HeldOutOptions& options) {
-  constexpr Index kPartTokens = 256;
   require(pairs.size() > 0, "held_out_loss: there are no pairs");
-  const Index parts = std::clamp<Index>(length(pairs.target.tokens()) / kPartTokens, 1, pairs.size());
-  std::vector<LossTotals> totals(parts);
+  const std::vector<Range> parts = small_parts_of(pairs);
+  std::vector<LossTotals> totals(parts.size());
   std::deque<Tape<T>> tapes(thread_count());
-  work_queue(parts, length(tapes), [&](Index part, Index worker) {
+  work_queue(length(parts), length(tapes), [&](Index part, Index worker) {
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);
     tape.use(options.precision);
     const Scope<T> scope(tape, Recording::off);
     const Pass<T> pass{.tape = tape, .weights = weights, .skipped_layers = options.skipped_layers};
-    const Range range{pairs.size() * part / parts, pairs.size() * (part + 1) / parts};
-    model.loss(pass, pairs, {.pairs = range, .totals = &totals[part]});
+    model.loss(pass, pairs, {.pairs = parts[part], .totals = &totals[part]});
   });
   LossTotals sum;
   for (const LossTotals& part : totals) sum += part;

@@ -16,4 +16,7 @@ template <Real T>
 double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
                      const HeldOutOptions& options = {});
 
+/// One or more pairs, cut into parts that stay in the cache through all the layers, whatever the threads.
+std::vector<Range> small_parts_of(const Batch& pairs);
+
 }  // namespace deepnet

@@ -117,8 +117,7 @@ class Estimate {
       const LayerCost cost = layer_cost(model, stack);
       const StackPlan& plan = model.plan(stack);
       const Index layers = Depth{config, stack}.own_layers();
-      const auto kept =
-          static_cast<double>(plan.earlier_every > 0 ? divided_up(layers, plan.earlier_every) : 0);
+      const auto kept = static_cast<double>(plan.kept_inputs(layers));
       stacks_.push_back(
           {.layers = static_cast<double>(layers) * loops,
            .kept = kept * loops,
@@ -221,10 +220,7 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
   const auto a_cached_token = static_cast<double>(model.decoder_layers > 0 ? cached_numbers(transformer) : 0);
   constexpr double kGrowth = 1.4;  // the outputs' part of the cache grows by doubling
   const StackPlan& first = transformer.plan(transformer.stacks().front());
-  const Index kept =
-      first.earlier_every > 0
-          ? divided_up(std::max(model.encoder_layers, model.decoder_layers), first.earlier_every)
-          : 0;
+  const Index kept = first.kept_inputs(std::max(model.encoder_layers, model.decoder_layers));
   const auto a_running_token =
       static_cast<double>((8 + kept) * first.streams * model.dim + hidden_columns(model));
   std::vector<double> batches;

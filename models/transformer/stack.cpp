@@ -3,7 +3,6 @@
 #include "models/transformer/stack.hpp"
 
 #include "engine/checkpoint.hpp"
-#include "engine/division.hpp"
 #include "models/transformer/sublayer_run.hpp"
 #include "ops/gradient_terms.hpp"
 #include "ops/streams.hpp"
@@ -172,7 +171,7 @@ Var<T> LayerStack::operator()(const StackInput& input, StackContext<T> context, 
     context.tied = parameters;
   }
   if (plan_.earlier_every > 0)
-    context.kept = list_on(tape, context.loops * divided_up(length(layers_), plan_.earlier_every));
+    context.kept = list_on(tape, context.loops * plan_.kept_inputs(length(layers_)));
 
   // Recomputation reads the context during backward, so it must live on the tape.
   const StackContext<T>& lasting = tape.keep(std::span<const StackContext<T>>(&context, 1))[0];

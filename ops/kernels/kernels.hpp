@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/division.hpp"
 #include "engine/products.hpp"
 #include "engine/tensor.hpp"
 
@@ -223,7 +224,7 @@ struct DepthMix {
 
   /// Each is [sources, stride()].
   enum Note { kWeight, kScore, kInverseRms, kNotes };
-  Index stride() const { return (tokens + kMostLanes - 1) / kMostLanes * kMostLanes; }
+  Index stride() const { return round_up(tokens, kMostLanes); }
   Index notes_size() const { return kNotes * length(sources) * stride(); }
   T& note(Note kind, Index source, Index token) const {
     return notes[(kind * length(sources) + source) * stride() + token];

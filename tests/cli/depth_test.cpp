@@ -101,10 +101,8 @@ TEST_CASE("the memory estimate is near the peak under loops, and for a scheme th
   const Terminal deepnet;
   for (const std::string flags : {"--layers 1 --loops 150 --recompute off",
                                   "--layers 1 --loops 150 --recompute 1", "--layers 60 --scheme attn-res"}) {
-    const Json summary = deepnet("train --max-update 1 --threads 2 --json " + flags).json();
     CAPTURE(flags);
-    CHECK(near(summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>(), 1,
-               0.2));
+    CHECK(near(deepnet.estimate_over_peak("--max-update 1 " + flags), 1, 0.2));
   }
 }
 #endif

@@ -104,6 +104,11 @@ class Terminal : public Scratch {
     const auto before = disk();
     return (*this)(arguments).refused(status, cause) && disk() == before;
   }
+  /// The memory that a run on two threads expects to take, over what it takes.
+  double estimate_over_peak(const std::string& flags) const {
+    const Json summary = (*this)("train --threads 2 --json " + flags).json();
+    return summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>();
+  }
   /// The bytes of a snapshot's weights.
   std::string weights_in(const std::string& name) const {
     const TensorReader file(*this / name);

@@ -286,10 +286,8 @@ TEST_CASE(
   for (const std::string flags : {"--encoder-layers 500 --decoder-layers 500 --dim 8 --ffn-dim 16",
                                   "--encoder-layers 0 --decoder-layers 100 --scheme mhc --positions rotary "
                                   "--activation swiglu --kv-heads 1"}) {
-    const Json summary = deepnet("train --max-update 2 --threads 2 --json " + flags).json();
     CAPTURE(flags);
-    CHECK(near(summary["memory_estimate_bytes"].get<double>() / summary["peak_memory_bytes"].get<double>(), 1,
-               0.15));
+    CHECK(near(deepnet.estimate_over_peak("--max-update 2 " + flags), 1, 0.15));
   }
 }
 #endif

@@ -12,6 +12,12 @@ ModelDescription describe(const Transformer& model) {
   return description;
 }
 
+ModelDescription describe(const Transformer& model, const Batch& batch) {
+  ModelDescription description = describe(model);
+  description.config.loops = model.loops_for(batch);
+  return description;
+}
+
 void add_constants(Json& json, Stack stack, const StackPlan& plan) {
   json["alpha"][name_of(stack)] = plan.alpha;
   json["beta"][name_of(stack)] = plan.beta;

@@ -13,6 +13,8 @@ struct ModelDescription {
 };
 
 ModelDescription describe(const Transformer& model);
+/// With the loops that it runs on this batch.
+ModelDescription describe(const Transformer& model, const Batch& batch);
 /// Adds a stack's constants to an object, as in {"alpha": {"encoder": 2}}.
 void add_constants(Json& json, Stack stack, const StackPlan& plan);
 Json to_json(const ModelDescription& model);

@@ -24,33 +24,23 @@ std::vector<Index> ids_of(const Sentence& sentence, const StoredModel* stored, s
   return {tokens.begin(), tokens.end()};
 }
 
-/// Calls visit(place, loop·sublayers + sublayer) for each sublayer of each loop, in the order they run.
-template <typename Visit>
-void for_each_place(const Transformer& model, Index loops, Visit visit) {
-  const Index sublayers = length(model.places());
-  for (const Stack stack : model.stacks()) {
-    for (Index i = 0; i < loops * sublayers; ++i) {
-      const Place place = model.place_in_loop(i % sublayers, i / sublayers);
-      if (place.stack == stack) visit(place, i);
-    }
-  }
-}
-
 std::vector<std::string> layer_names(const Transformer& model, Index loops) {
   std::vector<std::string> names;
-  for_each_place(model, loops, [&](Place place, Index /*number*/) {
+  model.for_each_sublayer(loops, [&](Index sublayer, Index loop) {
+    const Place place = model.place_in_loop(sublayer, loop);
     if (place.block == Block::feed_forward) names.push_back(layer_name(place));
   });
   return names;
 }
 
-/// That number for the sublayer whose output is that of each choice.
-std::vector<Index> sublayers_of(const Transformer& model, Index loops,
+/// loop·sublayers + sublayer, for the sublayer whose output is that of each choice. `layers` are the names.
+std::vector<Index> sublayers_of(const Transformer& model, Index loops, const std::vector<std::string>& layers,
                                 const std::vector<LayerChoice>& choices) {
-  const std::vector<std::string> layers = layer_names(model, loops);
   std::map<std::string, Index> by_name;
-  for_each_place(model, loops, [&](Place place, Index i) {
-    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] = i;
+  model.for_each_sublayer(loops, [&](Index sublayer, Index loop) {
+    const Place place = model.place_in_loop(sublayer, loop);
+    by_name[layer_name(place)] = by_name[layer_name(place) + "." + name_of(place.block)] =
+        loop * length(model.places()) + sublayer;
   });
   std::vector<Index> sublayers;
   for (const LayerChoice& choice : choices) {
@@ -119,10 +109,11 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
 
 Inspection inspect(const Transformer& model, const Weights<float>& weights, const Batch& batch,
                    const std::optional<std::vector<LayerChoice>>& layers) {
-  const std::vector<std::string> names = layer_names(model, model.loops_for(batch));
+  const Index loops = model.loops_for(batch);
+  const std::vector<std::string> names = layer_names(model, loops);
   const std::vector<LayerChoice> chosen =
       layers.value_or(std::vector<LayerChoice>(names.begin(), names.end()));
-  Copier copier(sublayers_of(model, model.loops_for(batch), chosen), length(model.places()));
+  Copier copier(sublayers_of(model, loops, names, chosen), length(model.places()));
   Tape<float> tape;
   // One layer's activations at a time, so that any model that could be loaded fits.
   const Var<float> loss =

@@ -46,11 +46,9 @@ Json measure_reach(const StoredModel& stored, const ReachRequest& request) {
   const AnswerCounts& last = layers.back().counts;
   const Index end = request.swaps + 1;
   const Index a_column = divided_up(request.swaps, kPictureCells);
-  ModelDescription description = describe(model);
-  description.config.loops = model.loops_for(games);
   Json json{{"kind", "reach"},
             {"format_version", 1},
-            {"model", to_json(description)},
+            {"model", to_json(describe(model, games))},
             {"swaps", request.swaps},
             {"games", request.games},
             {"reach", last.reach()},

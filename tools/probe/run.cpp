@@ -52,10 +52,12 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
 ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
   ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
                                                            : probe_in<double>(model, source, request);
-  ModelDescription description = describe(model);
-  description.config.loops = model.loops_for(request.batch);
-  return {description,   request.precision, std::move(result),
-          peak_memory(), source.name(),     request.batch_name};
+  return {describe(model, request.batch),
+          request.precision,
+          std::move(result),
+          peak_memory(),
+          source.name(),
+          request.batch_name};
 }
 
 }  // namespace deepnet::tools
