@@ -61,6 +61,9 @@ TEST_CASE("a looped run logs each loop, resumes to the same bits, and plays game
   CHECK(deepnet("probe run --loops 9 --json").json()["layers"].size() == 9);
   CHECK(deepnet.refuses("translate run --loops 0", 2, "loops"));
   CHECK(deepnet.refuses("reach run --swaps 0", 2, "swaps"));
+  CHECK(deepnet.refuses(kLooped + "--loops 1", 2, "must be 2 or more"));
+  CHECK(deepnet.refuses("sweep --architecture encoder-only --window 2 --spare-loops 2 --loops 1", 2,
+                        "must be 2 or more"));
   CHECK(deepnet.refuses(kLooped + "--decoder-layers 1", 2, "needs decoder-layers 0"));
 
   REQUIRE(deepnet("export run untied --untie 4").status == 0);

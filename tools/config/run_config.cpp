@@ -130,6 +130,11 @@ void RunConfig::take_objects(const Flags& flags) {
   if (weights_in_memory) weights.clear();
 }
 
+void RunConfig::refuse_one_loop(const Flags& flags) const {
+  if (model.spare_loops && model.loops == 1)
+    flags.refuse({"loops"}, "with spare-loops it is the most that an update runs, and must be 2 or more");
+}
+
 void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
   validate_for(model, std::array{schemes.find(model.scheme)});

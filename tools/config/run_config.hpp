@@ -78,6 +78,8 @@ struct RunConfig {
   Settings settings();
   /// Takes what a call was given besides words.
   void take_objects(const Flags& flags);
+  /// resolve() takes one loop beside spare-loops for the default, so typing it is a UsageError.
+  void refuse_one_loop(const Flags& flags) const;
   /// Fills in the defaults that depend on other settings, and throws a UsageError at the first bad one.
   void resolve();
   /// Names each setting that is not at its default and has no effect. It is no error, since one script may

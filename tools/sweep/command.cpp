@@ -29,6 +29,7 @@ class SweepCommand final : public Command {
       if (flags.has(setting.name)) sweep_.override_variants(setting.name);
     }
     base.take_objects(flags);
+    sweep_.refuse_one_loop(flags);
     base.engine.validate();
 
     SweepTable table;

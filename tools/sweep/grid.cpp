@@ -182,6 +182,12 @@ Sweep Sweep::under(const std::string& label) const {
   return seen;
 }
 
+void Sweep::refuse_one_loop(const Flags& flags) const {
+  for (const std::string& label : labels())
+    in_variant(find_variant(label) != nullptr ? label : "",
+               [&] { under(label).base.refuse_one_loop(flags); });
+}
+
 Cell Sweep::cell(const GridPoint& point, Index seed) const {
   return cell_of(under(point.label()), point, seed);
 }

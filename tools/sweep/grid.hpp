@@ -38,6 +38,8 @@ struct Sweep {
   /// Lets a typed flag override the variants too. For `schemes`, that skips the variants that it does not
   /// name.
   void override_variants(const std::string& flag);
+  /// As RunConfig::refuse_one_loop, under each scheme and variant.
+  void refuse_one_loop(const Flags& flags) const;
   std::string toml() const;
 
   std::vector<Cell> cells() const;

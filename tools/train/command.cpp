@@ -153,6 +153,7 @@ RunConfig gather_config(const Flags& flags) {
           name == "decoder-layers" || (name == "encoder-layers" && !config.data.text.is_language_model());
       return given.has(name) || (is_a_depth && given.has("layers"));
     });
+  config.refuse_one_loop(flags);
   config.resolve();
   config.warn_of_unused();
   return config;
