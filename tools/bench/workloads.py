@@ -57,6 +57,7 @@ class Llama(Workload):
 
 
 WORKLOADS = {
+    "narrow1000": Workload(500, 16, 32, 2, 64, 16, 8, 0.0, steps=6),
     "deep1000": Workload(500, 64, 128, 2, 64, 16, 16, 0.0, steps=3),
     "deep100": Workload(50, 64, 128, 2, 64, 32, 16, 0.1, steps=6),
     "llama100": Llama(100, 64, 128, 2, 64, 16, 16, 0.0, steps=6),
