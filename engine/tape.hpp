@@ -168,7 +168,7 @@ class Tape {
   /// Chooses the precision of the same products. Attention's own stay in T.
   void use(ProductPrecision precision) {
     require(precision == ProductPrecision::f32 || std::is_same_v<T, float>,
-            "bf16 needs a Tape<float>, not a Tape<double>");
+            "bf16 and i16 need a Tape<float>, not a Tape<double>");
     precision_ = precision;
   }
   ProductPrecision precision() const { return precision_; }

@@ -28,7 +28,6 @@ void decode(const Transformer& model, const Pass<T>& pass, const Sentences& sour
   const Transformer::Parts& parts = model.parts();
   const Index loops = model.loops_for(sources.longest());
   const Var<T> tied = parts.tied_table(pass);
-  pass.tape.keep_packed(nullptr);  // the encoder reads its weights only once
   StackContext<T> context = parts.encode(pass, sources, {0, sources.size()}, tied, loops);
   pass.tape.keep_packed(&packed);
   std::vector<KvCache<T>> caches(length(parts.places) * loops);
@@ -140,6 +139,9 @@ std::vector<std::vector<Hypothesis>> Searcher<T>::operator()(const Sentences& so
     Tape<T>& tape = tapes[worker];
     tape.use(options.products);
     tape.use(options.precision);
+    // The encoder reads its weights only once. But unless they are packed, the size of a batch would decide
+    // between integers and floats, and so what a sentence gives.
+    tape.keep_packed(options.precision == ProductPrecision::i16 ? &packed_ : nullptr);
     const Scope<T> scope(tape, Recording::off);
     if (parts.decoder) {
       decode<T>(model_, {tape, weights_}, members, beams, packed_);

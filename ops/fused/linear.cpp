@@ -41,11 +41,13 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
                               .relu = then == Then::relu};
   const kernels::Method method = method_of(x.tape());
   PackedWeights<T>* packed = x.tape().packed_weights();
-  if (packed != nullptr && !kernels::goes_to_blas(method, product.c.rows, product.c.cols, product.a.cols))
-    product.packed_b = packed->find(w.value(), method.precision);
+  const auto forward =
+      kernels::chosen(method, product.c.rows, product.c.cols, product.a.cols, packed != nullptr);
+  if (packed != nullptr && forward.products == Products::tiles)
+    product.packed_b = packed->find(w.value(), forward.precision);
   if (product.packed_b == nullptr)
     product.upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y();
-  kernels::multiply(product, method);
+  kernels::multiply(product, forward);
 
   x.tape().record(y, [=](View<const T> upstream) {
     const Scope<T> temporary(x.tape());

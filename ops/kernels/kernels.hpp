@@ -50,6 +50,12 @@ struct Upcoming {
   Upcoming() = default;
   Upcoming(const void* from, Index skipped, Index bytes)
       : address(reinterpret_cast<std::uintptr_t>(from) + skipped), bytes(bytes) {}
+  Upcoming half(int number) const {
+    Upcoming part = *this;
+    part.bytes /= 2;
+    part.address += number * part.bytes;
+    return part;
+  }
 };
 
 /// c = a b, plus what c held if `accumulate`, else plus `bias` on each row; then max(c, 0) if `relu`.
@@ -328,6 +334,8 @@ struct Target {
   Table<float> floats;
   Table<double> doubles;
   Multiplier<float> rounding;  ///< the floats' multiplier, with its inputs rounded to bfloat16
+  Multiplier<float> integers;
+  Multiplier<float> vnni_integers;  ///< which a CPU with this instruction set may still lack
   /// Does nothing but independent fused multiply-adds, and returns how many floating-point operations.
   double (*spin_multiply_adds)(Index rounds);
 };

@@ -2,6 +2,7 @@
 
 #include "engine/threads.hpp"
 #include "ops/kernels/bfloat16.hpp"
+#include "ops/kernels/int16.hpp"
 #include "ops/kernels/long_sum.hpp"
 #include "ops/kernels/workspace.hpp"
 
@@ -45,6 +46,20 @@ const Bfloat16Unit* fast_bfloat16_unit() {
   return !units.empty() && units.front().fast ? &units.front() : nullptr;
 }
 
+bool blas_gains(Index m, Index n, Index k) {
+  const auto [least, most] = std::minmax({m, n, k});
+  if (least < 128 || !blas_is_fast()) return false;
+  if (targets().front().vector_bits >= 512) return least >= 1024;
+  return (least >= 256 && most >= 512) || most >= 2048;
+}
+
+/// Rounding a number of a or b, or scaling one of c, takes as long as 30 integer multiply-adds save.
+bool integers_gain(Index m, Index n, Index k, bool packed) {
+  const Index saved = packed ? n * k : m * n * k;
+  const Index numbers = packed ? k + n : m * k + k * n + m * n;  // a row's, so that its bits are its own
+  return saved >= 30 * numbers && int16_units().front().fast;
+}
+
 /// The columns of c that one thread takes at a time.
 Index block_columns(Index m, Index k) {
   // With few rows the time goes in reading b, which two cores do faster than one. 32K numbers repay a task.
@@ -62,6 +77,7 @@ const Multiplier<T>& tiles(Precision precision) {
       const Bfloat16Unit* unit = fast_bfloat16_unit();
       return unit != nullptr ? unit->multiplier : targets().front().rounding;
     }
+    if (precision == Precision::i16) return int16_units().front().multiplier;
   }
   return fastest<T>().multiplier;
 }
@@ -74,12 +90,15 @@ void multiply_with_blas(const Product<T>& p) {
   if (p.relu) apply_relu(p.c);
 }
 
-bool goes_to_blas(Method method, Index m, Index n, Index k) {
-  if (method.products != Products::automatic) return method.products == Products::blas;
-  if (method.precision == Precision::bf16 || !blas_is_fast()) return false;
-  const auto [least, most] = std::minmax({m, n, k});
-  if (targets().front().vector_bits >= 512) return least >= 1024;
-  return (least >= 256 && most >= 512) || (least >= 128 && most >= 2048);
+Method chosen(Method method, Index m, Index n, Index k, bool packed) {
+  if (method.precision == Precision::i16 && method.products != Products::tiles) {
+    const bool integers = method.products == Products::automatic && integers_gain(m, n, k, packed);
+    if (integers) return {Products::tiles, Precision::i16};
+    method.precision = Precision::f32;
+  }
+  if (method.products != Products::automatic) return method;
+  const bool blas = method.precision == Precision::f32 && blas_gains(m, n, k);
+  return {blas ? Products::blas : Products::tiles, method.precision};
 }
 
 template <Real T>
@@ -90,10 +109,11 @@ void multiply(const Product<T>& p, Method method) {
   require(p.a.rows == m && p.b.cols == n && p.b.rows == k,
           "cannot multiply [{}, {}] by [{}, {}] into [{}, {}]", p.a.rows, k, p.b.rows, p.b.cols, m, n);
   if (m == 0 || n == 0) return;
+  method = chosen(method, m, n, k, p.packed_b != nullptr);
   const Multiplier<T>& own = tiles<T>(method.precision);
   const auto on_blas =
       method.precision == Precision::f32 ? multiply_with_blas<T> : multiply_rounded_with_blas<T>;
-  const auto kernel = goes_to_blas(method, m, n, k) ? on_blas : own.product;
+  const auto kernel = method.products == Products::blas ? on_blas : own.product;
 
   constexpr Index kBlockRows = 576;
   const Index block_cols = block_columns(m, k);
@@ -116,9 +136,11 @@ void multiply(const Product<T>& p, Method method) {
   });
 }
 
-std::string bfloat16_instructions(Products products) {
+std::string fast_instructions(Method method) {
+  if (method.products == Products::blas || method.precision == Precision::f32) return "";
+  if (method.precision == Precision::i16) return int16_units().front().fast ? int16_units().front().name : "";
   const Bfloat16Unit* unit = fast_bfloat16_unit();
-  return unit != nullptr && products != Products::blas ? unit->name : "";
+  return unit != nullptr ? unit->name : "";
 }
 
 template const Multiplier<float>& tiles(Precision);

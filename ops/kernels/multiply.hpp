@@ -26,11 +26,11 @@ const Multiplier<T>& tiles(Precision precision);
 template <Real T>
 void multiply_with_blas(const Product<T>& product);
 
-/// Whether multiply() gives an [m, k] × [k, n] product to OpenBLAS.
-bool goes_to_blas(Method method, Index m, Index n, Index k);
+/// What multiply() makes of a method for an [m, k] × [k, n] product: OpenBLAS or tiles, and f32 where 16-bit
+/// integers would be slower. `packed` is whether b can be packed beforehand.
+Method chosen(Method method, Index m, Index n, Index k, bool packed = false);
 
-/// The instructions that make this method's bfloat16 fast. Empty if it only rounds, and multiplies in
-/// float32.
-std::string bfloat16_instructions(Products products);
+/// The instructions that make this method faster than float32. Empty if there are none.
+std::string fast_instructions(Method method);
 
 }  // namespace deepnet::kernels

@@ -20,6 +20,8 @@ class Prefetcher {
  public:
   Prefetcher(const std::array<Upcoming, 2>& upcoming, Index steps)
       : first_(upcoming[0], steps), second_(upcoming[1], steps) {}
+  /// With both streams on one piece of memory, which is then up to two lines a step.
+  Prefetcher(const Upcoming& memory, Index steps) : Prefetcher({memory.half(0), memory.half(1)}, steps) {}
   void step() {
     first_.step();
     second_.step();

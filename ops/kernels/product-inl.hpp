@@ -86,7 +86,7 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
       if (p.packed_b != nullptr) {
         const Index bytes = width * Index{sizeof(T)};
         const Upcoming next_panel(panel.b.data, p.b.rows * bytes, b.rows * bytes);
-        ahead = Prefetcher({next_panel}, prefetch_steps(panel));
+        ahead = Prefetcher(next_panel, prefetch_steps(panel));
       }
       if (width < kLanes<T>) return multiply_tail(panel, ahead);
       multiply_panel(panel, ahead);

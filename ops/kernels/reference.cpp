@@ -4,28 +4,20 @@
 #include <numbers>
 #include <numeric>
 
-#include "ops/kernels/bfloat16.hpp"
+#include "ops/kernels/kernels.hpp"
 
 namespace deepnet::kernels {
 namespace slow {
 
 using Row = std::vector<double>;
 
-/// The nearest number with 8 significant bits; the even one if two are as near.
-double in_bfloat16(double x) {
-  int exponent = 0;
-  const double fraction = std::frexp(x, &exponent);
-  return static_cast<float>(std::ldexp(std::nearbyint(256 * fraction) / 256, exponent));
-}
-
-template <Real T, Precision P = Precision::f32>
+template <Real T>
 void product(const Product<T>& p) {
-  const auto read = [](double x) { return P == Precision::bf16 ? in_bfloat16(x) : x; };
   for (Index r = 0; r < p.c.rows; ++r) {
     for (Index c = 0; c < p.c.cols; ++c) {
       double sum = p.bias != nullptr ? p.bias[c] : 0;
       if (p.accumulate) sum = p.c(r, c);
-      for (Index k = 0; k < p.a.cols; ++k) sum += read(p.a(r, k)) * read(p.b(k, c));
+      for (Index k = 0; k < p.a.cols; ++k) sum += double{p.a(r, k)} * p.b(k, c);
       p.c(r, c) = static_cast<T>(p.relu && sum < 0 ? 0 : sum);
     }
   }
@@ -417,9 +409,5 @@ const Table<T>& reference() {
 }
 template const Table<float>& reference<float>();
 template const Table<double>& reference<double>();
-
-void reference_bfloat16_product(const Product<float>& product) {
-  slow::product<float, Precision::bf16>(product);
-}
 
 }  // namespace deepnet::kernels

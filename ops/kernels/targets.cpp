@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ops/kernels/int16.hpp"
 #include "ops/kernels/kernels.hpp"
 #include "ops/kernels/prefetch.hpp"
 #include "ops/kernels/workspace.hpp"
@@ -38,6 +39,8 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 #include "ops/kernels/tile-inl.hpp"
 #include "ops/kernels/pack-inl.hpp"
 #include "ops/kernels/product-inl.hpp"
+#include "ops/kernels/int16_pack-inl.hpp"
+#include "ops/kernels/int16_product-inl.hpp"
 #include "ops/kernels/softmax-inl.hpp"
 #include "ops/kernels/window-inl.hpp"
 #include "ops/kernels/attention-inl.hpp"
@@ -57,6 +60,8 @@ Target this_target() {
           .floats = table(kMultiplier<float>),
           .doubles = table(kMultiplier<double>),
           .rounding = kMultiplier<float, Precision::bf16>,
+          .integers = kIntegerMultiplier<false>,
+          .vnni_integers = kIntegerMultiplier<kMayHaveVnni>,
           .spin_multiply_adds = spin_multiply_adds};
 }
 

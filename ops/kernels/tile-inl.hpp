@@ -10,6 +10,7 @@ constexpr int kAccumulators = 8;
 constexpr int kTileVectors = kManyRegisters ? 4 : 2;
 constexpr int kAccumulators = 6 * kTileVectors;
 #endif
+constexpr int kTileRows = kAccumulators / kTileVectors;
 /// Steps of the tile loop between prefetches. With four, GCC runs out of AVX2's registers.
 constexpr int kUnroll = HWY_ARCH_WASM ? 1 : 2;
 

@@ -68,7 +68,8 @@ TEST_CASE("Muon, several streams, the later blocks and a scale with t all resume
   }
 }
 
-TEST_CASE("a run in bf16 resumes to the same bits, and may go on in the other precision") {
+TEST_CASE("a run in bf16 or i16 resumes to the same bits, and may go on in another precision") {
+  const std::string rounding = GENERATE(" --precision bf16", " --precision i16 --products tiles");
   const Terminal deepnet;
   write_corpus(deepnet);
   const auto train = [&](const std::string& folder, const std::string& flags) {
@@ -78,15 +79,15 @@ TEST_CASE("a run in bf16 resumes to the same bits, and may go on in the other pr
   const auto weights_of = [&](const std::string& folder) {
     return deepnet.read(folder + "/last.safetensors");
   };
-  const double rounded = train("whole", "--max-update 20 --precision bf16");
+  const double rounded = train("whole", "--max-update 20" + rounding);
   const double exact = train("exact", "--max-update 20");
   CHECK((rounded != exact && near(rounded, exact, 0.02)));
 
-  train("halves", "--max-update 10 --precision bf16 --threads 1");
+  train("halves", "--max-update 10 --threads 1" + rounding);
   train("halves", "--max-update 20 --resume --threads 3 --recompute 1");
   CHECK((weights_of("halves") == weights_of("whole")));
 
-  train("mixed", "--max-update 10 --precision bf16");
+  train("mixed", "--max-update 10" + rounding);
   const double mixed = train("mixed", "--max-update 20 --resume --precision f32");
   CHECK((mixed != rounded && mixed != exact && near(mixed, exact, 0.02)));
   CHECK(has(deepnet.read("mixed/config.toml"), "precision = \"f32\""));

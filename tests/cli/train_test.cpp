@@ -242,7 +242,7 @@ TEST_CASE("the bits do not depend on the threads, and the products only by round
     CHECK(near(deepnet(run + "--save-dir b --products " + products).json()["valid"]["loss"], loss, 1e-5));
 }
 
-TEST_CASE("translate is in f32 unless asked, and a bf16 that brings no speed says so") {
+TEST_CASE("translate is in f32 unless asked, and a precision that brings no speed says so") {
   const Terminal deepnet;
   const bool fast = !has(deepnet("--version").out, "bfloat16: by rounding");
   CHECK(has(deepnet("train --max-update 3 --precision bf16 --save-dir a" + kSmall).err,
@@ -257,7 +257,10 @@ TEST_CASE("translate is in f32 unless asked, and a bf16 that brings no speed say
   CHECK((score("--precision bf16") != score("") && near(score("--precision bf16"), score(""), 0.05)));
   CHECK(has(translate("--precision bf16").err, "this CPU has no fast bfloat16") != fast);
   CHECK(has(translate("--precision bf16 --products blas").err, "OpenBLAS has no fast bfloat16"));
-  CHECK(translate("--precision f16").refused(2, "f32, bf16"));
+  CHECK(score("--precision i16 --products tiles") != score(""));
+  CHECK(near(score("--precision i16 --products tiles"), score(""), 0.002));
+  CHECK(has(translate("--precision i16 --products blas").err, "OpenBLAS has no fast 16-bit integers"));
+  CHECK(translate("--precision f16").refused(2, "f32, bf16, i16"));
 }
 
 TEST_CASE("a model that gives every token the same logit has no hits") {

@@ -1,8 +1,9 @@
-// Every way of computing a product that this CPU has, in both precisions, against the slow twins.
+// Every way of computing a product that this CPU has, in each precision, against the slow twins.
 
 #include "ops/elementary.hpp"
 #include "ops/fused.hpp"
 #include "ops/kernels/bfloat16.hpp"
+#include "ops/kernels/int16.hpp"
 #include "ops/kernels/multiply.hpp"
 #include "ops/packed_weights.hpp"
 #include "tests/support.hpp"
@@ -23,6 +24,10 @@ struct NamedMultiplier {
 /// The slow ones too, which this CPU would never choose.
 std::vector<NamedMultiplier> multipliers(Precision precision) {
   std::vector<NamedMultiplier> all;
+  if (precision == Precision::i16) {
+    for (const kernels::Int16Unit& unit : kernels::int16_units()) all.push_back({unit.name, unit.multiplier});
+    return all;
+  }
   for (const kernels::Target& target : kernels::targets())
     all.push_back({target.name, precision == Precision::f32 ? target.floats.multiplier : target.rounding});
   if (precision == Precision::f32) return all;
@@ -32,6 +37,7 @@ std::vector<NamedMultiplier> multipliers(Precision precision) {
 }
 
 Kernel twin(Precision precision) {
+  if (precision == Precision::i16) return kernels::reference_int16_product;
   return precision == Precision::f32 ? kernels::reference<float>().multiplier.product
                                      : kernels::reference_bfloat16_product;
 }
@@ -45,11 +51,18 @@ Kernel packing_first(const Multiplier<float>& multiplier, const Kernel& then) {
   };
 }
 
+/// Normal numbers of 19 bits, which an i16 scale multiplies exactly, with FMA or without.
+std::vector<float> short_normals(Index count, Index seed, double deviation = 1) {
+  std::vector<float> values = normals<float>(count, seed, deviation);
+  for (float& x : values) x = std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) >> 5 << 5);
+  return values;
+}
+
 /// An [m, k] × [k, n] product. The bits of `form` transpose a and b, accumulate, add a bias and apply ReLU.
 struct Problem {
   Index m, n, k, form;
-  std::vector<float> a = normals<float>(m * k, 1, 1 / std::sqrt(k + 1));
-  std::vector<float> b = normals<float>(k * n, 2);
+  std::vector<float> a = short_normals(m * k, 1, 1 / std::sqrt(k + 1));
+  std::vector<float> b = short_normals(k * n, 2);
   std::vector<float> bias = normals<float>(n, 3);
 
   /// c, with a margin on both sides of each row that must not be written.
@@ -71,7 +84,7 @@ bool agree(const std::vector<float>& x, const std::vector<float>& y) { return te
 }  // namespace
 
 TEST_CASE("every multiplier agrees with its twin, carries NaN, and gives the same bits from a packed b") {
-  const Precision precision = GENERATE(Precision::f32, Precision::bf16);
+  const Precision precision = GENERATE(Precision::f32, Precision::bf16, Precision::i16);
   constexpr std::array<Index, 8> kSizes{1, 5, 16, 19, 32, 47, 64, 101};
   Draws draws{Key(1)};
   for (Index trial = 0; trial < 64; ++trial) {
@@ -90,7 +103,7 @@ TEST_CASE("every multiplier agrees with its twin, carries NaN, and gives the sam
 }
 
 TEST_CASE("products that are larger than a block for the cache, or for a thread") {
-  const Precision precision = GENERATE(Precision::f32, Precision::bf16);
+  const Precision precision = GENERATE(Precision::f32, Precision::bf16, Precision::i16);
   for (const Problem& problem :
        {Problem{3, 1043, 530, 2 | 8 | 16}, Problem{5, 70, 2100, 8 | 16}, Problem{140, 270, 260, 1 | 4},
         Problem{200, 70, 520, 8}, Problem{7, 9, 0, 8}}) {
@@ -102,6 +115,7 @@ TEST_CASE("products that are larger than a block for the cache, or for a thread"
       CHECK(agree(problem.solve(packing_first(each.multiplier, each.multiplier.product)), expected));
     }
     for (const Products products : {Products::tiles, Products::blas}) {
+      if (products == Products::blas && precision == Precision::i16) continue;  // which is in f32
       const Kernel multiply = [&](const auto& product) { kernels::multiply(product, {products, precision}); };
       CHECK(agree(problem.solve(multiply), expected));
       CHECK(agree(problem.solve(packing_first(kernels::tiles<float>(precision), multiply)), expected));
@@ -166,11 +180,66 @@ TEST_CASE("a tape in bf16 rounds the inputs of every product, forward and backwa
       projection_loss(tape.variable({1, 1}, {1.001F}), tape.variable({2, 1}, {1, 0}), label, 0, 1);
   CHECK(near(loss.item(), std::log(1 + std::exp(-1.0)), 1e-6));
 
-  CHECK_REFUSED("bf16 needs a Tape<float>", Tape<double>().use(Precision::bf16));
+  CHECK_REFUSED("need a Tape<float>", Tape<double>().use(Precision::bf16));
+}
+
+TEST_CASE("16-bit integers are within 1e-3 of float32, at any size of a and b that float32 can multiply") {
+  const Problem unit{7, 20, 300, 0};
+  for (const auto& powers : std::vector<std::array<int, 2>>{
+           {0, 0}, {-100, -7}, {-7, -100}, {123, -100}, {-100, 123}, {56, 56}, {-999, 123}}) {
+    Problem problem = unit;
+    for (float& x : problem.a) x = std::ldexp(x, powers[0]);
+    for (float& x : problem.b) x = std::ldexp(x, powers[1]);
+    const auto solve = [&](const Kernel& kernel) {
+      std::vector<float> c(unit.m * unit.n);
+      kernel({matrix(c.data(), unit.m, unit.n), matrix(problem.a.data(), unit.m, unit.k),
+              matrix(problem.b.data(), unit.k, unit.n)});
+      return c;
+    };
+    for (const NamedMultiplier& each : multipliers(Precision::i16)) {
+      CAPTURE(each.name, powers[0], powers[1]);
+      CHECK(test::distance(solve(each.multiplier.product), solve(twin(Precision::f32))) < 1e-3);
+      CHECK(agree(solve(each.multiplier.product), solve(twin(Precision::i16))));
+    }
+  }
+}
+
+TEST_CASE("no sum of 16-bit integers overflows, and infinity reaches only its own row and column") {
+  // A row times itself is the largest sum. Its length is all in one term, or spread evenly over many.
+  constexpr Index kTerms = 700;
+  std::vector<float> x(40 * kTerms);
+  for (Index row = 0; row < 40; ++row) {
+    const float size = std::pow(-1.02F, static_cast<float>(row));
+    std::fill_n(&x[row * kTerms], row % 4 == 0 ? kTerms : row % 4, size);
+  }
+  x.back() = INFINITY;
+  const auto rows = matrix<const float>(x.data(), 40, kTerms);
+  std::vector<float> expected(1600);
+  twin(Precision::f32)({matrix(expected.data(), 40, 40), rows, rows.transposed()});
+  for (Index i = 0; i < 40; ++i) expected[39 * Index{40} + i] = expected[i * 40 + 39] = NAN;
+  for (const NamedMultiplier& each : multipliers(Precision::i16)) {
+    std::vector<float> c(expected.size());
+    each.multiplier.product({matrix(c.data(), 40, 40), rows, rows.transposed()});
+    CAPTURE(each.name);
+    CHECK(test::distance(c, expected) < 1e-3);
+  }
+}
+
+TEST_CASE("i16 is used where it gains, and a decoded row does not depend on how many there are") {
+  const auto precision_of = [](Products products, Index m, Index n, Index k, bool packed = false) {
+    return kernels::chosen({products, Precision::i16}, m, n, k, packed).precision;
+  };
+  const Precision gaining = kernels::int16_units().front().fast ? Precision::i16 : Precision::f32;
+  CHECK(precision_of(Products::automatic, 512, 512, 512) == gaining);
+  CHECK(precision_of(Products::automatic, 512, 16, 512) == Precision::f32);
+  CHECK(precision_of(Products::automatic, 1, 512, 512) == Precision::f32);
+  CHECK(precision_of(Products::automatic, 1, 512, 512, true) == gaining);
+  CHECK(precision_of(Products::tiles, 1, 1, 1) == Precision::i16);
+  CHECK(precision_of(Products::blas, 512, 512, 512) == Precision::f32);
 }
 
 TEST_CASE("packed weights change no bit, and hold only the weights, within their limit") {
-  const Precision precision = GENERATE(Precision::f32, Precision::bf16);
+  const Precision precision = GENERATE(Precision::f32, Precision::bf16, Precision::i16);
   constexpr Index kIn = 530;
   constexpr Index kOut = 601;
   std::vector<float> weights = normals<float>(kOut * kIn, 1);

@@ -1,5 +1,5 @@
-// Measures the cores' FMA peak, and the tile kernel, OpenBLAS and bfloat16 at the models' shapes, on every
-// core at once. With --peak, prints only the peak in GFLOP/s.
+// Measures the cores' FMA peak, and the tile kernel, OpenBLAS, bfloat16 and 16-bit integers at the models'
+// shapes, on every core at once. With --peak, prints only the peak in GFLOP/s.
 
 #include <cstdio>
 #include <functional>
@@ -36,7 +36,8 @@ void compare(Index tokens, Index in, Index out) {
   float* memory = tape.scratch(size * thread_count()).data();
   fmt::print("{:>6} {:>5} {:>5}", tokens, in, out);
   for (const auto kernel : {kernels::fastest<float>().multiplier.product, kernels::multiply_with_blas<float>,
-                            kernels::tiles<float>(ProductPrecision::bf16).product}) {
+                            kernels::tiles<float>(ProductPrecision::bf16).product,
+                            kernels::tiles<float>(ProductPrecision::i16).product}) {
     fmt::print("  ");
     for (int form = 0; form < 3; ++form) {
       std::fill_n(memory, size * thread_count(), 0.01F);
@@ -51,7 +52,8 @@ void compare(Index tokens, Index in, Index out) {
                  }));
     }
   }
-  fmt::print("  {}\n", kernels::goes_to_blas({}, tokens, out, in) ? "OpenBLAS" : "tiles");
+  fmt::print("  {}\n",
+             kernels::chosen({}, tokens, out, in).products == Products::blas ? "OpenBLAS" : "tiles");
 }
 
 void measure(bool peak_only) {
@@ -59,8 +61,8 @@ void measure(bool peak_only) {
   if (peak_only) return fmt::print("{:.1f}\n", peak);
   fmt::print("{}\n{} on {} threads: the FMA peak is {:.0f} GFLOP/s\n", kernels::blas_description(),
              kernels::targets().front().name, thread_count(), peak);
-  fmt::print("tokens    in   out {:>16} {:>16} {:>16}  chosen in f32\n", "tiles: y, dx, dW", "OpenBLAS",
-             "bf16");
+  fmt::print("tokens    in   out {:>16} {:>16} {:>16} {:>16}  chosen in f32\n", "tiles: y, dx, dW",
+             "OpenBLAS", "bf16", "i16");
   for (const auto [tokens, in, out] : std::vector<std::array<Index, 3>>{{16, 32, 16},
                                                                         {128, 64, 64},
                                                                         {128, 64, 192},

@@ -34,11 +34,14 @@ class Program final : public Caller {
 
 std::string version_text() {
   const std::string advice = kernels::blas_advice();
-  const std::string bfloat16 = kernels::bfloat16_instructions(Products::automatic);
-  return fmt::format("deepnet {}\nBLAS: {}\nSIMD: {}\nbfloat16: {}\nthreads: {}\nMPI: {}{}", DEEPNET_VERSION,
-                     kernels::blas_description(), kernels::targets().front().name,
-                     bfloat16.empty() ? "by rounding, no faster than float32" : bfloat16, available_cores(),
-                     Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
+  const std::string bfloat16 = kernels::fast_instructions({.precision = ProductPrecision::bf16});
+  const std::string integers = kernels::fast_instructions({.precision = ProductPrecision::i16});
+  return fmt::format(
+      "deepnet {}\nBLAS: {}\nSIMD: {}\nbfloat16: {}\n16-bit integers: {}\nthreads: {}\nMPI: {}{}",
+      DEEPNET_VERSION, kernels::blas_description(), kernels::targets().front().name,
+      bfloat16.empty() ? "by rounding, no faster than float32" : bfloat16,
+      integers.empty() ? "no faster than float32" : integers, available_cores(),
+      Cluster::available() ? "yes" : "no", advice.empty() ? "" : "\nnote: " + advice);
 }
 
 /// CLI11 would take the next flag for a missing value.

@@ -76,16 +76,20 @@ std::string block_text(const ModelConfig& model) {
 
 Setting precision_setting(ProductPrecision& precision) {
   return {"precision", choice(precision, kProductPrecisions),
-          "f32, or bf16 to round the inputs of the matrix products to bfloat16", Persistence::adjustable,
-          "Engine"};
+          "f32; or, to round the inputs of the matrix products, i16 for 16-bit integers or bf16 for bfloat16",
+          Persistence::adjustable, "Engine"};
 }
 
 void warn_of_slow_precision(ProductPrecision precision, Products products) {
-  if (precision == ProductPrecision::f32 || !kernels::bfloat16_instructions(products).empty()) return;
+  if (precision == ProductPrecision::f32 || !kernels::fast_instructions({products, precision}).empty())
+    return;
+  const char* culprit = products == Products::blas ? "OpenBLAS" : "this CPU";
+  if (precision == ProductPrecision::i16)
+    return warn(fmt::format("{} has no fast 16-bit integers, so precision i16 brings no speed", culprit));
   warn(
       fmt::format("{} has no fast bfloat16, so precision bf16 rounds the products' inputs and multiplies "
                   "them in float32; f32 is faster",
-                  products == Products::blas ? "OpenBLAS" : "this CPU"));
+                  culprit));
 }
 
 Settings EngineConfig::settings() {

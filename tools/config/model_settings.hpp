@@ -17,11 +17,11 @@ std::string overrides_text(const ModelConfig& model);
 std::string block_text(const ModelConfig& model);
 
 inline const Names<Products> kProducts{"auto", "blas", "tiles"};
-inline const Names<ProductPrecision> kProductPrecisions{"f32", "bf16"};
+inline const Names<ProductPrecision> kProductPrecisions{"f32", "bf16", "i16"};
 
 /// The flag --precision, which only training and translating take.
 Setting precision_setting(ProductPrecision& precision);
-/// Says so if bfloat16 was asked for and can bring no speed.
+/// Says so if the precision that was asked for can bring no speed.
 void warn_of_slow_precision(ProductPrecision precision, Products products);
 
 struct EngineConfig {
