@@ -1,6 +1,7 @@
 #include "engine/parameters.hpp"
 
 #include "engine/division.hpp"
+#include "engine/fetch.hpp"
 #include "engine/threads.hpp"
 
 namespace deepnet {
@@ -108,13 +109,12 @@ void Weights<T>::copy_from(const Weights& other) {
 }
 
 template <Real T>
-Var<T> Weights<T>::on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink) const {
+Var<T> Weights<T>::on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink, ReadBy readers) const {
   if (!parameter) return {};
   require(parameter.id < length(layout_->blocks()), "this parameter belongs to another model");
   const Layout::Block& block = layout_->blocks()[parameter.id];
-  const Var<T> w = tape.borrow("parameter", {pages_.as<T>() + block.offset, block.shape});
-  if (sink != nullptr) tape.record(w, [=](View<const T> dw) { sink->add(parameter, dw); });
-  return w;
+  fetch_object(&block, 4);  // a model uses its parameters in the order that it added them
+  return tape.parameter(parameter, {pages_.as<T>() + block.offset, block.shape}, sink, readers);
 }
 
 template class Weights<float>;

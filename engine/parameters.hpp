@@ -54,12 +54,6 @@ struct TensorInfo {
   bool is_on_value_path() const;
 };
 
-/// A handle to what an op takes as one input: a tensor, or several stacked, such as Q, K and V.
-struct Parameter {
-  Index id = -1;
-  explicit operator bool() const { return id >= 0; }
-};
-
 /// Where each tensor lies in the flat buffers that hold weights, gradients and Adam's moments.
 class Layout {
  public:
@@ -110,14 +104,6 @@ class Layout {
   Index buffer_size_ = 0;
 };
 
-/// Receives each parameter's gradient as soon as backward has finished it.
-template <Real T>
-class GradientSink {
- public:
-  virtual ~GradientSink() = default;
-  virtual void add(Parameter parameter, View<const T> gradient) = 0;
-};
-
 /// One number for each of a layout's parameters, in one flat buffer. It starts at zero.
 template <Real T>
 class Weights {
@@ -142,7 +128,8 @@ class Weights {
 
   /// Puts a parameter on the tape, without copying. Backward hands its gradient to `sink`, if there is one.
   /// An absent parameter gives an empty Var.
-  Var<T> on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink = nullptr) const;
+  Var<T> on(Tape<T>& tape, Parameter parameter, GradientSink<T>* sink = nullptr,
+            ReadBy readers = ReadBy::any_op) const;
 
  private:
   std::shared_ptr<const Layout> layout_;

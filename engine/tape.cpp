@@ -1,6 +1,14 @@
 #include "engine/tape.hpp"
 
+#include "engine/fetch.hpp"
+
 namespace deepnet {
+namespace {
+
+/// A deep tape is larger than the cache, so each walk along it fetches what lies so many nodes on.
+constexpr Index kNodesAhead = 12;
+
+}  // namespace
 
 template <Real T>
 Var<T> Tape<T>::variable(const Shape& shape, std::span<const T> values) {
@@ -24,11 +32,23 @@ Var<T> Tape<T>::make(const char* op, const Shape& shape, std::initializer_list<V
 }
 
 template <Real T>
-Var<T> Tape<T>::borrow(const char* op, View<T> value) {
+Var<T> Tape<T>::borrow(const char* op, const View<T>& value) {
   if (tracer_ != nullptr) tracer_->enter(op, false);
-  nodes_.push_back({.op = op, .value = value, .serial = ++serials_});
+  fetch_object(nodes_.data(), length(nodes_) + kNodesAhead);
+  nodes_.emplace_back(op, value, ++serials_);
   if (tracer_ != nullptr) tracer_->made(serials_, op, value.shape());
   return {this, length(nodes_) - 1, serials_};
+}
+
+template <Real T>
+Var<T> Tape<T>::parameter(Parameter parameter, const View<T>& value, GradientSink<T>* sink, ReadBy readers) {
+  const Var<T> w = borrow("parameter", value);
+  if (!recording_ || sink == nullptr) return w;
+  Node& node = nodes_.back();
+  node.sink = sink;
+  node.parameter = parameter;
+  node.asks_sink = readers == ReadBy::next_op;
+  return w;
 }
 
 template <Real T>
@@ -68,10 +88,14 @@ void Tape<T>::backward_to(Index first_node, Var<T> y, View<const T> dy) {
 template <Real T>
 void Tape<T>::run_closures(Index first_node) {
   for (Index i = length(nodes_) - 1; i >= first_node; --i) {
-    if (nodes_[i].grad == nullptr) continue;  // the loss does not depend on it
-    if (nodes_[i].call != nullptr) {
-      if (tracer_ != nullptr) tracer_->enter(nodes_[i].op, true);
-      nodes_[i].call(nodes_[i].closure, {nodes_[i].grad, nodes_[i].value.shape()});
+    fetch_object(nodes_.data(), i - kNodesAhead);
+    const Node& node = nodes_[i];
+    if (node.grad == nullptr) continue;  // the loss does not depend on it
+    if (tracer_ != nullptr && node.sends_back()) tracer_->enter(node.op, true);
+    if (node.call != nullptr) {
+      node.call(node.closure, {node.grad, node.value.shape()});
+    } else if (node.sink != nullptr) {
+      node.sink->add(node.parameter, {node.grad, node.value.shape()});
     }
     retire_grad(nodes_[i]);
   }
@@ -80,7 +104,7 @@ void Tape<T>::run_closures(Index first_node) {
 template <Real T>
 void Tape<T>::retire_grad(Node& node) {
   // A variable sends nothing back, so it adds up in place.
-  if (node.keeps_grad && node.call == nullptr) return;
+  if (node.keeps_grad && !node.sends_back()) return;
   node.used_in_pass = passes_;
   if (node.keeps_grad && node.kept_grad == nullptr) {
     std::swap(node.kept_grad, node.grad);
@@ -108,19 +132,27 @@ View<T> Tape<T>::grad_of(Node& node) {
 template <Real T>
 GradientSlot<T> Tape<T>::grad_slot(Node& node) {
   if (node.grad != nullptr) return {node.grad, true};
+  if (node.asks_sink && !node.keeps_grad) {
+    const GradientSlot<T> sum = node.sink->lend(node.parameter, node.value.size());
+    node.grad = sum.data;
+    node.is_lent = sum.data != nullptr;
+    if (node.is_lent) return sum;
+  }
   node.grad = static_cast<T*>(gradients_.take(node.value.size() * Index{sizeof(T)}));
   return {node.grad, false};
 }
 
 template <Real T>
 void Tape<T>::release(Node& node, T*& gradient) {
-  if (gradient != nullptr) gradients_.give_back(gradient, node.value.size() * Index{sizeof(T)});
+  if (gradient == nullptr) return;
+  if (!node.is_lent) gradients_.give_back(gradient, node.value.size() * Index{sizeof(T)});
   gradient = nullptr;
 }
 
 template <Real T>
 void Tape<T>::rewind(Mark mark) {
   for (; length(nodes_) > mark.nodes; nodes_.pop_back()) {
+    fetch_object(nodes_.data(), length(nodes_) - kNodesAhead);
     Node& node = nodes_.back();
     release(node, node.grad);
     release(node, node.kept_grad);

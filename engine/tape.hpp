@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "engine/gradient_sink.hpp"
 #include "engine/memory.hpp"
 #include "engine/products.hpp"
 #include "engine/tensor.hpp"
@@ -17,13 +18,6 @@ template <Real T>
 class Tape;
 template <Real T>
 class PackedWeights;
-
-/// Where a gradient goes. While `accumulate` is false the memory holds nothing yet: write all of it.
-template <Real T>
-struct GradientSlot {
-  T* data = nullptr;
-  bool accumulate = false;
-};
 
 /// A handle to a tensor on a tape. Copy it freely; it is valid until the Scope it was made in ends.
 template <Real T>
@@ -102,7 +96,9 @@ class Tape {
   /// The uninitialised result of `op` (a string literal), for the op to fill and then record().
   Var<T> make(const char* op, const Shape& shape, std::initializer_list<Var<T>> inputs = {});
   /// Puts memory that outlives the tape on it, without copying.
-  Var<T> borrow(const char* op, View<T> value);
+  Var<T> borrow(const char* op, const View<T>& value);
+  /// Borrows a parameter's weights. Backward hands their gradient to `sink`, if there is one.
+  Var<T> parameter(Parameter parameter, const View<T>& value, GradientSink<T>* sink, ReadBy readers);
 
   /// Backward will call `gradient(dy)`, which adds to the grad() of y's inputs.
   template <std::invocable<View<const T>> Gradient>
@@ -110,9 +106,10 @@ class Tape {
     static_assert(alignof(Gradient) <= 64);
     if (!recording_) return;
     Node& node = node_of(y);
-    require(node.closure == nullptr, "record: this {} already has a gradient", node.op);
+    require(node.closure == nullptr && node.sink == nullptr, "record: this {} already has a gradient",
+            node.op);
     node.closure = new (arena_.allocate(sizeof(Gradient))) Gradient(std::move(gradient));
-    node.call = [](void* closure, View<const T> dy) { (*static_cast<Gradient*>(closure))(dy); };
+    node.call = [](void* closure, const View<const T>& dy) { (*static_cast<Gradient*>(closure))(dy); };
     if constexpr (!std::is_trivially_destructible_v<Gradient>) {
       node.destroy = [](void* closure) { static_cast<Gradient*>(closure)->~Gradient(); };
     }
@@ -182,16 +179,24 @@ class Tape {
   friend class Scope;
 
   struct Node {
-    const char* op = "";
+    Node(const char* op, const View<T>& value, Index serial) : op(op), value(value), serial(serial) {}
+
+    const char* op;
     View<T> value;
-    Index serial = 0;
+    Index serial;
     T* grad = nullptr;       // from the pool: a recomputed block's gradients outlive its values
     T* kept_grad = nullptr;  // the sum of earlier passes' `grad`, which a later one must not send back again
     bool keeps_grad = false;
+    bool asks_sink = false;  // to lend it memory for `grad`
+    bool is_lent = false;
     std::uint32_t used_in_pass = 0;  // the last backward that took `grad` away
     void* closure = nullptr;         // in the arena
-    void (*call)(void*, View<const T>) = nullptr;
+    void (*call)(void*, const View<const T>&) = nullptr;
     void (*destroy)(void*) = nullptr;
+    GradientSink<T>* sink = nullptr;  // a parameter has this in place of a closure
+    Parameter parameter{};
+
+    bool sends_back() const { return call != nullptr || sink != nullptr; }
   };
   struct Mark {
     Index nodes = 0;

@@ -52,7 +52,7 @@ class Shape {
     extents_[rank_++] = extent;
   }
 
-  int rank() const { return rank_; }
+  int rank() const { return static_cast<int>(rank_); }
   Index size() const { return size_; }
   Index operator[](int axis) const { return extents_[axis]; }
 
@@ -73,7 +73,7 @@ class Shape {
   static constexpr Index kMaxSize = Index{1} << 56;  // leaves room to count bytes
   std::array<Index, kMaxRank> extents_{};
   Index size_ = 1;
-  int rank_ = 0;
+  Index rank_ = 0;  // with no padding after it, a Shape is copied in whole vectors
 };
 
 /// A tensor's numbers, owned by someone else. `View<const T>` is read-only.

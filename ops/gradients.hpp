@@ -32,7 +32,7 @@ class Gradients {
   /// The gradients, in the layout of the weights.
   const Weights<T>& values() const;
   Weights<T>& values();
-  /// Σ gradient² for each of the layout's tensors, summed in double.
+  /// Σ gradient² for each of the layout's tensors.
   const std::vector<double>& squares() const { return squares_; }
   /// The L2 norm over all parameters, or of one tensor. Unlike its square, it does not underflow at 1e-154.
   double norm() const;
@@ -43,18 +43,21 @@ class Gradients {
 
  private:
   class Shard;
-  struct alignas(64) Turn {  // a cache line each, because neighbours are written by different threads
-    std::atomic<Index> shard{0};
+  /// What a shard reads of a Layout::Block, in a fraction of the memory.
+  struct Part {
+    Index offset, size, first_tensor, last_tensor;
   };
-  void measure(const Layout::Block& block, const T* gradient);
+  void measure(const Part& part, const T* gradient);
 
   std::shared_ptr<const Layout> layout_;
   Keep keep_;
   Weights<T> values_;
   std::vector<double> squares_;
-  std::vector<long double> wide_squares_;  // the same, with the range to square any double
-  std::vector<Turn> turns_;                // for each parameter, the shard that adds next
-  std::deque<Tape<T>> tapes_;              // one for each thread at work
+  std::vector<long double> wide_squares_;  // the same for doubles, whose squares need more range
+  std::vector<Part> parts_;
+  std::vector<Index> tensor_sizes_;
+  std::vector<std::atomic<std::int32_t>> turns_;  // for each parameter, the shard that adds next
+  std::deque<Tape<T>> tapes_;                     // one for each thread at work
   std::atomic<bool> failed_{false};
 };
 

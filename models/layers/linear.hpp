@@ -42,8 +42,8 @@ class Linear {
 
   template <Real T>
   Var<T> operator()(Var<T> x, const Pass<T>& pass) const {
-    const Var<T> w = pass[weight_];
-    return linear(x, w, pass[bias_]);
+    const Var<T> w = pass.once(weight_);
+    return linear(x, w, pass.once(bias_));
   }
   /// activation(y). SwiGLU halves the columns.
   template <Real T>
@@ -51,8 +51,8 @@ class Linear {
     if (activation == Activation::gelu) return gelu((*this)(x, pass));
     if (activation == Activation::gelu_tanh) return gelu_tanh((*this)(x, pass));
     if (activation == Activation::swiglu) return swiglu((*this)(x, pass));
-    const Var<T> w = pass[weight_];
-    return linear_relu(x, w, pass[bias_]);
+    const Var<T> w = pass.once(weight_);
+    return linear_relu(x, w, pass.once(bias_));
   }
 
  private:

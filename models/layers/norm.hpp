@@ -32,8 +32,8 @@ struct Norm {
   template <Real T>
   Var<T> of_sum(const ResidualSum<T>& sum, const Pass<T>& pass, double* input_squares = nullptr) const {
     if (!gain) return residual(sum);
-    const Var<T> gains = pass[gain];
-    return residual_norm(sum, kind, gains, pass[bias], input_squares, epsilon);
+    const Var<T> gains = pass.once(gain);
+    return residual_norm(sum, kind, gains, pass.once(bias), input_squares, epsilon);
   }
 };
 

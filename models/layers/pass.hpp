@@ -23,6 +23,8 @@ struct Pass {
 
   /// Puts a parameter on the tape.
   Var<T> operator[](Parameter parameter) const { return weights.on(tape, parameter, sink); }
+  /// The same, for one that only the next op reads, which lets shards sum its gradient faster.
+  Var<T> once(Parameter parameter) const { return weights.on(tape, parameter, sink, ReadBy::next_op); }
 };
 
 }  // namespace deepnet

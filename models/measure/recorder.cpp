@@ -5,39 +5,47 @@
 namespace deepnet {
 
 using kernels::root;
-using kernels::Squares;
+using kernels::SquaresOf;
 using kernels::sum_of_squares;
 
 namespace {
 
+template <Real T>
 struct TokenSums {
-  Squares squares = 0;  ///< of all elements
-  MeanSum similarity;   ///< over the sentences that have two rows
+  SquaresOf<T> squares = 0;  ///< of all elements
+  MeanSum similarity;        ///< over the sentences that have two rows
 };
 
 /// A sentence's similarity is the mean cosine between two different rows. For n unit rows u, the n(n − 1)
 /// cosines add up to ‖Σu‖² − n, so the cost is linear. A row of zeros counts as u = 0.
 template <Real T>
-TokenSums sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch) {
+TokenSums<T> sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch) {
   const kernels::Table<T>& kernel = kernels::fastest<T>();
   const Index dim = x.cols();
   scratch.resize(dim + x.rows());
   T* sum = scratch.data();
   T* inverse_norms = sum + dim;
-  TokenSums sums;
+  TokenSums<T> sums;
+  kernel.row_squares(kernels::matrix(x), inverse_norms);
+  for (Index row = 0; row < x.rows(); ++row) {
+    T& norm = inverse_norms[row];
+    if (kernels::holds_squares<T>(norm)) {
+      sums.squares += norm;
+      norm = 1 / std::sqrt(norm);
+      continue;
+    }
+    const SquaresOf<T> squares = kernels::wide_dot(dim, x.row(row), x.row(row));
+    sums.squares += squares;
+    norm = squares == 0 ? 0 : static_cast<T>(1 / root(squares));
+  }
   for (Index s = 0; s + 1 < length(sentences); ++s) {
     const Index n = sentences[s + 1] - sentences[s];
     const T* tokens = x.data() + sentences[s] * dim;
-    double units = 0;
-    for (Index row = 0; row < n; ++row) {
-      const Squares squares = kernels::wide_dot(dim, tokens + row * dim, tokens + row * dim);
-      sums.squares += squares;
-      inverse_norms[row] = squares == 0 ? 0 : static_cast<T>(1 / root(squares));
-      if (squares != 0) ++units;
-    }
+    const T* factors = inverse_norms + sentences[s];
+    const auto units = static_cast<double>(n - std::count(factors, factors + n, T{0}));
     if (n < 2) continue;
     kernel.multiplier.product({.c = kernels::matrix(sum, 1, dim),
-                               .a = kernels::matrix<const T>(inverse_norms, 1, n),
+                               .a = kernels::matrix(factors, 1, n),
                                .b = kernels::matrix(tokens, n, dim)});
     const double cosines = kernel.dot(dim, sum, sum) - units;
     sums.similarity.add(std::clamp(cosines / static_cast<double>(n * (n - 1)), -1.0, 1.0));
@@ -81,7 +89,8 @@ double LayerStats::*part_of(Role role) {
   return in_ffn ? &LayerStats::ffn_grad_norm : nullptr;
 }
 
-std::optional<double> mean_of(Squares sum, Squares count) {
+template <typename Wide>
+std::optional<double> mean_of(Wide sum, Wide count) {
   return count > 0 ? std::optional(static_cast<double>(sum / count)) : std::nullopt;
 }
 
@@ -90,12 +99,13 @@ std::optional<double> mean_of(Squares sum, Squares count) {
 /// Sums, most of them of squares, for one sublayer.
 template <Real T>
 struct LayerRecorder<T>::Sums {
-  Squares elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0, input_dot_output = 0;
-  Squares own_skip = 0;  // the shards whose skip path is not the sublayer's input
-  Squares norm_input = 0, norm_elements = 0;
-  Squares similarity = 0, sentences = 0, entropy = 0, queries = 0, stream_gain = 0, mixed_tokens = 0;
+  SquaresOf<T> elements = 0, input = 0, skip = 0, branch = 0, output = 0, output_grad = 0,
+               input_dot_output = 0;
+  SquaresOf<T> own_skip = 0;  // the shards whose skip path is not the sublayer's input
+  SquaresOf<T> norm_input = 0, norm_elements = 0;
+  SquaresOf<T> similarity = 0, sentences = 0, entropy = 0, queries = 0, stream_gain = 0, mixed_tokens = 0;
   // Of its tensors.
-  Squares grad = 0;
+  SquaresOf<T> grad = 0;
   double weight = 0, change = 0;
 };
 
@@ -107,35 +117,35 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
   void see(const Observation<T>& seen) override {
     const Index sublayers = length(owner_.model_.places());
     sums.resize(std::max(length(sums), (seen.loop + 1) * sublayers));
-    Sums& s =
-        sums[seen.loop * sublayers + seen.sublayer] = {.elements = static_cast<Squares>(seen.output.size())};
-    s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * sum_of_squares(seen.branch);
+    Sums& s = sums[seen.loop * sublayers + seen.sublayer] = {
+        .elements = static_cast<SquaresOf<T>>(seen.output.size())};
+    s.branch = std::pow(seen.branch_scale / seen.skip_scale, 2) * squares(seen.branch);
     // Any other input is the output before it, and a skip is most often the input, so those are not summed
     // again.
-    if (owner_.has_own_input(seen.sublayer)) s.input = sum_of_squares(seen.input);
+    if (owner_.has_own_input(seen.sublayer)) s.input = squares(seen.input);
     if (seen.skip.data() != nullptr && seen.skip.data() != seen.input.data()) {
       s.own_skip = 1;
-      s.skip = sum_of_squares(seen.skip);
+      s.skip = squares(seen.skip);
     }
     if (seen.norm_input_squares) {
       s.norm_input = *seen.norm_input_squares;
-      s.norm_elements = static_cast<Squares>(seen.norm_input_size);
+      s.norm_elements = static_cast<SquaresOf<T>>(seen.norm_input_size);
     }
     s.entropy = seen.attention_entropy.sum;
     s.queries = seen.attention_entropy.count;
     if (owner_.extras_ == Extras::measure && seen.mixing.data() != nullptr) {
       s.stream_gain = extend_products(seen.mixing, mixing_products_);
-      s.mixed_tokens = static_cast<Squares>(seen.mixing.rows());
+      s.mixed_tokens = static_cast<SquaresOf<T>>(seen.mixing.rows());
     }
     const Place place = owner_.model_.place_in_loop(seen.sublayer, seen.loop);
     if (place.layer == 0 && place.block == Block::self_attention) mixing_products_.clear();
     if (place.block != Block::feed_forward) {
-      s.output = sum_of_squares(seen.output);
+      s.output = squares(seen.output);
       return;
     }
-    s.output_grad = sum_of_squares(seen.output_grad);
-    const TokenSums tokens = sum_tokens(seen.output, seen.sentences, scratch_);
-    s.output = tokens.squares;
+    s.output_grad = squares(seen.output_grad);
+    const TokenSums<T> tokens = sum_tokens(seen.output, seen.sentences, scratch_);
+    s.output = owner_.extras_ == Extras::measure ? squares(seen.output) : tokens.squares;
     s.similarity = tokens.similarity.sum;
     s.sentences = tokens.similarity.count;
     if (owner_.extras_ == Extras::measure)
@@ -149,6 +159,12 @@ class LayerRecorder<T>::Shard final : public Observer<T> {
   std::vector<Sums> sums;  ///< [loops, sublayers]
 
  private:
+  /// A small turn_degrees needs every digit.
+  SquaresOf<T> squares(const View<const T>& x) const {
+    return owner_.extras_ == Extras::measure ? kernels::wide_dot(x.size(), x.data(), x.data())
+                                             : kernels::quick_squares(x.size(), x.data());
+  }
+
   const LayerRecorder& owner_;
   std::vector<T> scratch_;
   std::vector<double> mixing_products_;  // of the sublayers that backward has passed in this stack
@@ -224,6 +240,7 @@ void LayerRecorder<T>::add_activations(Ranks& ranks) {
                                &Sums::own_skip};
   for (Index shard = 0; shard < active_shards_; ++shard) {
     for (std::size_t i = 0; i < shards_[shard]->sums.size(); ++i) {
+#pragma GCC unroll 16
       for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
     }
   }
@@ -263,7 +280,7 @@ void LayerRecorder<T>::add_tensors(const Weights<T>& weights, const Gradients<T>
     statistics_.tensors[i] = {gradients.norm(i), std::sqrt(weight_squares[i]), std::sqrt(change_squares[i])};
     for (Index loop = 0; tensors[i].sublayer >= 0 && loop < loops_; ++loop) {
       Sums& owner = totals_[loop * length(model_.places()) + tensors[i].sublayer];
-      const Squares norm = grad_norm(loop, i);
+      const SquaresOf<T> norm = grad_norm(loop, i);
       owner.grad += norm * norm;
       owner.weight += weight_squares[i];
       owner.change += change_squares[i];
@@ -303,7 +320,7 @@ void LayerRecorder<T>::add_rows(Index loop, Index sublayer) {
   layer.output_grad_norm = root(s.output_grad);
   layer.token_similarity = mean_of(s.similarity, s.sentences);
   if (extras_ == Extras::skip) return;
-  const Squares layer_input =
+  const SquaresOf<T> layer_input =
       input_of(sublayer - (places[sublayer - 1].block == Block::cross_attention ? 2 : 1));
   const auto cosine = static_cast<double>(s.input_dot_output / std::sqrt(layer_input * s.output));
   layer.turn_degrees = std::acos(std::clamp(cosine, -1.0, 1.0)) * 180 / std::numbers::pi;

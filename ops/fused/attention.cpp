@@ -1,5 +1,6 @@
 #include "ops/fused.hpp"
 #include "ops/kernels/kernels.hpp"
+#include "ops/kernels/workspace.hpp"
 
 namespace deepnet {
 namespace {
@@ -13,44 +14,46 @@ void check_operand(const char* name, const Columns<T>& x, Offsets offsets, Index
           "attention: the offsets of {} must rise from 0 to its {} rows", name, x.matrix.rows());
 }
 
-/// One head of one sentence, as blocks of the matrices over all tokens.
-struct HeadBlocks {
-  Index first_query, queries, first_key, keys, head, group, size;
-
-  template <typename T>
-  kernels::Matrix<T> of_queries(const kernels::Matrix<T>& all, Index first = 0) const {
-    return all.block(first_query, first + head * size, queries, size);
-  }
-  template <typename T>
-  kernels::Matrix<T> of_keys(const kernels::Matrix<T>& all, Index first) const {
-    return all.block(first_key, first + head / group * size, keys, size);
-  }
-};
-
-/// Calls visit(head, blocks) for every head of every sentence.
-template <Real T, typename Visit>
-void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern, Visit visit) {
-  const auto qs = kernels::matrix(q.matrix.value());
-  const auto ks = kernels::matrix(k.matrix.value());
-  const auto vs = kernels::matrix(v.matrix.value());
-  for (Index s = 0; s + 1 < length(pattern.queries); ++s) {
-    HeadBlocks at{.first_query = pattern.queries[s],
-                  .queries = pattern.queries[s + 1] - pattern.queries[s],
-                  .first_key = pattern.keys[s],
-                  .keys = pattern.keys[s + 1] - pattern.keys[s],
-                  .head = 0,
-                  .group = pattern.group,
-                  .size = pattern.head_size};
-    if (at.queries == 0) continue;
-    require(pattern.causal ? at.keys == at.queries : at.keys > 0,
+/// The kernels' view of an attention, with no room yet for its result.
+template <Real T>
+kernels::Attention<T> heads_of(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPattern& pattern) {
+  const Index width = pattern.heads * pattern.head_size;
+  const auto columns = [](Columns<T> x, Index count) {
+    const kernels::Matrix<const T> all = kernels::matrix(x.matrix.value());
+    return all.block(0, x.first, all.rows, count);
+  };
+  const kernels::Attention<T> all{.q = columns(q, width),
+                                  .k = columns(k, width / pattern.group),
+                                  .v = columns(v, width / pattern.group),
+                                  .out = {},
+                                  .queries = pattern.queries,
+                                  .keys = pattern.keys,
+                                  .heads = pattern.heads,
+                                  .head_size = pattern.head_size,
+                                  .group = pattern.group,
+                                  .causal = pattern.causal,
+                                  .window = pattern.window};
+  for (Index s = 0; s < all.sentences(); ++s) {
+    const kernels::HeadBlocks at = all.blocks(s, 0);
+    require(at.queries == 0 || (pattern.causal ? at.keys == at.queries : at.keys > 0),
             "attention: sentence {} has {} queries but {} keys", s, at.queries, at.keys);
-    const Scope<T> temporary(q.matrix.tape());
-    T* scratch = q.matrix.tape().scratch(kernels::attention_scratch(at.keys, at.size, pattern.window)).data();
-    for (; at.head < pattern.heads; ++at.head) {
-      visit(kernels::Head<T>{at.of_queries(qs, q.first), at.of_keys(ks, k.first), at.of_keys(vs, v.first),
-                             pattern.causal, scratch, pattern.window},
-            at);
-    }
+  }
+  return all;
+}
+
+/// Scratch memory on the tape would be where the next values go, which is not yet in the cache.
+template <Real T>
+kernels::Attention<T> with_scratch(kernels::Attention<T> all) {
+  all.scratch = static_cast<T*>(kernels::thread_scratch(all.scratch_size() * Index{sizeof(T)}));
+  return all;
+}
+
+/// Calls visit(head, blocks) for every head of every sentence that has a query.
+template <Real T, typename Visit>
+void for_each_head(const kernels::Attention<T>& all, Visit visit) {
+  for (Index i = 0; i < all.sentences() * all.heads; ++i) {
+    const kernels::HeadBlocks at = all.blocks(i / all.heads, i % all.heads);
+    if (at.queries > 0) visit(all.head(at), at);
   }
 }
 
@@ -58,25 +61,26 @@ void for_each_head(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatt
 /// reaches each of their numbers once, so they need no zeroing.
 template <Real T>
 kernels::HeadGradients<T> operand_gradients(Columns<T> q, Columns<T> k, Columns<T> v,
-                                            const AttentionPattern& pattern) {
+                                            const kernels::Attention<T>& all) {
   const std::array operands{q.matrix, k.matrix, v.matrix};
   const std::array slots{q.matrix.grad_slot(), k.matrix.grad_slot(), v.matrix.grad_slot()};
   const auto& [dq, dk, dv] = slots;
-  const Index width = pattern.heads * pattern.head_size;
-  const Index key_width = width / pattern.group;
+  const Index width = all.q.cols;
+  const Index key_width = all.k.cols;
   const bool keys_then_values =
       dk.data == dv.data && v.first == k.first + key_width && v.first + key_width == v.matrix.cols();
   const bool queries_before = dq.data == dk.data ? q.first == 0 && k.first == width
                                                  : q.matrix.cols() == width && k.first == 0 && !dk.accumulate;
-  const bool no_empty_sentence = std::ranges::adjacent_find(pattern.queries) == pattern.queries.end();
+  const bool no_empty_sentence = std::ranges::adjacent_find(all.queries) == all.queries.end();
   const bool written_whole = !dq.accumulate && keys_then_values && queries_before && no_empty_sentence;
   for (int i = 0; i < 3; ++i) {
     if (!written_whole && !slots[i].accumulate) std::fill_n(slots[i].data, operands[i].size(), T{0});
   }
-  const auto whole = [&](int i) {
-    return kernels::matrix(slots[i].data, operands[i].rows(), operands[i].cols());
+  const auto like = [](const kernels::Matrix<const T>& x, T* first) {
+    return kernels::Matrix<T>{first, x.rows, x.cols, x.row_stride};
   };
-  return {whole(0), whole(1), whole(2), !written_whole, !written_whole};
+  return {like(all.q, dq.data + q.first), like(all.k, dk.data + k.first), like(all.v, dv.data + v.first),
+          !written_whole, !written_whole};
 }
 
 }  // namespace
@@ -99,27 +103,18 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
 
   Tape<T>& tape = q.matrix.tape();
   const Var<T> y = tape.make("attention", {q.matrix.rows(), width}, {q.matrix, k.matrix, v.matrix});
-  const auto ys = kernels::matrix(y.value());
-  for_each_head(q, k, v, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
-    kernels::fastest<T>().attend(head, at.of_queries(ys));
-  });
+  kernels::Attention<T> all = heads_of(q, k, v, pattern);
+  all.out = kernels::matrix(y.value());
+  all.queries = tape.keep(pattern.queries);
+  all.keys = tape.keep(pattern.keys);
+  if (const Index notes = all.notes_size(); notes > 0) all.notes = tape.scratch(notes).data();
+  kernels::fastest_at<T>(all.head_size).attend(with_scratch(all));
 
-  AttentionPattern kept = pattern;
-  kept.queries = tape.keep(pattern.queries);
-  kept.keys = tape.keep(pattern.keys);
   // With P = softmax(q kᵀ / √size), which is computed again and not stored:
   //   dv += Pᵀ dy,   dP = dy vᵀ,   dS = P ∘ (dP − Σ P ∘ dP) / √size,   dq += dS k,   dk += dSᵀ q
-  tape.record(y, [=](View<const T> upstream) {
-    const auto dy = kernels::matrix(upstream);
-    const auto gradients = operand_gradients(q, k, v, kept);
-    for_each_head(q, k, v, kept, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
-      const bool follows_its_group = at.head % at.group > 0;
-      kernels::fastest<T>().attend_backward(
-          head, at.of_queries(dy),
-          {at.of_queries(gradients.q, q.first), at.of_keys(gradients.k, k.first),
-           at.of_keys(gradients.v, v.first), gradients.accumulate_q,
-           gradients.accumulate_kv || follows_its_group});
-    });
+  tape.record(y, [=](View<const T> dy) {
+    const auto gradients = operand_gradients(q, k, v, all);
+    kernels::fastest_at<T>(all.head_size).attend_backward(with_scratch(all), kernels::matrix(dy), gradients);
   });
   return y;
 }
@@ -131,7 +126,7 @@ void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& p
   const auto scale = static_cast<T>(1 / std::sqrt(pattern.head_size));
   std::vector<T> scores;
   std::vector<T> exponentials;
-  for_each_head(q, k, k, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+  for_each_head(heads_of(q, k, k, pattern), [&](const kernels::Head<T>& head, const kernels::HeadBlocks& at) {
     Range keys;  // that the present queries see
     for (Index query = 0; query < at.queries; ++query) {
       if (query % kQueries == 0) {
@@ -158,7 +153,7 @@ void add_attention_entropy(Columns<T> q, Columns<T> k, const AttentionPattern& p
 template <Real T>
 std::vector<double> first_attention_weights(Columns<T> q, Columns<T> k, const AttentionPattern& pattern) {
   std::vector<double> weights;
-  for_each_head(q, k, k, pattern, [&](const kernels::Head<T>& head, const HeadBlocks& at) {
+  for_each_head(heads_of(q, k, k, pattern), [&](const kernels::Head<T>& head, const kernels::HeadBlocks& at) {
     if (!weights.empty()) return;
     weights.resize(at.queries * at.keys);
     for (Index query = 0; query < at.queries; ++query) {

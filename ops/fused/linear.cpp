@@ -23,40 +23,42 @@ Shape result_shape(Var<T> x, Var<T> w, Var<T> b) {
   return output;
 }
 
-/// dy where y > 0 and 0 elsewhere, in the tape's scratch memory.
+/// dy where y > 0 and 0 elsewhere.
 template <Real T>
-View<const T> back_through_relu(Var<T> y, View<const T> dy) {
-  T* gated = y.tape().scratch(dy.size()).data();
-  kernels::fastest<T>().relu_backward(dy.size(), y.value().data(), dy.data(), gated);
-  return {gated, dy.shape()};
+kernels::Matrix<const T> back_through_relu(const kernels::Matrix<const T>& y, const T* dy, Tape<T>& tape) {
+  T* gated = tape.scratch(y.rows * y.cols).data();
+  kernels::fastest<T>().relu_backward(y.rows * y.cols, y.data, dy, gated);
+  return matrix(gated, y.rows, y.cols);
 }
 
 template <Real T>
 Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
   const Var<T> y = x.tape().make("linear", result_shape(x, w, b), {x, w, b});
-  kernels::Product<T> product{.c = matrix(y.value()),
-                              .a = matrix(x.value()),
-                              .b = matrix(w.value()).transposed(),
+  const kernels::Matrix<const T> xs = matrix(x.value());
+  const kernels::Matrix<const T> ws = matrix(w.value());
+  const kernels::Matrix<T> ys = matrix(y.value());
+  kernels::Product<T> product{.c = ys,
+                              .a = xs,
+                              .b = ws.transposed(),
                               .bias = b ? b.value().data() : nullptr,
                               .relu = then == Then::relu};
   const kernels::Method method = method_of(x.tape());
   PackedWeights<T>* packed = x.tape().packed_weights();
-  const auto forward =
-      kernels::chosen(method, product.c.rows, product.c.cols, product.a.cols, packed != nullptr);
+  const auto forward = kernels::chosen(method, ys.rows, ys.cols, xs.cols, packed != nullptr);
   if (packed != nullptr && forward.products == Products::tiles)
     product.packed_b = packed->find(w.value(), forward.precision);
-  if (product.packed_b == nullptr)
-    product.upcoming = kernels::LinearPrefetch<T>{w.value(), y.value()}.during_y();
+  const kernels::LinearPrefetch<T> prefetch{ws, ys, kernels::tiles<T>(forward.precision).prefetch_step};
+  if (product.packed_b == nullptr) product.upcoming = prefetch.during_y();
   kernels::multiply(product, forward);
 
-  x.tape().record(y, [=](View<const T> upstream) {
+  x.tape().record(y, [=](const View<const T>& upstream) {
     const Scope<T> temporary(x.tape());
-    const kernels::LinearPrefetch<T> prefetch{w.value(), y.value()};
-    const auto dy = matrix(then == Then::relu ? back_through_relu(y, upstream) : upstream);
+    const auto dy =
+        then == Then::relu ? back_through_relu(prefetch.y, upstream.data(), x.tape()) : matrix(upstream);
 
     // dx += dy W,   dW += dyᵀ x,   db += Σ dy
-    add_product<T>(x.grad_slot(), dy, matrix(w.value()), method, prefetch.during_dx());
-    add_product<T>(w.grad_slot(), dy.transposed(), matrix(x.value()), method, prefetch.during_dw());
+    add_product<T>(x.grad_slot(), dy, prefetch.w, method, prefetch.during_dx());
+    add_product<T>(w.grad_slot(), dy.transposed(), xs, method, prefetch.during_dw());
     if (b) kernels::add_column_sums<T>(dy, nullptr, b.grad().data());
   });
   return y;

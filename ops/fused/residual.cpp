@@ -1,6 +1,7 @@
 #include "ops/fused.hpp"
 #include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
+#include "ops/kernels/workspace.hpp"
 
 namespace deepnet {
 namespace {
@@ -100,13 +101,13 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
   //   dgain += Σ dy ∘ z,   dbias += Σ dy,   ds = (g − mean(g) − z·mean(g ∘ z)) / σ
   // RMSNorm leaves out `mean` and mean(g). ds goes on to the skip and the branch as dy does in residual().
   tape.record(y, [=](View<const T> dy) {
-    const Scope<T> temporary(y.tape());
     // These two are zeroed first, so that if one is also x, its slot below is added to and not written over.
     const View<T> dgain = gain.grad();
     const View<T> dbias = bias ? bias.grad() : View<T>();
     const GradientSlot<T> dbranch = branch.grad_slot();
     const GradientSlot<T> dskip = skip ? skip.grad_slot() : GradientSlot<T>{};
-    T* scratch = y.tape().scratch(kernels::kNormRows * dy.cols()).data();
+    T* scratch =
+        static_cast<T*>(kernels::thread_scratch(kernels::norm_scratch(dy.cols()) * Index{sizeof(T)}));
     const auto add_rows = [&](Index first, Index rows) {
       const Index at = first * dy.cols();
       kernels::fastest<T>().norm_backward(rows_of(norm, first, rows),

@@ -23,7 +23,7 @@ void mix_depth(const DepthMix<T>& arguments, T* out) {
       for (const auto note : {Mix::kScore, Mix::kWeight})
         whole.store(hn::Mul(whole.load(dots), inverse_rms), &m.note(note, i, first));
     }
-    softmax_down(&m.note(Mix::kWeight, 0, first), count, m.stride(), T{1}, [](Index /*source*/) {});
+    softmax_down(&m.note(Mix::kWeight, 0, first), count, m.stride(), T{1});
     for (Index t = first; t < last; ++t) {
       for_vectors<T>(m.dim, [&](auto io, Index c) DEEPNET_LAMBDA {
         Vector<T> sum = splat(T{0});

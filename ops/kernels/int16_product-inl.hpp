@@ -99,7 +99,7 @@ HWY_INLINE void multiply_integer_tile(const IntegerPanel& p, Index first_row, Pr
       const Index col = v * kLanes<float>;
       Vector<float> sum = unscaled(sums[r][v], splat(a_scales[r]), io.load(b_scales + col),
                                    start != nullptr ? io.load(start + r * start_stride + col) : splat(0.0F));
-      if (relu) sum = hn::IfThenZeroElse(hn::Lt(sum, splat(0.0F)), sum);
+      if (relu) sum = relu_keeping_nan<float>(sum);
       io.store(sum, c + r * c_stride + col);
     }
   }
@@ -174,7 +174,7 @@ HWY_INLINE void multiply_integer_run(const Product<float>& p, Index k, Index fir
 template <bool kVnni>
 void integer_product(const Product<float>& p) {
   if (p.b.rows == 0) return product<float>({p.c, p.a, p.b, p.accumulate, p.bias, p.relu});
-  Prefetcher ahead(p.upcoming, prefetch_steps(p) / 2);
+  Prefetcher ahead(p.upcoming, prefetch_steps(p.c, p.a.cols) / 2);
   if (p.packed_b != nullptr) {
     for (Index k = 0; k < p.b.rows; k += kRunTerms) {
       multiply_integer_run<kVnni>(p, k, 0, p.c.cols,
@@ -196,4 +196,5 @@ void integer_product(const Product<float>& p) {
 }
 
 template <bool kVnni>
-constexpr Multiplier<float> kIntegerMultiplier{integer_product<kVnni>, integer_bytes, pack_integers};
+constexpr Multiplier<float> kIntegerMultiplier{integer_product<kVnni>, integer_bytes, pack_integers,
+                                               2 * kPrefetchStep<float>};

@@ -5,42 +5,18 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
 #include "engine/division.hpp"
 #include "engine/products.hpp"
-#include "engine/tensor.hpp"
+#include "ops/kernels/attention.hpp"
+#include "ops/kernels/matrix.hpp"
 
 namespace deepnet::kernels {
 
 using Precision = ProductPrecision;
-
-/// A matrix whose rows, or whose columns, are contiguous.
-template <typename T>
-struct Matrix {
-  T* data = nullptr;
-  Index rows = 0;
-  Index cols = 0;
-  Index row_stride = 0;
-  Index col_stride = 1;
-
-  operator Matrix<const T>() const { return {data, rows, cols, row_stride, col_stride}; }
-  T& operator()(Index row, Index col) const { return data[row * row_stride + col * col_stride]; }
-  Matrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
-  Matrix block(Index row, Index col, Index height, Index width) const {
-    return {data + row * row_stride + col * col_stride, height, width, row_stride, col_stride};
-  }
-};
-
-template <typename T>
-Matrix<T> matrix(T* data, Index rows, Index cols) {
-  return {data, rows, cols, cols, 1};
-}
-template <typename T>
-Matrix<T> matrix(const View<T>& view) {
-  return matrix(view.data(), view.rows(), view.cols());
-}
 
 /// A hint at memory that will be needed soon: `bytes` from `address`, downwards if they are negative.
 struct Upcoming {
@@ -80,6 +56,7 @@ struct Multiplier {
   /// Also where column `cols` starts in a wider packed b, if that is a multiple of kPackedColumns.
   Index (*packed_bytes)(Index rows, Index cols);
   void (*pack)(Matrix<const T> b, void* to);
+  Index prefetch_step = 768;  ///< the multiply-adds in which it fetches a cache line of each Upcoming
 };
 inline constexpr Index kPackedColumns = 64;
 
@@ -119,7 +96,8 @@ struct Sum {
 };
 
 /// Rows that the norm kernels take at once.
-inline constexpr Index kNormRows = 8;
+inline constexpr Index kNormRows = 16;
+inline Index norm_scratch(Index cols) { return 2 * (kNormRows * cols + round_up(cols, kMostLanes)); }
 
 /// LayerNorm of a Sum, or RMSNorm if not `centred`. The sum is never stored: backward forms it again.
 template <Real T>
@@ -142,54 +120,8 @@ struct NormGradients {
   bool accumulate_branch = false;
   T* skip = nullptr;  ///< null if the sum has no skip
   bool accumulate_skip = false;
-  T* scratch = nullptr;  ///< [kNormRows, cols]
+  T* scratch = nullptr;  ///< norm_scratch() numbers
 };
-
-/// One attention head on one sentence.
-template <Real T>
-struct Head {
-  Matrix<const T> q, k, v;
-  bool causal = false;
-  T* scratch = nullptr;  ///< attention_scratch() numbers
-  Index window = 0;      ///< only if causal
-
-  /// The keys that a query sees.
-  Range keys_of(Index query) const {
-    return {window > 0 ? std::max<Index>(0, query + 1 - window) : 0, causal ? query + 1 : k.rows};
-  }
-};
-
-template <Real T>
-struct HeadGradients {
-  Matrix<T> q, k, v;
-  bool accumulate_q = true;
-  bool accumulate_kv = true;
-};
-
-/// Queries go through in blocks, so memory is linear in the sentence's length.
-inline constexpr Index kMostBlockQueries = 64;
-inline Index attention_scratch(Index keys, Index head_size, Index window = 0) {
-  if (window > 0) keys = std::min(keys, window + kMostBlockQueries);
-  return kMostBlockQueries * (2 * keys + head_size);
-}
-
-/// One query's heads over the listed rows of a cache, each of which is a key followed by its value.
-template <Real T>
-struct CachedQuery {
-  const T* q = nullptr;
-  const T* cache = nullptr;
-  std::span<const std::int32_t> rows;
-  Index heads = 0;
-  Index head_size = 0;
-  T* scratch = nullptr;                             ///< cached_query_scratch() numbers
-  std::span<const std::int32_t> later_rows = rows;  ///< a hint: as many rows, which a later query will read
-  Index group = 1;  ///< so many heads in a row share one head of the keys and values
-};
-
-inline constexpr Index kMostLanes = 16;
-
-/// A weight for each row, padded to whole vectors.
-inline Index cached_query_scratch(Index rows) { return rows + kMostLanes; }
 
 /// Rotary positions on the first `heads` heads of each row of x. The other columns are copied.
 template <Real T>
@@ -273,8 +205,8 @@ struct UpdateSquares {
 template <Real T>
 struct Table {
   Multiplier<T> multiplier;  ///< the twin's does not pack
-  void (*attend)(const Head<T>&, Matrix<T> out);
-  void (*attend_backward)(const Head<T>&, Matrix<const T> dout, const HeadGradients<T>&);
+  void (*attend)(const Attention<T>&);
+  void (*attend_backward)(const Attention<T>&, Matrix<const T> dout, const HeadGradients<T>&);
   void (*attend_cached)(const CachedQuery<T>&, T* out);
 
   /// `out` may be the sum's skip or branch.
@@ -312,6 +244,9 @@ struct Table {
 
   /// Summed in double, so that neither 1e20 nor 1e-30 is lost when squared.
   double (*dot)(Index count, const T* x, const T* y);
+  /// Σ x², of all or of each row. They square in T, so see holds_squares().
+  double (*squares)(Index count, const T* x);
+  void (*row_squares)(Matrix<const T> x, T* out);
   UpdateSquares (*update)(const Update<T>&, bool measure);
 };
 
@@ -322,6 +257,10 @@ template <>
 const Table<float>& fastest();
 template <>
 const Table<double>& fastest();
+
+/// The widest kernels whose vectors divide `width` numbers, or else fastest().
+template <Real T>
+const Table<T>& fastest_at(Index width);
 
 /// The slow twins.
 template <Real T>
@@ -351,14 +290,17 @@ void add_scaled(Index count, const T* x, T scale, T* out, bool accumulate) {
 
 /// Holds the square of any double. In double itself, a gradient of 1e-170 would have a norm of 0.
 using Squares = long double;
+/// Holds the square of any T. A long double is several times as slow.
+template <Real T>
+using SquaresOf = std::conditional_t<std::is_same_v<T, float>, double, Squares>;
 
 /// Σ x·y, whatever the sizes of x and y.
 template <Real T>
-Squares wide_dot(Index count, const T* x, const T* y) {
+SquaresOf<T> wide_dot(Index count, const T* x, const T* y) {
   const double sum = fastest<T>().dot(count, x, y);
   if (std::is_same_v<T, float> || (std::abs(sum) > 1e-250 && std::isfinite(sum))) return sum;
-  Squares wide = 0;
-  for (Index i = 0; i < count; ++i) wide += Squares{x[i]} * y[i];
+  SquaresOf<T> wide = 0;
+  for (Index i = 0; i < count; ++i) wide += SquaresOf<T>{x[i]} * y[i];
   return wide;
 }
 
@@ -367,7 +309,23 @@ Squares sum_of_squares(View<const T> x) {
   return wide_dot(x.size(), x.data(), x.data());
 }
 
+/// Whether a sum of squares in T has lost none of them to overflow or underflow.
+template <Real T>
+bool holds_squares(double sum) {
+  return sum >= std::numeric_limits<T>::min() * 1e16 && std::isfinite(sum);
+}
+
+/// sum_of_squares() to T's precision, which is all that a log keeps, in a quarter of the time.
+template <Real T>
+SquaresOf<T> quick_squares(Index count, const T* x) {
+  const double sum = fastest<T>().squares(count, x);
+  return holds_squares<T>(sum) ? sum : wide_dot(count, x, x);
+}
+
 /// The norm whose square this is.
-inline double root(Squares squares) { return static_cast<double>(std::sqrt(squares)); }
+template <std::floating_point Wide>
+double root(Wide squares) {
+  return static_cast<double>(std::sqrt(squares));
+}
 
 }  // namespace deepnet::kernels

@@ -9,6 +9,10 @@ using Vector = hn::Vec<Tag<T>>;
 template <typename T>
 constexpr Index kLanes = static_cast<Index>(hn::MaxLanes(Tag<T>()));
 
+/// A number that a generic lambda can use as a constant.
+template <int N>
+constexpr std::integral_constant<int, N> kConstant;
+
 template <typename T>
 HWY_INLINE Vector<T> splat(T x) {
   return hn::Set(Tag<T>(), x);
@@ -16,6 +20,24 @@ HWY_INLINE Vector<T> splat(T x) {
 template <typename T>
 HWY_INLINE T lane_sum(Vector<T> x) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), x));
+}
+
+/// 0, 1, 2, ... Highway's Iota fills the stack a number at a time, at every call.
+template <typename D>
+HWY_INLINE hn::Vec<D> lane_numbers(D tag) {
+  static constexpr hn::TFromD<D> kNumbers[kMostLanes] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                         8, 9, 10, 11, 12, 13, 14, 15};
+  return hn::LoadU(tag, kNumbers);
+}
+
+/// Calls body(count). Where the count is one of `Usual`, it is a constant, which unrolls the loops of a
+/// narrow model. Only floats repay the time to compile that.
+template <typename T, int... Usual, typename Body>
+HWY_INLINE void with_constant(Index count, const Body& body) {
+  if constexpr (std::is_same_v<T, float> && kLanes < T >> 1) {
+    if (((count == Usual && (body(kConstant<Usual>), true)) || ...)) return;
+  }
+  body(count);
 }
 
 /// Zero in place of what is below `least`, on WebAssembly. Other targets have a mode that flushes subnormal
@@ -62,6 +84,11 @@ HWY_INLINE void for_vectors(Index count, const Body& body) {
   for (; i + kLanes<T> <= count; i += kLanes<T>) body(Whole<T>(), i);
   if (HWY_UNLIKELY(i < count)) body(Tail<T>{count - i}, i);
 }
+template <typename T, int N, typename Body>
+HWY_INLINE void for_vectors(std::integral_constant<int, N> /*count*/, const Body& body) {
+  static_assert(N % kLanes<T> == 0);
+  DEEPNET_UNROLL for (Index i = 0; i < N; i += kLanes<T>) body(Whole<T>(), i);
+}
 
 /// Σ x·y in T, which is exact enough for a head or a row.
 template <typename T>
@@ -90,6 +117,29 @@ HWY_INLINE Vector<T> exp_keeping_nan(Vector<T> x) {
     const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::Rebind<std::uint32_t, Tag<T>>(), shifted));
     return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), hn::Mul(series, hn::BitCast(Tag<T>(), power)));
   }
+}
+
+/// 2ˣ for x ≤ 0, which takes four steps fewer than exp(x).
+template <typename T>
+HWY_INLINE Vector<T> exp2_keeping_nan(Vector<T> x) {
+  if constexpr (std::is_same_v<T, double>) {
+    return exp_keeping_nan<T>(hn::Mul(x, splat(std::numbers::ln2)));
+  } else {
+    const Vector<T> rounder = splat(0x1.8p23F + 127);
+    const Vector<T> shifted = hn::Add(x, rounder);
+    const Vector<T> r = hn::Sub(x, hn::Sub(shifted, rounder));
+    Vector<T> series = splat(0.00132647352F);  // fitted, within 1e-7 for |r| ≤ ½
+    DEEPNET_UNROLL for (const float term : {0.00967151753F, 0.0555073377F, 0.24022242F, 0.693146978F, 1.0F})
+        series = hn::MulAdd(series, r, splat(term));
+    const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::Rebind<std::uint32_t, Tag<T>>(), shifted));
+    return hn::IfThenZeroElse(hn::Lt(x, splat(-125.0F)), hn::Mul(series, hn::BitCast(Tag<T>(), power)));
+  }
+}
+
+/// Max would lose a NaN.
+template <typename T>
+HWY_INLINE Vector<T> relu_keeping_nan(Vector<T> x) {
+  return hn::IfThenZeroElse(hn::Lt(x, splat(T{0})), x);
 }
 
 /// Σ x·y in double, lane by lane.

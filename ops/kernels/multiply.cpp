@@ -60,12 +60,15 @@ bool integers_gain(Index m, Index n, Index k, bool packed) {
   return saved >= 30 * numbers && int16_units().front().fast;
 }
 
+/// So many numbers of b repay a task.
+constexpr Index kLeastShared = 32 << 10;
+
 /// The columns of c that one thread takes at a time.
 Index block_columns(Index m, Index k) {
-  // With few rows the time goes in reading b, which two cores do faster than one. 32K numbers repay a task.
+  // With few rows the time goes in reading b, which two cores do faster than one.
   constexpr Index kFewRows = 64;
   constexpr Index kMost = 512;
-  return m > kFewRows ? kMost : std::min(kMost, round_up((32 << 10) / (k + 1) + 1, kPackedColumns));
+  return m > kFewRows ? kMost : std::min(kMost, round_up(kLeastShared / (k + 1) + 1, kPackedColumns));
 }
 
 }  // namespace
@@ -116,6 +119,7 @@ void multiply(const Product<T>& p, Method method) {
   const auto kernel = method.products == Products::blas ? on_blas : own.product;
 
   constexpr Index kBlockRows = 576;
+  if (m <= kBlockRows && n <= 512 && n * k <= kLeastShared) return multiply_block(kernel, p);
   const Index block_cols = block_columns(m, k);
   const Index across = divided_up(n, block_cols);
   const Index blocks = across * divided_up(m, kBlockRows);

@@ -2,18 +2,12 @@
 
 // A deep model's weights, activations and summed gradients do not fit in cache, but each lies in the order it
 // is used: forward walks up through them, and backward down. So every product fetches a little of what lies
-// beyond it. These are only hints: a wrong address costs time, and changes no result.
+// beyond it.
 
+#include "engine/fetch.hpp"
 #include "ops/kernels/kernels.hpp"
 
 namespace deepnet::kernels {
-
-/// Fetches x[offset] into the first-level cache. It need not exist.
-template <typename T>
-[[gnu::always_inline]] inline void fetch(const T* x, Index offset) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(x) + offset * Index{sizeof(T)};
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(*-int-to-ptr)
-}
 
 /// Walks through a product's upcoming memory in `steps` steps, at most a cache line at each.
 class Prefetcher {
@@ -46,7 +40,7 @@ class Prefetcher {
   Stream first_, second_;
 };
 
-/// Where this thread last added a matrix's gradient to the sum over shards; null outside such a sum.
+/// Where this thread last added a gradient to the sum over shards; null outside such a sum.
 inline thread_local const void* last_summed = nullptr;
 
 /// How far this thread has fetched along one kind of memory, so that a product goes on where the last
@@ -73,14 +67,15 @@ template <Real T>
 struct LinearPrefetch {
   using Hints = std::array<Upcoming, 2>;
 
-  View<const T> w, y;
+  Matrix<const T> w, y;
+  Index step;  ///< as in Multiplier::prefetch_step
 
   Hints during_y() const {
-    return {weights_frontier.advance(w.end(), kWeightWindow, most()),
-            activations_frontier.advance(y.end(), activation_window(), most())};
+    return {weights_frontier.advance(w.data + w.rows * w.cols, kWeightWindow, most()),
+            activations_frontier.advance(y.data + y.rows * y.cols, activation_window(), most())};
   }
   Hints during_dx() const {
-    return {weights_frontier.advance(w.data(), -kWeightWindow, most()), earlier_activations()};
+    return {weights_frontier.advance(w.data, -kWeightWindow, most()), earlier_activations()};
   }
   /// dW will be added just below the last sum.
   Hints during_dw() const {
@@ -91,12 +86,12 @@ struct LinearPrefetch {
  private:
   static constexpr Index kWeightWindow = 48 << 10;
   /// A layer of width 64 keeps about this much.
-  Index activation_window() const { return 2304 * std::min<Index>(y.rows(), 128); }
+  Index activation_window() const { return 2304 * std::min<Index>(y.rows, 128); }
   Upcoming earlier_activations() const {
-    return activations_frontier.advance(y.data(), -activation_window(), most());
+    return activations_frontier.advance(y.data, -activation_window(), most());
   }
-  /// What a product has time for: a cache line for each step of a bfloat16 tile, of 768 multiply-adds.
-  Index most() const { return y.rows() * w.size() / 768 * 64; }
+  /// What a product has time for.
+  Index most() const { return y.rows * w.rows * w.cols / step * 64; }
 };
 
 }  // namespace deepnet::kernels

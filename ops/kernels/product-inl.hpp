@@ -44,8 +44,11 @@ HWY_INLINE Matrix<const T> strip_of(Matrix<const T> a, Index columns_of_b, T* to
 }
 
 template <typename T>
-HWY_INLINE Index prefetch_steps(const Product<T>& p) {
-  return p.c.rows * p.c.cols * p.a.cols / (kAccumulators * kLanes<T> * kUnroll);
+constexpr Index kPrefetchStep = kAccumulators* kLanes<T>* kUnroll;
+
+template <typename T>
+HWY_INLINE Index prefetch_steps(const Matrix<T>& c, Index depth) {
+  return c.rows * c.cols * depth / kPrefetchStep<T>;
 }
 
 /// Adds the terms of one block `b` of p.b, whose corner is at (k, first).
@@ -61,13 +64,17 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
   const bool shallow = b.rows * Index{sizeof(T)} <= 512;
   const Index strip_rows = kStripRows * (p.packed_b != nullptr ? 4 : shallow ? 3 : 1);
   const bool one_strip = p.c.rows <= strip_rows;  // then a panel is packed just before its only use
-  if (p.packed_b == nullptr && !in_place && !one_strip) pack_panels<P>(b, workspace.block);
-  const auto panel_of_b = [&](Index col, Index width) DEEPNET_LAMBDA {
+  // If b is small enough to be in the cache already, its first tile may as well pack it.
+  const bool tiles_pack = P == Precision::f32 && p.packed_b == nullptr && !in_place && b.col_stride == 1 &&
+                          b.cols % kPanelWidth<T> == 0 &&
+                          b.rows * b.row_stride * Index{sizeof(T)} <= 256 << 10;
+  if (p.packed_b == nullptr && !in_place && !one_strip && !tiles_pack) pack_panels<P>(b, workspace.block);
+  const auto panel_of_b = [&](Index row, Index col, Index width) DEEPNET_LAMBDA {
     const Index padded = whole_vectors<T>(width);
     if (p.packed_b != nullptr)
       return matrix(static_cast<const T*>(p.packed_b) + (first + col) * p.b.rows + k * padded, b.rows,
                     padded);
-    if (in_place) return b.block(0, col, b.rows, width);
+    if (in_place || (tiles_pack && row == 0)) return b.block(0, col, b.rows, width);
     if (one_strip) return pack<P>(b.block(0, col, b.rows, width), static_cast<T*>(workspace.block));
     return matrix(static_cast<const T*>(workspace.block) + col * b.rows, b.rows, padded);
   };
@@ -77,17 +84,20 @@ HWY_INLINE void multiply_block(const Product<T>& p, Matrix<const T> b, Index k, 
     const Matrix<const T> a =
         strip_of<P>(p.a.block(row, k, rows, b.rows), b.cols, static_cast<T*>(workspace.strip));
     for_panels<T>(b.cols, [&](Index col, Index width) DEEPNET_LAMBDA {
-      const Product<T> panel{.c = p.c.block(row, first + col, rows, width),
-                             .a = a,
-                             .b = panel_of_b(col, width),
-                             .accumulate = p.accumulate || k > 0,
-                             .bias = p.bias != nullptr ? p.bias + first + col : nullptr,
-                             .relu = p.relu && k + b.rows == p.b.rows};
+      const Panel<T> panel{.c = p.c.block(row, first + col, rows, width),
+                           .a = a,
+                           .b = panel_of_b(row, col, width),
+                           .accumulate = p.accumulate || k > 0,
+                           .bias = p.bias != nullptr ? p.bias + first + col : nullptr,
+                           .relu = p.relu && k + b.rows == p.b.rows};
       if (p.packed_b != nullptr) {
         const Index bytes = width * Index{sizeof(T)};
         const Upcoming next_panel(panel.b.data, p.b.rows * bytes, b.rows * bytes);
-        ahead = Prefetcher(next_panel, prefetch_steps(panel));
+        ahead = Prefetcher(next_panel, prefetch_steps(panel.c, b.rows));
       }
+      if (tiles_pack && row == 0)
+        return multiply_and_pack(panel, ahead,
+                                 static_cast<T*>(workspace.block) + (one_strip ? 0 : col * b.rows));
       if (width < kLanes<T>) return multiply_tail(panel, ahead);
       multiply_panel(panel, ahead);
     });
@@ -98,7 +108,8 @@ template <Precision P, typename T>
 HWY_NOINLINE void product_in_blocks(const Product<T>& p, Prefetcher& ahead) {
   const Index numbers = block_bytes() / Index{sizeof(T)};
   // A deeper block goes over c fewer times. But it is narrower, and a transposed a is copied for each.
-  const Index most_depth = numbers >= 512 * (p.a.col_stride == 1 ? 256 : 512) ? 512 : 256;
+  // The bits depend on the depth, so the cache's size has no say in it.
+  const Index most_depth = kManyRegisters && p.a.col_stride == 1 ? 512 : 256;
   const Index most_cols =
       p.packed_b != nullptr ? p.c.cols : numbers / most_depth / kPanelWidth<T> * kPanelWidth<T>;
   for (Index col = 0; col < p.c.cols; col += most_cols) {
@@ -112,10 +123,10 @@ template <typename T, Precision P = Precision::f32>
 HWY_INLINE void product(const Product<T>& p) {
   const bool one_panel = P == Precision::f32 && p.b.col_stride == 1 && p.c.cols % kLanes<T> == 0 &&
                          p.c.cols <= kPanelWidth<T> && p.a.cols <= 256;
-  Prefetcher ahead(p.upcoming, prefetch_steps(p));
-  if (one_panel) return multiply_panel(p, ahead);
+  Prefetcher ahead(p.upcoming, prefetch_steps(p.c, p.a.cols));
+  if (one_panel) return multiply_panel<kTileVectors, T>({p.c, p.a, p.b, p.accumulate, p.bias, p.relu}, ahead);
   product_in_blocks<P>(p, ahead);
 }
 
 template <typename T, Precision P = Precision::f32>
-constexpr Multiplier<T> kMultiplier{product<T, P>, packed_bytes<T>, pack_panels<P, T>};
+constexpr Multiplier<T> kMultiplier{product<T, P>, packed_bytes<T>, pack_panels<P, T>, kPrefetchStep<T>};

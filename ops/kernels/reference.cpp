@@ -29,6 +29,16 @@ double dot(Index count, const T* x, const T* y) {
 }
 
 template <Real T>
+double squares(Index count, const T* x) {
+  return dot(count, x, x);
+}
+
+template <Real T>
+void row_squares(Matrix<const T> x, T* out) {
+  for (Index r = 0; r < x.rows; ++r) out[r] = static_cast<T>(squares(x.cols, &x(r, 0)));
+}
+
+template <Real T>
 T log_sum_exp(Index count, const T* x) {
   const double top = *std::max_element(x, x + count);
   double total = 0;
@@ -49,7 +59,7 @@ Row attention_weights(const Head<T>& head, Index query) {
 }
 
 template <Real T>
-void attend(const Head<T>& head, Matrix<T> out) {
+void attend_head(const Head<T>& head, Matrix<T> out) {
   for (Index query = 0; query < out.rows; ++query) {
     const Row p = attention_weights(head, query);
     const Index first = head.keys_of(query).first;
@@ -62,7 +72,7 @@ void attend(const Head<T>& head, Matrix<T> out) {
 }
 
 template <Real T>
-void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradients<T>& d) {
+void attend_head_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradients<T>& d) {
   const auto& [dq, dk, dv, accumulate_q, accumulate_kv] = d;
   for (const auto& [gradient, accumulate] :
        {std::pair(dq, accumulate_q), {dk, accumulate_kv}, {dv, accumulate_kv}}) {
@@ -88,6 +98,22 @@ void attend_backward(const Head<T>& head, Matrix<const T> dout, const HeadGradie
 }
 
 template <Real T>
+void attend(const Attention<T>& a) {
+  for (Index i = 0; i < a.sentences() * a.heads; ++i) {
+    const HeadBlocks at = a.blocks(i / a.heads, i % a.heads);
+    attend_head(a.head(at), at.of_queries(a.out));
+  }
+}
+
+template <Real T>
+void attend_backward(const Attention<T>& a, Matrix<const T> dout, const HeadGradients<T>& d) {
+  for (Index i = 0; i < a.sentences() * a.heads; ++i) {
+    const HeadBlocks at = a.blocks(i / a.heads, i % a.heads);
+    if (at.queries > 0) attend_head_backward(a.head(at), at.of_queries(dout), d.of(at, a.group));
+  }
+}
+
+template <Real T>
 void attend_cached(const CachedQuery<T>& query, T* out) {
   const Index size = query.head_size;
   const Index width = query.heads / query.group * size;
@@ -97,9 +123,9 @@ void attend_cached(const CachedQuery<T>& query, T* out) {
   const Matrix<const T> all = matrix<const T>(gathered.data(), length(query.rows), 2 * width);
   for (Index head = 0; head < query.heads; ++head) {
     const Index start = head / query.group * size;
-    attend<T>({matrix(query.q + head * size, 1, size), all.block(0, start, all.rows, size),
-               all.block(0, width + start, all.rows, size)},
-              matrix(out + head * size, 1, size));
+    attend_head<T>({matrix(query.q + head * size, 1, size), all.block(0, start, all.rows, size),
+                    all.block(0, width + start, all.rows, size)},
+                   matrix(out + head * size, 1, size));
   }
 }
 

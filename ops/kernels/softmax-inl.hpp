@@ -3,7 +3,13 @@
 template <typename T>
 HWY_INLINE T largest(Index count, const T* x) {
   constexpr T kLowest = -std::numeric_limits<T>::infinity();
-  Vector<T> top = splat(kLowest);
+  constexpr int kChains = 4;  // independent ones hide the latency
+  Vector<T> tops[kChains] = {splat(kLowest), splat(kLowest), splat(kLowest), splat(kLowest)};
+  for (; count >= kChains * kLanes<T>; count -= kChains * kLanes<T>, x += kChains * kLanes<T>) {
+    DEEPNET_UNROLL for (int i = 0; i < kChains; ++i) tops[i] =
+        hn::Max(tops[i], Whole<T>().load(x + i * kLanes<T>));
+  }
+  Vector<T> top = hn::Max(hn::Max(tops[0], tops[1]), hn::Max(tops[2], tops[3]));
   for_vectors<T>(count, [&](auto io, Index i)
                             DEEPNET_LAMBDA { top = hn::Max(top, io.valid_or(io.load(x + i), kLowest)); });
   return hn::GetLane(hn::MaxOfLanes(Tag<T>(), top));
@@ -43,15 +49,14 @@ void scale_and_shift(Index count, T* x, T factor, T shift) {
   });
 }
 
-/// x ← softmax(scale·x) down `rows` vectors, `stride` apart. It calls meanwhile(row) at each exponential.
-template <typename T, typename Meanwhile>
-HWY_INLINE void softmax_down(T* x, Index rows, Index stride, T scale, Meanwhile meanwhile) {
+/// x ← softmax(scale·x) down `rows` vectors, `stride` apart.
+template <typename T>
+HWY_INLINE void softmax_down(T* x, Index rows, Index stride, T scale) {
   const Whole<T> io;
   Vector<T> top = splat(-std::numeric_limits<T>::infinity());
   for (Index r = 0; r < rows; ++r) top = hn::Max(top, io.load(x + r * stride));
   Vector<T> total = splat(T{0});
   for (Index r = 0; r < rows; ++r) {
-    meanwhile(r);
     const Vector<T> term = exp_keeping_nan<T>(hn::Mul(hn::Sub(io.load(x + r * stride), top), splat(scale)));
     io.store(term, x + r * stride);
     total = hn::Add(total, term);

@@ -4,7 +4,7 @@
 template <typename T>
 HWY_INLINE Vector<T> dropout_factors(std::uint32_t row_seed, Index col, Vector<T> threshold, Vector<T> kept) {
   const hn::Rebind<std::uint32_t, Tag<T>> words;
-  auto x = hn::Add(hn::Mul(hn::Iota(words, 0), hn::Set(words, Mask::kColumnStep)),
+  auto x = hn::Add(hn::Mul(lane_numbers(words), hn::Set(words, Mask::kColumnStep)),
                    hn::Set(words, row_seed + static_cast<std::uint32_t>(col) * Mask::kColumnStep));
   x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(words, Mask::kMix1));
   x = hn::Mul(hn::Xor(x, hn::ShiftRight<15>(x)), hn::Set(words, Mask::kMix2));
@@ -17,9 +17,9 @@ HWY_INLINE Vector<T> dropout_factors(std::uint32_t row_seed, Index col, Vector<T
   }
 }
 
-/// `rows` rows of a sum, whose skip and branch already point at row `first_row` of the mask.
 template <typename T>
-HWY_INLINE void sum_rows(const Sum<T> s, Index first_row, T* out) {
+void sum(const Sum<T>& arguments, T* out) {
+  const Sum<T> s = arguments;  // a copy, which no store can alias
   const Vector<T> skip_scale = splat(s.skip_scale);
   const auto write = [&](auto io, Index i, Vector<T> factor) DEEPNET_LAMBDA {
     const Vector<T> branch = hn::Mul(io.load(s.branch + i), factor);
@@ -32,7 +32,7 @@ HWY_INLINE void sum_rows(const Sum<T> s, Index first_row, T* out) {
   }
   const Vector<T> threshold = splat<T>(s.mask.threshold());
   for (Index r = 0; r < s.rows; ++r) {
-    const std::uint32_t seed = s.mask.row_seed(first_row + r);
+    const std::uint32_t seed = s.mask.row_seed(r);
     for_vectors<T>(s.cols, [&](auto io, Index c) DEEPNET_LAMBDA {
       write(io, r * s.cols + c, dropout_factors<T>(seed, c, threshold, kept));
     });
@@ -40,27 +40,34 @@ HWY_INLINE void sum_rows(const Sum<T> s, Index first_row, T* out) {
 }
 
 template <typename T>
-void sum(const Sum<T>& s, T* out) {
-  sum_rows(s, 0, out);
-}
-
-template <typename T>
 void add_column_sums(const Matrix<const T> x, const T* y, T* out) {
-  constexpr int kChains = 4;  // independent sums hide the adder's latency
-  for_vectors<T>(x.cols, [&](auto io, Index c) DEEPNET_LAMBDA {
-    const auto plus_row = [&](Vector<T> sum, Index r) DEEPNET_LAMBDA {
-      const Index at = r * x.row_stride + c;
-      return y != nullptr ? hn::MulAdd(io.load(x.data + at), io.load(y + at), sum)
-                          : hn::Add(io.load(x.data + at), sum);
+  // Independent sums hide the adder's latency: of several vectors side by side, or else of several rows.
+  const auto add = [&](auto io, auto rows, auto vectors, Index c) DEEPNET_LAMBDA {
+    constexpr int kRows = decltype(rows)::value;
+    constexpr int kVectors = decltype(vectors)::value;
+    Vector<T> sums[kRows][kVectors];
+    DEEPNET_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat(T{0});
+    const auto add_row = [&](Vector<T>* to, Index r) DEEPNET_LAMBDA {
+      DEEPNET_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const Index at = r * x.row_stride + c + v * kLanes<T>;
+        to[v] = y != nullptr ? hn::MulAdd(io.load(x.data + at), io.load(y + at), to[v])
+                             : hn::Add(io.load(x.data + at), to[v]);
+      }
     };
-    Vector<T> sums[kChains] = {io.load(out + c), splat(T{0}), splat(T{0}), splat(T{0})};
     Index r = 0;
-    for (; r + kChains <= x.rows; r += kChains) {
-      DEEPNET_UNROLL for (int i = 0; i < kChains; ++i) sums[i] = plus_row(sums[i], r + i);
+    for (; r + kRows <= x.rows; r += kRows) {
+      DEEPNET_UNROLL for (int i = 0; i < kRows; ++i) add_row(sums[i], r + i);
     }
-    for (; r < x.rows; ++r) sums[0] = plus_row(sums[0], r);
-    io.store(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), out + c);
-  });
+    for (; r < x.rows; ++r) add_row(sums[0], r);
+    DEEPNET_UNROLL for (int v = 0; v < kVectors; ++v) {
+      DEEPNET_UNROLL for (int i = 1; i < kRows; ++i) sums[0][v] = hn::Add(sums[0][v], sums[i][v]);
+      io.store(hn::Add(io.load(out + c + v * kLanes<T>), sums[0][v]), out + c + v * kLanes<T>);
+    }
+  };
+  Index c = 0;
+  for (; c + 8 * kLanes<T> <= x.cols; c += 8 * kLanes<T>) add(Whole<T>(), kConstant<1>, kConstant<8>, c);
+  for_vectors<T>(x.cols - c,
+                 [&](auto io, Index i) DEEPNET_LAMBDA { add(io, kConstant<4>, kConstant<1>, c + i); });
 }
 
 template <typename T>
@@ -92,4 +99,29 @@ double dot(Index count, const T* x, const T* y) {
   }
   for_vectors<T>(count, [&](auto io, Index i) DEEPNET_LAMBDA { even.add(io.load(x + i), io.load(y + i)); });
   return even.total() + odd.total();
+}
+
+template <typename T>
+double squares(Index count, const T* x) {
+  if constexpr (HWY_ARCH_WASM) return dot(count, x, x);  // which never squares into subnormal numbers
+  constexpr int kChains = 8;
+  constexpr Index kStep = kChains * kLanes<T>;
+  double total = 0;
+  // A lane adds only 32 squares before they go on in double.
+  for (Index first = 0; first < count; first += 32 * kStep) {
+    const Index last = std::min(count, first + 32 * kStep);
+    Vector<T> sums[kChains];
+    DEEPNET_UNROLL for (int i = 0; i < kChains; ++i) sums[i] = splat(T{0});
+    const auto add = [&](Vector<T> term, Vector<T>& sum)
+                         DEEPNET_LAMBDA { sum = hn::MulAdd(term, term, sum); };
+    Index at = first;
+    for (; at + kStep <= last; at += kStep) {
+      DEEPNET_UNROLL for (int i = 0; i < kChains; ++i) add(Whole<T>().load(x + at + i * kLanes<T>), sums[i]);
+    }
+    for_vectors<T>(last - at, [&](auto io, Index i) DEEPNET_LAMBDA { add(io.load(x + at + i), sums[0]); });
+    DEEPNET_UNROLL for (int i = kChains - 1; i > 0; --i) sums[(i - 1) / 2] =
+        hn::Add(sums[(i - 1) / 2], sums[i]);
+    total += lane_sum<T>(sums[0]);
+  }
+  return total;
 }

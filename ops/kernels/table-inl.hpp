@@ -30,5 +30,7 @@ constexpr Table<T> table(Multiplier<T> multiplier) {
           exponentiate_logits<T>,
           scale_and_shift<T>,
           dot<T>,
+          squares<T>,
+          row_squares<T>,
           update<T>};
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <tuple>
 
 #include "ops/kernels/int16.hpp"
 #include "ops/kernels/kernels.hpp"
@@ -43,6 +44,8 @@ namespace deepnet::kernels::HWY_NAMESPACE {
 #include "ops/kernels/int16_product-inl.hpp"
 #include "ops/kernels/softmax-inl.hpp"
 #include "ops/kernels/window-inl.hpp"
+#include "ops/kernels/short_attention-inl.hpp"
+#include "ops/kernels/long_attention-inl.hpp"
 #include "ops/kernels/attention-inl.hpp"
 #include "ops/kernels/sum-inl.hpp"
 #include "ops/kernels/norm-inl.hpp"
@@ -105,6 +108,17 @@ template <>
 const Table<double>& fastest() {
   return targets().front().doubles;
 }
+
+template <Real T>
+const Table<T>& fastest_at(Index width) {
+  for (const Target& target : targets()) {
+    if (target.vector_bits >= 128 && (width * Index{8 * sizeof(T)} & (target.vector_bits - 1)) == 0)
+      return std::get<const Table<T>&>(std::tie(target.floats, target.doubles));
+  }
+  return fastest<T>();
+}
+template const Table<float>& fastest_at(Index);
+template const Table<double>& fastest_at(Index);
 
 }  // namespace deepnet::kernels
 #endif

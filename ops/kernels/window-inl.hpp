@@ -2,18 +2,10 @@
 // the window hides, so each query takes its own dot products here. Scores are held as [how far back,
 // queries].
 
-/// Past this, blocks are faster, with heads of 16 features or of 64.
-constexpr Index kWidestNarrowWindow = 8;
-
-template <typename T>
-HWY_INLINE bool has_narrow_window(const Head<T>& head) {
-  return head.window > 0 && head.window <= kWidestNarrowWindow;
-}
-
 /// Some queries in a row, and the diagonals of their scores.
 template <typename T>
 struct Band {
-  static constexpr Index kWidth = kMostBlockQueries;
+  static constexpr Index kWidth = kShortSentence;
 
   HWY_INLINE Band(const Head<T>& head, Index first)
       : first(first),
@@ -36,7 +28,7 @@ struct Band {
   HWY_INLINE T* weights(const Head<T>& head) const {
     dots(head.q, head.k, -std::numeric_limits<T>::infinity(), head.scratch);
     for (Index lane = 0; lane < count; lane += kLanes<T>)
-      softmax_down(head.scratch + lane, window, kWidth, scale, [](Index /*back*/) {});
+      softmax_down(head.scratch + lane, window, kWidth, scale);
     return head.scratch;
   }
   /// by_query[i] = Σ w[back, i]·by_key[i − back], plus what it held if `accumulate`.
@@ -70,7 +62,7 @@ struct Band {
 };
 
 template <typename T>
-void attend_narrow(const Head<T> head, Matrix<T> out) {
+HWY_NOINLINE void attend_in_band(const Head<T> head, Matrix<T> out) {
   for (Index first = 0; first < head.q.rows; first += Band<T>::kWidth) {
     const Band<T> band(head, first);
     band.gather(band.weights(head), head.v, out, false);
@@ -78,7 +70,8 @@ void attend_narrow(const Head<T> head, Matrix<T> out) {
 }
 
 template <typename T>
-void attend_narrow_backward(const Head<T> head, Matrix<const T> dout, const HeadGradients<T> d) {
+HWY_NOINLINE void attend_in_band_backward(const Head<T> head, Matrix<const T> dout,
+                                          const HeadGradients<T> d) {
   for (Index first = 0; first < head.q.rows; first += Band<T>::kWidth) {
     const Band<T> band(head, first);
     T* p = band.weights(head);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <bit>
+
 #include "engine/memory.hpp"
 
 namespace deepnet::kernels {
@@ -20,6 +22,13 @@ Workspace thread_workspace() {
   // One huge page, so that a block spreads evenly over the cache's sets.
   thread_local const detail::Pages pages(Workspace::kStripBytes + Workspace::kMostBlockBytes);
   return {.strip = pages.as<void>(), .block = pages.as<std::byte>() + Workspace::kStripBytes};
+}
+
+void* thread_scratch(Index bytes) {
+  thread_local detail::Pages pages;
+  if (pages.bytes() < bytes)
+    pages = detail::Pages(static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(bytes))));
+  return pages.as<void>();
 }
 
 }  // namespace deepnet::kernels

@@ -18,4 +18,7 @@ struct Workspace {
 };
 Workspace thread_workspace();
 
+/// More memory of the thread's own, for a kernel that calls products. It lasts until the next call.
+void* thread_scratch(Index bytes);
+
 }  // namespace deepnet::kernels

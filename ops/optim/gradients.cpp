@@ -16,13 +16,23 @@ struct Abandoned {};
 template <Real T>
 class Gradients<T>::Shard final : public GradientSink<T> {
  public:
-  Shard(Gradients& all, Index number, bool last) : all_(all), number_(number), last_(last) {}
+  Shard(Gradients& all, Index number, Index shards)
+      : all_(all),
+        number_(static_cast<std::int32_t>(number)),
+        last_(number + 1 == shards),
+        // The shards pass a lent sum one after another, so the last one ends that much later.
+        most_lent_(all.keep_ == Keep::values ? all.layout_->parameter_count() / (4 * shards - 3) : -1) {}
   ~Shard() override { kernels::last_summed = nullptr; }
 
+  GradientSlot<T> lend(Parameter parameter, Index size) override {
+    const Part& part = part_of(parameter, size);
+    if (size > most_lent_) return {};
+    wait_for_turn(parameter.id);
+    return {sum_of(part), number_ > 0};
+  }
+
   void add(Parameter parameter, View<const T> gradient) override {
-    require(
-        parameter.id < length(all_.turns_) && gradient.shape() == all_.layout_->blocks()[parameter.id].shape,
-        "these gradients belong to another model");
+    part_of(parameter, gradient.size());
     take_turn(parameter.id, gradient.data());
     ++added_;
   }
@@ -33,39 +43,53 @@ class Gradients<T>::Shard final : public GradientSink<T> {
   void finish() {
     if (added_ == length(all_.turns_)) return;
     for (Index id = 0; id < length(all_.turns_); ++id) {
-      if (all_.turns_[id].shard.load(std::memory_order_relaxed) <= number_) take_turn(id, nullptr);
+      if (all_.turns_[id].load(std::memory_order_relaxed) <= number_) take_turn(id, nullptr);
     }
   }
 
  private:
-  void take_turn(Index id, const T* gradient) {
-    const Layout::Block& block = all_.layout_->blocks()[id];
-    std::atomic<Index>& turn = all_.turns_[id].shard;
-    while (turn.load(std::memory_order_acquire) < number_) {
-      if (all_.failed_.load(std::memory_order_relaxed)) throw Abandoned{};
-      std::this_thread::yield();
-    }
-    require(turn.load(std::memory_order_relaxed) == number_,
-            "{} was put on the tape twice; put it there once and use that Var again",
-            all_.layout_->tensors()[block.first_tensor].name);
+  const Part& part_of(Parameter parameter, Index size) const {
+    require(parameter.id < length(all_.parts_) && size == all_.parts_[parameter.id].size,
+            "these gradients belong to another model");
+    return all_.parts_[parameter.id];
+  }
 
-    if (all_.keep_ == Keep::values) {
-      T* sum = all_.values_.data() + block.offset;
-      if (gradient != nullptr) {
-        kernels::add_scaled<T>(block.shape.size(), gradient, 1, sum, number_ > 0);
-      } else if (number_ == 0) {
-        std::fill_n(sum, block.shape.size(), T{0});
-      }
-      gradient = sum;
-      if (block.shape.rows() > 1) kernels::last_summed = sum;
+  T* sum_of(const Part& part) const {
+    T* sum = all_.values_.data() + part.offset;
+    kernels::last_summed = sum;
+    return sum;
+  }
+
+  void wait_for_turn(Index id) const {
+    const std::atomic<std::int32_t>& turn = all_.turns_[id];
+    for (Index tries = 0; turn.load(std::memory_order_acquire) < number_; ++tries) {
+      if (all_.failed_.load(std::memory_order_relaxed)) throw Abandoned{};
+      if (tries > 1000) std::this_thread::yield();  // which takes longer than most turns
     }
-    if (last_) all_.measure(block, gradient);  // while it is in cache
-    turn.store(number_ + 1, std::memory_order_release);
+    if (turn.load(std::memory_order_relaxed) != number_) {
+      fail("{} was put on the tape twice; put it there once and use that Var again",
+           all_.layout_->tensors()[all_.parts_[id].first_tensor].name);
+    }
+  }
+
+  void take_turn(Index id, const T* gradient) {
+    const Part& part = all_.parts_[id];
+    wait_for_turn(id);
+    if (all_.keep_ == Keep::values) {
+      T* sum = sum_of(part);
+      if (gradient != nullptr && gradient != sum)
+        kernels::add_scaled<T>(part.size, gradient, 1, sum, number_ > 0);
+      if (gradient == nullptr && number_ == 0) std::fill_n(sum, part.size, T{0});
+      gradient = sum;
+    }
+    if (last_) all_.measure(part, gradient);  // while it is in cache
+    all_.turns_[id].store(number_ + 1, std::memory_order_release);
   }
 
   Gradients& all_;
-  Index number_;
+  std::int32_t number_;
   bool last_;
+  Index most_lent_;
   Index added_ = 0;
 };
 
@@ -75,8 +99,13 @@ Gradients<T>::Gradients(std::shared_ptr<const Layout> layout, Keep keep)
       keep_(keep),
       values_(keep == Keep::values ? layout_ : std::make_shared<const Layout>()),
       squares_(layout_->tensors().size()),
-      wide_squares_(squares_.size()),
-      turns_(layout_->blocks().size()) {}
+      wide_squares_(std::is_same_v<T, double> ? squares_.size() : 0),
+      turns_(layout_->blocks().size()) {
+  for (const Layout::Block& block : layout_->blocks())
+    parts_.push_back(
+        {block.offset, block.shape.size(), block.first_tensor, block.first_tensor + block.tensor_count});
+  for (const TensorInfo& tensor : layout_->tensors()) tensor_sizes_.push_back(tensor.shape.size());
+}
 
 template <Real T>
 void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work) {
@@ -84,7 +113,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
           shards);
   const Index workers = std::min<Index>(shards, thread_count());
   while (length(tapes_) < workers) tapes_.emplace_back();
-  for (Turn& turn : turns_) turn.shard.store(0, std::memory_order_relaxed);
+  for (auto& turn : turns_) turn.store(0, std::memory_order_relaxed);
   failed_ = false;
 
   // Shards start in order, so the one that a shard waits for is always running or done.
@@ -92,7 +121,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
   work_queue(shards, workers, [&](Index number, Index worker) {
     try {
       const Scope<T> scope(tapes_[worker], Recording::on);
-      Shard shard(*this, number, number + 1 == shards);
+      Shard shard(*this, number, shards);
       work(number, tapes_[worker], shard);
       shard.finish();
       if (shard.added_any()) added_any = true;
@@ -111,7 +140,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
 template <Real T>
 void Gradients<T>::clear() {
   std::fill_n(values_.data(), values_.layout()->buffer_size(), T{0});
-  for (const Layout::Block& block : layout_->blocks()) measure(block, nullptr);
+  for (const Part& part : parts_) measure(part, nullptr);
 }
 
 template <Real T>
@@ -128,12 +157,13 @@ Weights<T>& Gradients<T>::values() {
 
 template <Real T>
 double Gradients<T>::norm() const {
+  if (std::is_same_v<T, float>) return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0));
   return kernels::root(std::accumulate(wide_squares_.begin(), wide_squares_.end(), kernels::Squares{0}));
 }
 
 template <Real T>
 double Gradients<T>::norm(Index tensor) const {
-  return kernels::root(wide_squares_.at(tensor));
+  return std::is_same_v<T, float> ? std::sqrt(squares_.at(tensor)) : kernels::root(wide_squares_.at(tensor));
 }
 
 template <Real T>
@@ -141,22 +171,21 @@ void Gradients<T>::measure_part(Index part, Index parts, Callback<std::span<doub
   const Index start = layout_->part_start(part, parts);
   const Index end = layout_->part_start(part + 1, parts);
   parallel_for(length(turns_), [&](Index id) {
-    const Layout::Block& block = layout_->blocks()[id];
-    measure(block, block.offset >= start && block.offset < end ? values().data() + block.offset : nullptr);
+    const Index offset = parts_[id].offset;
+    measure(parts_[id], offset >= start && offset < end ? values().data() + offset : nullptr);
   });
   add_up(squares_);
-  std::ranges::copy(squares_, wide_squares_.begin());
+  std::copy_n(squares_.begin(), wide_squares_.size(), wide_squares_.begin());
 }
 
 template <Real T>
-void Gradients<T>::measure(const Layout::Block& block, const T* gradient) {
-  for (Index tensor = block.first_tensor; tensor < block.first_tensor + block.tensor_count; ++tensor) {
-    const TensorInfo& part = layout_->tensors()[tensor];
-    wide_squares_[tensor] =
-        gradient == nullptr
-            ? 0
-            : kernels::sum_of_squares<T>({gradient + (part.offset - block.offset), part.shape});
-    squares_[tensor] = static_cast<double>(wide_squares_[tensor]);
+void Gradients<T>::measure(const Part& part, const T* gradient) {
+  for (Index tensor = part.first_tensor, start = 0; tensor < part.last_tensor;
+       start += tensor_sizes_[tensor++]) {
+    const kernels::SquaresOf<T> squares =
+        gradient == nullptr ? 0 : kernels::quick_squares(tensor_sizes_[tensor], gradient + start);
+    if (std::is_same_v<T, double>) wide_squares_[tensor] = squares;
+    squares_[tensor] = static_cast<double>(squares);
   }
 }
 

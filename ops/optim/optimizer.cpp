@@ -94,7 +94,7 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
           "update: the weights, gradients and optimizer belong to different models");
   require(step >= 1, "update: steps count from 1, not {}", step);
   if (!std::isfinite(gradients.norm())) return false;
-  const double norm = trained_norm(gradients);
+  const double norm = config_.clip_norm > 0 ? trained_norm(gradients) : 0;
 
   const bool adam = !moments_.empty();
   const auto unbias = [&](double beta) {

@@ -109,42 +109,52 @@ TEMPLATE_TEST_CASE("the kernels that attend over depth", "", float, double) {
 }
 
 TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
-  for (const auto& sizes : std::vector<std::array<Index, 3>>{
-           {1, 1, 1}, {5, 5, 3}, {16, 16, 32}, {37, 37, 19}, {3, 290, 8}, {20, 2, 80}, {277, 277, 2}}) {
-    const Index queries = sizes[0];
-    const Index keys = sizes[1];
+  for (const auto& sizes : std::vector<std::array<std::int32_t, 3>>{{1, 1, 1},
+                                                                    {5, 5, 3},
+                                                                    {16, 16, 32},
+                                                                    {37, 37, 19},
+                                                                    {64, 64, 8},
+                                                                    {3, 290, 20},
+                                                                    {20, 2, 80},
+                                                                    {100, 1, 4},
+                                                                    {277, 277, 2}}) {
+    const std::int32_t queries = sizes[0];
+    const std::int32_t keys = sizes[1];
     const Index size = sizes[2];
     for (const Index mask : {-1, 0, 1, 2, 3, 9, 40, 150}) {  // none, causal, and then windows
-      const bool causal = mask >= 0;
-      const Index window = std::max<Index>(mask, 0);
-      if (causal && (queries != keys || window > keys + 3)) continue;
-      std::vector<TestType> scratch(kernels::attention_scratch(keys, size, window));
+      if (mask >= 0 && (queries != keys || mask > keys + 3)) continue;
       CAPTURE(queries, keys, size, mask);
-      const auto head_of = [&](auto& in) {
-        return kernels::Head<TestType>{matrix(in.take(queries * size), queries, size),
-                                       matrix(in.take(keys * size), keys, size),
-                                       matrix(in.take(keys * size), keys, size),
-                                       causal,
-                                       scratch.data(),
-                                       window};
+      // After a sentence of three tokens. Two heads share their keys, where that is quick.
+      const Index heads = queries < 200 ? 2 : 1;
+      const std::array<std::int32_t, 3> query_rows{0, 3, 3 + queries};
+      const std::array<std::int32_t, 3> key_rows{0, 3, 3 + keys};
+      const auto attend = [&](const auto& table, auto& in, bool backward) {
+        const auto by_query = [&] {
+          return matrix(in.take((3 + queries) * heads * size), 3 + queries, heads * size);
+        };
+        const auto by_key = [&] { return matrix(in.take((3 + keys) * size), 3 + keys, size); };
+        kernels::Attention<TestType> all{by_query(),
+                                         by_key(),
+                                         by_key(),
+                                         by_query(),
+                                         query_rows,
+                                         key_rows,
+                                         heads,
+                                         size,
+                                         heads,
+                                         mask >= 0,
+                                         std::max<Index>(mask, 0)};
+        std::vector<TestType> notes(all.notes_size(), NAN);
+        all.notes = notes.empty() ? nullptr : notes.data();
+        std::vector<TestType> scratch(all.scratch_size(), NAN);
+        all.scratch = scratch.data();
+        table.attend(all);
+        if (!backward) return;
+        const auto dout = by_query();
+        table.attend_backward(all, dout, {by_query(), by_key(), by_key(), size % 2 == 0, queries % 2 == 0});
       };
-      compare_with_twin<TestType>(1, [&](const auto& table, auto& in) {
-        const auto head = head_of(in);
-        table.attend(head, matrix(in.take(queries * size), queries, size));
-      });
-      compare_with_twin<TestType>(2,
-                                  [&](const auto& table, auto& in) {
-                                    const auto head = head_of(in);
-                                    const auto gradients = head_of(in);
-                                    const auto writable = [](auto x) {
-                                      return matrix(const_cast<TestType*>(x.data), x.rows, x.cols);
-                                    };
-                                    table.attend_backward(
-                                        head, matrix(in.take(queries * size), queries, size),
-                                        {writable(gradients.q), writable(gradients.k), writable(gradients.v),
-                                         size % 2 == 0, queries % 2 == 0});
-                                  },
-                                  {0});
+      compare_with_twin<TestType>(1, [&](const auto& table, auto& in) { attend(table, in, false); }, {1, -1});
+      compare_with_twin<TestType>(2, [&](const auto& table, auto& in) { attend(table, in, true); }, {0});
     }
     std::vector<TestType> scratch(kernels::cached_query_scratch(3));
     const std::vector<std::int32_t> rows{static_cast<std::int32_t>(keys - 1), 0, 0};
@@ -165,9 +175,9 @@ TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
 }
 
 TEMPLATE_TEST_CASE("the sum and norm kernels", "", float, double) {
-  constexpr Index kRows = 11;
+  constexpr Index kRows = 23;
   for (const Index cols : {3, 16, 19, 64, 101}) {
-    std::vector<TestType> scratch(kernels::kNormRows * cols);
+    std::vector<TestType> scratch(kernels::norm_scratch(cols));
     for (Index form = 0; form < 16; ++form) {
       CAPTURE(cols, form);
       compare_with_twin<TestType>(form, [&](const auto& table, auto& in) {
@@ -219,6 +229,8 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
       table.rotate({matrix(x, 3, 2 * n), matrix(y, 3, 2 * n), 1, -1}, in.take(6 * n));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, y));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, x));
+      *in.take(1) = static_cast<TestType>(table.squares(7 * n, x));
+      table.row_squares(matrix(x, 7, n), in.take(7));
       for (Index i = 0; i < 7 * n; ++i) x[i] = 10 * x[i] - 150;  // all far below zero, and far apart
       *in.take(1) = table.log_sum_exp(7 * n, x);
       const kernels::LogitSums sums = table.exponentiate_logits(7 * n, x);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "engine/division.hpp"
+#include "engine/threads.hpp"
 #include "tools/io/lines.hpp"
 #include "tools/io/text.hpp"
 #include "tools/store/logs.hpp"
@@ -61,17 +63,26 @@ LayerLogWriter::LayerLogWriter(const Path& folder, std::shared_ptr<const Layout>
     tensors_->write("step,tensor,zero_by_construction,grad_norm,weight_norm,update_norm\n");
 }
 
-void LayerLogWriter::write_rows(Log& log, Index step, const std::vector<LayerStats>& rows) {
+void LayerLogWriter::write_rows(Log& log, Index step, std::span<const LayerStats> rows) {
+  // Finding the digits takes as long as a twentieth of a narrow model's step, so all threads do it.
+  constexpr Index kRows = 128;
+  const Index parts = divided_up(length(rows), kRows);
+  parts_.resize(std::max(parts, length(parts_)));
+  parallel_for(parts, [&](Index part) {
+    std::string& text = parts_[part];
+    text.clear();
+    for (const LayerStats& row : rows.subspan(part * kRows, std::min(kRows, length(rows) - part * kRows))) {
+      append_digits(text, step);
+      text.append(",").append(name_of(row.place.stack)) += ',';
+      append_digits(text, row.place.layer);
+      if (log.of_sublayers) text.append(",").append(name_of(row.place.block));
+      for (const LayerColumn* column : log.columns)
+        append_field(text, column != nullptr ? column->of(row) : std::nullopt);
+      text += '\n';
+    }
+  });
   text_.clear();
-  for (const LayerStats& row : rows) {
-    append_digits(text_, step);
-    text_.append(",").append(name_of(row.place.stack)) += ',';
-    append_digits(text_, row.place.layer);
-    if (log.of_sublayers) text_.append(",").append(name_of(row.place.block));
-    for (const LayerColumn* column : log.columns)
-      append_field(text_, column != nullptr ? column->of(row) : std::nullopt);
-    text_ += '\n';
-  }
+  for (Index part = 0; part < parts; ++part) text_ += parts_[part];
   log.file.write(text_);
 }
 

@@ -33,11 +33,12 @@ class LayerLogWriter {
     std::vector<const LayerColumn*> columns;  // null for one that this release does not measure
   };
 
-  void write_rows(Log& log, Index step, const std::vector<LayerStats>& rows);
+  void write_rows(Log& log, Index step, std::span<const LayerStats> rows);
 
   std::shared_ptr<const Layout> layout_;
   Log layers_, sublayers_;
   std::optional<File> tensors_;
+  std::vector<std::string> parts_;
   std::string text_;  // kept, so that logging allocates nothing
 };
 
