@@ -58,7 +58,8 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
 
     // dx += dy W,   dW += dyᵀ x,   db += Σ dy
     add_product<T>(x.grad_slot(), dy, prefetch.w, method, prefetch.during_dx());
-    add_product<T>(w.grad_slot(), dy.transposed(), xs, method, prefetch.during_dw());
+    const GradientSlot<T> dw = w.grad_slot();
+    add_product<T>(dw, dy.transposed(), xs, method, prefetch.during_dw(dw.data));
     if (b) kernels::add_column_sums<T>(dy, nullptr, b.grad().data());
   });
   return y;

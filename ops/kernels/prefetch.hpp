@@ -40,9 +40,6 @@ class Prefetcher {
   Stream first_, second_;
 };
 
-/// Where this thread last added a gradient to the sum over shards; null outside such a sum.
-inline thread_local const void* last_summed = nullptr;
-
 /// How far this thread has fetched along one kind of memory, so that a product goes on where the last
 /// stopped.
 class Frontier {
@@ -77,14 +74,13 @@ struct LinearPrefetch {
   Hints during_dx() const {
     return {weights_frontier.advance(w.data, -kWeightWindow, most()), earlier_activations()};
   }
-  /// dW will be added just below the last sum.
-  Hints during_dw() const {
-    const Index window = last_summed != nullptr ? kWeightWindow : 0;
-    return {sums_frontier.advance(last_summed, -window, most()), earlier_activations()};
+  /// In a sum over shards, the gradients lie in the order of the weights.
+  Hints during_dw(const T* dw) const {
+    return {sums_frontier.advance(dw, -kWeightWindow, most()), earlier_activations()};
   }
 
  private:
-  static constexpr Index kWeightWindow = 48 << 10;
+  static constexpr Index kWeightWindow = 96 << 10;
   /// A layer of width 64 keeps about this much.
   Index activation_window() const { return 2304 * std::min<Index>(y.rows, 128); }
   Upcoming earlier_activations() const {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <thread>
 
-#include "ops/kernels/prefetch.hpp"
+#include "ops/kernels/kernels.hpp"
 
 namespace deepnet {
 namespace {
@@ -22,7 +22,6 @@ class Gradients<T>::Shard final : public GradientSink<T> {
         last_(number + 1 == shards),
         // The shards pass a lent sum one after another, so the last one ends that much later.
         most_lent_(all.keep_ == Keep::values ? all.layout_->parameter_count() / (4 * shards - 3) : -1) {}
-  ~Shard() override { kernels::last_summed = nullptr; }
 
   GradientSlot<T> lend(Parameter parameter, Index size) override {
     const Part& part = part_of(parameter, size);
@@ -54,11 +53,7 @@ class Gradients<T>::Shard final : public GradientSink<T> {
     return all_.parts_[parameter.id];
   }
 
-  T* sum_of(const Part& part) const {
-    T* sum = all_.values_.data() + part.offset;
-    kernels::last_summed = sum;
-    return sum;
-  }
+  T* sum_of(const Part& part) const { return all_.values_.data() + part.offset; }
 
   void wait_for_turn(Index id) const {
     const std::atomic<std::int32_t>& turn = all_.turns_[id];
