@@ -4,6 +4,14 @@
 template <typename T>
 constexpr int kBlockLanes = std::min<int>(kLanes<T>, 16 / sizeof(T));
 
+/// Pointers to rows of x from `first`. Those past its end repeat the last.
+template <typename T, int Count>
+HWY_INLINE void point_at_rows(const Matrix<const T>& x, Index first, const T* (&rows)[Count]) {
+  rows[0] = x.data + first * x.row_stride;
+  DEEPNET_UNROLL for (int r = 1; r < Count; ++r) rows[r] =
+      rows[r - 1] + (first + r < x.rows ? x.row_stride : 0);
+}
+
 /// A vector whose block i comes from rows[i·kBlockLanes] + at.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> load_blocks(D tag, const T* const* rows, Index at) {
@@ -56,36 +64,57 @@ constexpr Index whole_vectors(Index count) {
   return round_up(count, kLanes<T>);
 }
 
+// These two take a matrix as four numbers, which stay in registers.
+
+template <Precision P, typename T>
+HWY_NOINLINE void copy_rows(const T* x, Index rows, Index cols, Index stride, T* to) {
+  constexpr Index kRowsAhead = 8;  // a row is too short for the CPU to see the next one coming
+  for (Index r = 0; r < rows; ++r, x += stride, to += whole_vectors<T>(cols)) {
+    for_vectors<T>(cols, [&](auto io, Index c) DEEPNET_LAMBDA {
+      fetch(x, kRowsAhead * stride + c);
+      Whole<T>().store(rounded<P, T>(io.load(x + c)), to + c);
+    });
+  }
+}
+
+template <Precision P, typename T>
+HWY_NOINLINE void copy_transposed(const T* x, Index rows, Index cols, Index stride, T* to) {
+  const Index width = whole_vectors<T>(rows);
+  for (Index first = 0; first < rows; first += kLanes<T>) {
+    const T* from[kLanes<T>];
+    point_at_rows<T>({x, rows, cols, stride}, first, from);
+    T* at = to + first;
+    const auto put = [&](Vector<T> column) DEEPNET_LAMBDA {
+      Whole<T>().store(rounded<P, T>(column), at);
+      at += width;
+    };
+    const auto put_block = [&](Index c) DEEPNET_LAMBDA {
+      Vector<T> columns[kBlockLanes<T>];
+      load_transposed<T>(from, c, columns);
+      DEEPNET_UNROLL for (int i = 0; i < kBlockLanes<T>; ++i) put(columns[i]);
+    };
+    constexpr Index kLine = 64 / sizeof(T);
+    Index c = 0;
+    for (; c + kLine <= cols; c += kLine) {
+      DEEPNET_UNROLL for (int r = 0; r < kLanes<T>; ++r) fetch(from[r], kLanes<T> * stride + c);
+      DEEPNET_UNROLL for (Index i = 0; i < kLine; i += kBlockLanes<T>) put_block(c + i);
+    }
+    for (; c + kBlockLanes<T> <= cols; c += kBlockLanes<T>) put_block(c);
+    for (; HWY_UNLIKELY(c < cols); ++c) {
+      T column[kLanes<T>];
+      DEEPNET_UNROLL for (int r = 0; r < kLanes<T>; ++r) column[r] = from[r][c];
+      put(Whole<T>().load(column));
+    }
+  }
+}
+
 /// Copies b to `to` with contiguous rows, padded to whole vectors.
 template <Precision P = Precision::f32, typename T>
-HWY_NOINLINE Matrix<const T> pack(const Matrix<const T> b, T* to) {
-  const Whole<T> whole;
-  const Index width = whole_vectors<T>(b.cols);
-  const auto put = [&](Vector<T> x, Index r, Index c)
-                       DEEPNET_LAMBDA { whole.store(rounded<P, T>(x), to + r * width + c); };
+HWY_INLINE Matrix<const T> pack(const Matrix<const T>& b, T* to) {
   if (b.col_stride == 1) {
-    for (Index r = 0; r < b.rows; ++r)
-      for_vectors<T>(b.cols, [&](auto io, Index c) DEEPNET_LAMBDA { put(io.load(&b(r, c)), r, c); });
-    return matrix<const T>(to, b.rows, width);
+    copy_rows<P>(b.data, b.rows, b.cols, b.row_stride, to);
+  } else {
+    copy_transposed<P>(b.data, b.cols, b.rows, b.col_stride, to);
   }
-  for (Index c = 0; c < width; c += kLanes<T>) {
-    const T* columns[kLanes<T>];
-    for (Index i = 0; i < kLanes<T>; ++i) columns[i] = b.data + std::min(c + i, b.cols - 1) * b.col_stride;
-    Index r = 0;
-    for (; r + kBlockLanes<T> <= b.rows; r += kBlockLanes<T>) {
-      Vector<T> rows[kBlockLanes<T>];
-      if (b.col_stride == b.rows) {  // the next columns follow these
-        DEEPNET_UNROLL for (Index i = 0; i < kBlockLanes<T> * kLanes<T>; i += 64 / Index{sizeof(T)})
-            fetch(columns[0], (b.rows + r) * kLanes<T> + i);
-      }
-      load_transposed<T>(columns, r, rows);
-      DEEPNET_UNROLL for (int i = 0; i < kBlockLanes<T>; ++i) put(rows[i], r + i, c);
-    }
-    for (; r < b.rows; ++r) {
-      T row[kLanes<T>];
-      for (Index i = 0; i < kLanes<T>; ++i) row[i] = columns[i][r];
-      put(whole.load(row), r, c);
-    }
-  }
-  return matrix<const T>(to, b.rows, width);
+  return matrix<const T>(to, b.rows, whole_vectors<T>(b.cols));
 }

@@ -28,14 +28,6 @@ HWY_INLINE void short_tile(Index first, Index last, const A& a, const B& b, cons
   }
 }
 
-/// Pointers to rows of x from `first`. Those past its end repeat the last.
-template <typename T, int Count>
-HWY_INLINE void point_at_rows(const Matrix<const T>& x, Index first, const T* (&rows)[Count]) {
-  rows[0] = x.data + first * x.row_stride;
-  DEEPNET_UNROLL for (int r = 1; r < Count; ++r) rows[r] =
-      rows[r - 1] + (first + r < x.rows ? x.row_stride : 0);
-}
-
 /// The rows of x from `first`, one in each lane, times `factor`: a vector for each column.
 template <typename T>
 HWY_INLINE void turn_into_lanes(const Matrix<const T>& x, Index first, T factor, T* to) {
