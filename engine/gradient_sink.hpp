@@ -28,7 +28,7 @@ template <Real T>
 class GradientSink {
  public:
   virtual ~GradientSink() = default;
-  virtual void add(Parameter parameter, View<const T> gradient) = 0;
+  virtual void add(Parameter parameter, const View<const T>& gradient) = 0;
   /// May lend the sum that add() would add `size` numbers to. Then add() is given that sum, when it is done.
   virtual GradientSlot<T> lend(Parameter /*parameter*/, Index /*size*/) { return {}; }
 };

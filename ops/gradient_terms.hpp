@@ -43,7 +43,7 @@ void add_written(Var<T> x, Write write) {
 
 /// dx += a b
 template <Real T>
-void add_product(GradientSlot<T> dx, kernels::Matrix<const T> a, kernels::Matrix<const T> b,
+void add_product(GradientSlot<T> dx, const kernels::Matrix<const T>& a, const kernels::Matrix<const T>& b,
                  kernels::Method method, const std::array<kernels::Upcoming, 2>& prefetch) {
   const kernels::Matrix<T> c = kernels::matrix(dx.data, a.rows, b.cols);
   kernels::multiply<T>({.c = c, .a = a, .b = b, .accumulate = dx.accumulate, .upcoming = prefetch}, method);

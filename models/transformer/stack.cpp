@@ -3,6 +3,7 @@
 #include "models/transformer/stack.hpp"
 
 #include "engine/checkpoint.hpp"
+#include "engine/fetch.hpp"
 #include "models/transformer/sublayer_run.hpp"
 #include "ops/gradient_terms.hpp"
 #include "ops/streams.hpp"
@@ -17,7 +18,7 @@ class LoopSink final : public GradientSink<T> {
   LoopSink(const StackContext<T>& context, Index first_id)
       : tied_(context.tied), first_id_(first_id), loop_(context.loop), observer_(context.pass.observer) {}
 
-  void add(Parameter parameter, View<const T> gradient) override {
+  void add(Parameter parameter, const View<const T>& gradient) override {
     add_scaled<T>(tied_[parameter.id - first_id_].grad_slot(), 1, gradient);
     if (observer_ != nullptr) observer_->see_gradient(loop_, parameter, gradient);
   }
@@ -98,6 +99,7 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, StackContext<T> context) co
     pass.sink = &pass.tape.template hold<LoopSink<T>>(context, looped_parameters_.first);
 
   const Layer& layer = layers_[number % length(layers_)];
+  fetch_object(&layer, 1);
   const bool skipped = pass.skipped_layers.contains(layers_before_ * context.loops + number);
   // What later layers read of this one must still be there, so then only its branches are left out.
   if (!skipped || plan_.earlier_every > 0) x = run_sublayers(layer, x, context, skipped);

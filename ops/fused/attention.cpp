@@ -112,7 +112,7 @@ Var<T> attention(Columns<T> q, Columns<T> k, Columns<T> v, const AttentionPatter
 
   // With P = softmax(q kᵀ / √size), which is computed again and not stored:
   //   dv += Pᵀ dy,   dP = dy vᵀ,   dS = P ∘ (dP − Σ P ∘ dP) / √size,   dq += dS k,   dk += dSᵀ q
-  tape.record(y, [=](View<const T> dy) {
+  tape.record(y, [=](const View<const T>& dy) {
     const auto gradients = operand_gradients(q, k, v, all);
     kernels::fastest_at<T>(all.head_size).attend_backward(with_scratch(all), kernels::matrix(dy), gradients);
   });

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "ops/fused.hpp"
 #include "ops/gradient_terms.hpp"
 #include "ops/kernels/long_sum.hpp"
@@ -46,8 +48,9 @@ kernels::Norm<T> rows_of(kernels::Norm<T> norm, Index first, Index rows) {
 /// Σ s² over all that entered a norm, from its rows' means and variances.
 template <Real T>
 double input_squares_of(const kernels::Norm<T>& norm) {
-  double total = kernels::fastest<T>().dot(norm.input.rows, norm.means, norm.means);
-  for (Index r = 0; r < norm.input.rows; ++r) total += norm.variances[r];
+  const double total = kernels::fastest<T>().dot(norm.input.rows, norm.means, norm.means) +
+                       std::transform_reduce(norm.variances, norm.variances + norm.input.rows, 0.0,
+                                             std::plus(), [](double variance) { return variance; });
   return total * static_cast<double>(norm.input.cols);
 }
 
@@ -100,7 +103,7 @@ Var<T> residual_norm(const ResidualSum<T>& sum, NormKind kind, Var<T> gain, Var<
   // For a row s of the sum, with z = (s − mean) / σ and g = dy ∘ gain:
   //   dgain += Σ dy ∘ z,   dbias += Σ dy,   ds = (g − mean(g) − z·mean(g ∘ z)) / σ
   // RMSNorm leaves out `mean` and mean(g). ds goes on to the skip and the branch as dy does in residual().
-  tape.record(y, [=](View<const T> dy) {
+  tape.record(y, [=](const View<const T>& dy) {
     // These two are zeroed first, so that if one is also x, its slot below is added to and not written over.
     const View<T> dgain = gain.grad();
     const View<T> dbias = bias ? bias.grad() : View<T>();

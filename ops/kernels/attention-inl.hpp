@@ -4,26 +4,28 @@
 /// for each of the rest.
 template <typename T, typename Short, typename Other>
 HWY_INLINE void for_each_head(const Attention<T>& a, const Short& attend_short, const Other& attend_other) {
-  ShortHeads<T> waiting(a);
-  for (Index sentence = 0; sentence < a.sentences(); ++sentence) {
-    for (Index head = 0; head < a.heads; ++head) {
-      const HeadBlocks at = a.blocks(sentence, head);
-      if (at.queries == 0) break;
-      if (a.way(at) != Attention<T>::Way::at_once) {
-        attend_other(at);
-        continue;
+  with_constant<T, 8>(a.head_size, [&](auto size) DEEPNET_LAMBDA {
+    ShortHeads<T, decltype(size)> waiting(a, size);
+    for (Index sentence = 0; sentence < a.sentences(); ++sentence) {
+      for (Index head = 0; head < a.heads; ++head) {
+        const HeadBlocks at = a.blocks(sentence, head);
+        if (at.queries == 0) break;
+        if (a.way(at) != Attention<T>::Way::at_once) {
+          attend_other(at);
+          continue;
+        }
+        if (!waiting.has_room_for(at)) attend_short(waiting);
+        waiting.add(at);
       }
-      if (!waiting.has_room_for(at)) attend_short(waiting);
-      waiting.add(at);
     }
-  }
-  attend_short(waiting);
+    attend_short(waiting);
+  });
 }
 
 template <typename T>
 void attend(const Attention<T>& a) {
   for_each_head(
-      a, [&](ShortHeads<T>& heads) DEEPNET_LAMBDA { heads.attend(); },
+      a, [&](auto& heads) DEEPNET_LAMBDA { heads.attend(); },
       [&](const HeadBlocks& at) DEEPNET_LAMBDA {
         if (a.way(at) == Attention<T>::Way::band) return attend_in_band(a.head(at), at.of_queries(a.out));
         attend_in_blocks(a.head(at), a.notes_of(at), at.of_queries(a.out));
@@ -33,7 +35,7 @@ void attend(const Attention<T>& a) {
 template <typename T>
 void attend_backward(const Attention<T>& a, const Matrix<const T> dout, const HeadGradients<T>& d) {
   for_each_head(
-      a, [&](ShortHeads<T>& heads) DEEPNET_LAMBDA { heads.attend_backward(dout, d); },
+      a, [&](auto& heads) DEEPNET_LAMBDA { heads.attend_backward(dout, d); },
       [&](const HeadBlocks& at) DEEPNET_LAMBDA {
         if (a.way(at) == Attention<T>::Way::band)
           return attend_in_band_backward(a.head(at), at.of_queries(dout), d.of(at, a.group));

@@ -214,7 +214,7 @@ struct Table {
   void (*norm)(const Norm<T>&, T* out);
   void (*norm_backward)(const Norm<T>&, const NormGradients<T>&);
   /// out[c] += Σ_r x[r, c]·y[r, c], or Σ_r x[r, c] if y is null.
-  void (*add_column_sums)(Matrix<const T> x, const T* y, T* out);
+  void (*add_column_sums)(const Matrix<const T>& x, const T* y, T* out);
   /// out[r, c] = x[r, c]·factors[c], plus what it held if `accumulate`.
   void (*scale_columns)(Matrix<const T> x, const T* factors, T* out, bool accumulate);
   /// out = dy where y > 0, else 0.

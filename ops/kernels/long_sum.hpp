@@ -32,7 +32,8 @@ void sum_in_blocks(Index terms, std::initializer_list<Matrix<T>> sums, Add add) 
 
 /// out[c] += Σ_r x[r, c]·y[r, c], or Σ_r x[r, c] if y is null, over any number of rows.
 template <Real T>
-void add_column_sums(Matrix<const T> x, const T* y, T* out) {
+void add_column_sums(const Matrix<const T>& x, const T* y, T* out) {
+  if (x.rows <= kMostFloatTerms) return fastest<T>().add_column_sums(x, y, out);
   sum_in_blocks<T>(x.rows, {matrix(out, 1, x.cols)}, [&](Index first, Index rows) {
     fastest<T>().add_column_sums(x.block(first, 0, rows, x.cols),
                                  y != nullptr ? y + first * x.row_stride : nullptr, out);

@@ -196,7 +196,7 @@ void norm_backward(const Norm<T>& n, const NormGradients<T>& g) {
 }
 
 template <Real T>
-void add_column_sums(Matrix<const T> x, const T* y, T* out) {
+void add_column_sums(const Matrix<const T>& x, const T* y, T* out) {
   for (Index i = 0; i < x.rows * x.cols; ++i) out[i % x.cols] += x.data[i] * (y != nullptr ? y[i] : 1);
 }
 

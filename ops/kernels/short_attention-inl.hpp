@@ -14,7 +14,7 @@ HWY_INLINE void short_tile(Index first, Index last, const A& a, const B& b, cons
   DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
     DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = splat(T{0});
   }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (Index k = first; k < last; ++k) {
     Vector<T> b_row[Vectors];
     DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = b(k, v);
@@ -95,16 +95,17 @@ HWY_INLINE void weigh_rows(const T* scores, bool causal, const Matrix<const T>& 
 
 /// Heads of short sentences, whose scores lie side by side. Each step of attention goes through all of them,
 /// so that the CPU has other work while one waits for its last result.
-template <typename T>
+template <typename T, typename Size>
 class ShortHeads {
  public:
-  HWY_INLINE explicit ShortHeads(const Attention<T>& all)
+  HWY_INLINE ShortHeads(const Attention<T>& all, Size size)
       : all_(all),
-        scale_(1 / std::sqrt(static_cast<T>(all.head_size))),
+        size_(size),
+        scale_(1 / std::sqrt(static_cast<T>(size))),
         p_(all.scratch),
         ds_(p_ + kShortSentence * kScoreStride),
         q_lanes_(ds_ + kShortSentence * kScoreStride),
-        dout_lanes_(q_lanes_ + kShortSentence * all.head_size) {}
+        dout_lanes_(q_lanes_ + kShortSentence * size) {}
 
   HWY_INLINE bool has_room_for(const HeadBlocks& at) const { return columns_ + at.queries <= kShortSentence; }
   HWY_INLINE void add(const HeadBlocks& at) {
@@ -121,20 +122,20 @@ class ShortHeads {
       for_keys(lanes, [&](Index i) DEEPNET_LAMBDA { io_.store(hn::Mul(io_.load(p_ + i), inverse), p_ + i); });
     });
     for (const auto& [at, column] : std::span(heads_, count_))
-      weigh_rows<RowsAre::queries>(p_ + column, all_.causal, at.of_keys(all_.v), at.of_queries(all_.out),
-                                   false);
+      weigh_rows<RowsAre::queries>(p_ + column, all_.causal, sized(at).of_keys(all_.v),
+                                   sized(at).of_queries(all_.out), false);
     count_ = columns_ = 0;
   }
 
   HWY_NOINLINE void attend_backward(const Matrix<const T>& dout, const HeadGradients<T>& gradients) {
     for_lanes([&](const Lanes& lanes) DEEPNET_LAMBDA {
-      turn_into_lanes(lanes.at.of_queries(dout), lanes.first, scale_,
-                      dout_lanes_ + lanes.column * all_.head_size);
+      turn_into_lanes(sized(lanes.at).of_queries(dout), lanes.first, scale_,
+                      dout_lanes_ + lanes.column * size_);
     });
     score();
     for_lanes([&](const Lanes& lanes) DEEPNET_LAMBDA {
       T* ds = ds_ + lanes.column;
-      dots_with_lanes(lanes.at.of_keys(all_.v), lanes.keys, dout_lanes_ + lanes.column * all_.head_size,
+      dots_with_lanes(sized(lanes.at).of_keys(all_.v), lanes.keys, dout_lanes_ + lanes.column * size_,
                       [&](Index key, Vector<T> dp)
                           DEEPNET_LAMBDA { io_.store(dp, ds + key * kScoreStride); });
     });
@@ -149,10 +150,11 @@ class ShortHeads {
       });
     });
     for (const auto& [at, column] : std::span(heads_, count_)) {
-      const HeadGradients<T> d = gradients.of(at, all_.group);
-      weigh_rows<RowsAre::keys>(p_ + column, all_.causal, at.of_queries(dout), d.v, d.accumulate_kv);
-      weigh_rows<RowsAre::keys>(ds_ + column, all_.causal, at.of_queries(all_.q), d.k, d.accumulate_kv);
-      weigh_rows<RowsAre::queries>(ds_ + column, all_.causal, at.of_keys(all_.k), d.q, d.accumulate_q);
+      const HeadGradients<T> d = gradients.of(sized(at), all_.group);
+      weigh_rows<RowsAre::keys>(p_ + column, all_.causal, sized(at).of_queries(dout), d.v, d.accumulate_kv);
+      weigh_rows<RowsAre::keys>(ds_ + column, all_.causal, sized(at).of_queries(all_.q), d.k,
+                                d.accumulate_kv);
+      weigh_rows<RowsAre::queries>(ds_ + column, all_.causal, sized(at).of_keys(all_.k), d.q, d.accumulate_q);
     }
     count_ = columns_ = 0;
   }
@@ -164,6 +166,11 @@ class ShortHeads {
     Index first, column, keys;
   };
 
+  /// Shows the compiler the size, if that is a constant.
+  HWY_INLINE HeadBlocks sized(HeadBlocks at) const {
+    at.size = size_;
+    return at;
+  }
   template <typename Visit>
   HWY_INLINE void for_lanes(const Visit& visit) const {
     for (const auto& [at, column] : std::span(heads_, count_)) {
@@ -183,8 +190,8 @@ class ShortHeads {
   /// Leaves the scores in p_, in units of ln 2, and each query's largest in tops_.
   HWY_INLINE void score() {
     for_lanes([&](const Lanes& lanes) DEEPNET_LAMBDA {
-      turn_into_lanes(lanes.at.of_queries(all_.q), lanes.first, scale_ * std::numbers::log2e_v<T>,
-                      q_lanes_ + lanes.column * all_.head_size);
+      turn_into_lanes(sized(lanes.at).of_queries(all_.q), lanes.first, scale_ * std::numbers::log2e_v<T>,
+                      q_lanes_ + lanes.column * size_);
     });
     for_lanes([&](const Lanes& lanes) DEEPNET_LAMBDA {
       const Vector<T> hidden = splat(-std::numeric_limits<T>::infinity());
@@ -193,7 +200,7 @@ class ShortHeads {
       Vector<T> keys_left = hn::Min(query, splat(static_cast<T>(lanes.keys - 1)));
       Vector<T> top = hidden;
       T* p = p_ + lanes.column;
-      dots_with_lanes(lanes.at.of_keys(all_.k), lanes.keys, q_lanes_ + lanes.column * all_.head_size,
+      dots_with_lanes(sized(lanes.at).of_keys(all_.k), lanes.keys, q_lanes_ + lanes.column * size_,
                       [&](Index key, Vector<T> score) DEEPNET_LAMBDA {
                         score = hn::IfThenElse(hn::Lt(keys_left, splat(T{0})), hidden, score);
                         keys_left = hn::Sub(keys_left, splat(T{1}));
@@ -227,6 +234,7 @@ class ShortHeads {
   };
   static constexpr Whole<T> io_{};
   const Attention<T>& all_;
+  const Size size_;  // of a head
   const T scale_;
   T *const p_, *const ds_, *const q_lanes_, *const dout_lanes_;
   Index count_ = 0;

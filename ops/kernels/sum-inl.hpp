@@ -40,7 +40,7 @@ void sum(const Sum<T>& arguments, T* out) {
 }
 
 template <typename T>
-void add_column_sums(const Matrix<const T> x, const T* y, T* out) {
+void add_column_sums(const Matrix<const T>& x, const T* y, T* out) {
   // Independent sums hide the adder's latency: of several vectors side by side, or else of several rows.
   const auto add = [&](auto io, auto rows, auto vectors, Index c) DEEPNET_LAMBDA {
     constexpr int kRows = decltype(rows)::value;
@@ -66,6 +66,7 @@ void add_column_sums(const Matrix<const T> x, const T* y, T* out) {
   };
   Index c = 0;
   for (; c + 8 * kLanes<T> <= x.cols; c += 8 * kLanes<T>) add(Whole<T>(), kConstant<1>, kConstant<8>, c);
+  for (; c + 2 * kLanes<T> <= x.cols; c += 2 * kLanes<T>) add(Whole<T>(), kConstant<4>, kConstant<2>, c);
   for_vectors<T>(x.cols - c,
                  [&](auto io, Index i) DEEPNET_LAMBDA { add(io, kConstant<4>, kConstant<1>, c + i); });
 }

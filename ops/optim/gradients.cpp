@@ -30,7 +30,7 @@ class Gradients<T>::Shard final : public GradientSink<T> {
     return {sum_of(part), number_ > 0};
   }
 
-  void add(Parameter parameter, View<const T> gradient) override {
+  void add(Parameter parameter, const View<const T>& gradient) override {
     part_of(parameter, gradient.size());
     take_turn(parameter.id, gradient.data());
     ++added_;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "engine/fetch.hpp"
 #include "ops/optim/muon.hpp"
 
 namespace deepnet {
@@ -107,7 +108,7 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
       .beta2 = static_cast<T>(config_.beta2),
       .v_correction = static_cast<T>(std::sqrt(unbias(config_.beta2)))};
 
-  const auto move = [&](Piece& piece, kernels::Update<T> update, double correction) {
+  const auto move = [&](Piece& piece, kernels::Update<T>& update, double correction) {
     update.count = piece.count;
     update.w = weights.data() + piece.offset;
     update.rate = static_cast<T>(rate * piece.rate_scale * correction);
@@ -123,11 +124,13 @@ bool Optimizer<T>::update(Weights<T>& weights, const Gradients<T>& gradients, In
       const TensorInfo& matrix = layout_->tensors()[pieces_[i].tensor];
       const T* direction = muon_direction(gradients.values()[matrix], common.clip, moments_[0][matrix].data(),
                                           config_.products, muon_scratch_[worker]);
-      move(pieces_[i], {.g = direction}, 1);
+      kernels::Update<T> update{.g = direction};
+      move(pieces_[i], update, 1);
     });
   }
   parallel_for(length(pieces_) - muon_pieces_, [&](Index i) {
     Piece& piece = pieces_[muon_pieces_ + i];
+    fetch_object(&piece, 4);
     kernels::Update<T> update = common;
     update.g = gradients.values().data() + piece.offset;
     update.m = adam ? moments_[0].data() + piece.offset : nullptr;

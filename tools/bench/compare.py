@@ -6,11 +6,11 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
-from contenders import BUILD, Contender, Deepnet, Peer, fma_peak
+from contenders import BUILD, OWN_PRECISIONS, Contender, Deepnet, Peer, fma_peak
 from workloads import WORKLOADS, Llama
 
 PEERS = ["torch", "torch-compile", "jax", "jax-remat"]
-PRECISIONS = ["f32", "bf16"]
+PRECISIONS = ["f32", "bf16"]  # the peers train in no integers
 
 
 def race(name: str, contenders: dict[str, Contender], rounds: int) -> dict[str, float]:
@@ -26,12 +26,12 @@ def race(name: str, contenders: dict[str, Contender], rounds: int) -> dict[str, 
             medians[label].append(statistics.median(contender.times[before:]))
 
     print(f"\n{name}: {work.gflop():.0f} GFLOP a step; the float32 FMA peak is {peak:.0f} GFLOP/s")
-    print(f"{'':20} best s  worst s  GFLOP/s  peak MiB  first step s")
+    print(f"{'':20} best s  worst s  GFLOP/s  of peak  peak MiB  first step s")
     for label, contender in contenders.items():
         best, worst = min(medians[label]), max(medians[label])
         print(
             f"{label:18} {best:8.3f} {worst:8.3f} {work.gflop() / best:8.0f} "
-            f"{contender.peak_mib():9.0f} {contender.first_step_seconds:13.1f}",
+            f"{work.gflop() / best / peak:8.0%} {contender.peak_mib():9.0f} {contender.first_step_seconds:13.1f}",
             flush=True,
         )
     return {label: min(seconds) for label, seconds in medians.items()}
@@ -45,7 +45,7 @@ def compare(name: str, peers: list[str], precisions: list[str], rounds: int, aga
     ours: dict[str, Contender] = {}
     leads: dict[str, list[tuple[float, str]]] = {}
     try:
-        for precision in PRECISIONS:
+        for precision in OWN_PRECISIONS:
             ours[f"deepnet {precision}"] = Deepnet([*flags, "--precision", precision])
         for precision in precisions:
             others: dict[str, Contender] = {}

@@ -15,6 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
+OWN_PRECISIONS = ["f32", "bf16", "i16"]
 
 
 class Contender(ABC):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ctranslate2 import Translator
 
-from contenders import BUILD
+from contenders import BUILD, OWN_PRECISIONS
 from peer_ctranslate2 import convert
 from workloads import WORKLOADS
 
@@ -50,7 +50,7 @@ def with_ctranslate2(load: Callable[[], Translator], batch: int, sources: Senten
 
 def decoders_for(export: Path, converted: Path, batched: bool) -> dict[str, Decoder]:
     decoders: dict[str, Decoder] = {}
-    for precision in ("f32", "bf16"):
+    for precision in OWN_PRECISIONS:
         flags = ["--precision", precision, *([] if batched else ["--interactive"])]
         decoders[f"deepnet {precision}"] = partial(with_deepnet, export, flags)
     # CTranslate2 gets its best way to use the cores: so many batches at once, of a size, on so many threads each.
@@ -83,7 +83,7 @@ def race(title: str, decoders: dict[str, Decoder], sources: Sentences, rounds: i
         print(f"  {label:34} {rate:8.0f}  {same} of {len(sources)}")
     for precision in ("float32", "int8"):
         best = max(rate for label, rate in rates.items() if precision in label)
-        leads = ", ".join(f"{own} {rates[f'deepnet {own}'] / best:.2f}x" for own in ("f32", "bf16"))
+        leads = ", ".join(f"{own} {rates[f'deepnet {own}'] / best:.2f}x" for own in OWN_PRECISIONS)
         print(f"{title}, against CTranslate2 in {precision}: {leads}", flush=True)
 
 
