@@ -54,6 +54,7 @@ class Var {
     node().keeps_grad = true;
     return *this;
   }
+  bool keeps_grad() const { return node().keeps_grad; }
   /// Like grad(), but leaves the first write to the caller, which saves zeroing.
   GradientSlot<T> grad_slot() const { return tape().grad_slot(node()); }
 

@@ -22,9 +22,8 @@ template <Real T>
 TokenSums<T> sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scratch) {
   const kernels::Table<T>& kernel = kernels::fastest<T>();
   const Index dim = x.cols();
-  scratch.resize(dim + x.rows());
-  T* sum = scratch.data();
-  T* inverse_norms = sum + dim;
+  scratch.resize(x.rows());
+  T* inverse_norms = scratch.data();
   TokenSums<T> sums;
   kernel.row_squares(kernels::matrix(x), inverse_norms);
   for (Index row = 0; row < x.rows(); ++row) {
@@ -44,10 +43,7 @@ TokenSums<T> sum_tokens(View<const T> x, Offsets sentences, std::vector<T>& scra
     const T* factors = inverse_norms + sentences[s];
     const auto units = static_cast<double>(n - std::count(factors, factors + n, T{0}));
     if (n < 2) continue;
-    kernel.multiplier.product({.c = kernels::matrix(sum, 1, dim),
-                               .a = kernels::matrix(factors, 1, n),
-                               .b = kernels::matrix(tokens, n, dim)});
-    const double cosines = kernel.dot(dim, sum, sum) - units;
+    const double cosines = kernel.squared_sum_of_rows(kernels::matrix(tokens, n, dim), factors) - units;
     sums.similarity.add(std::clamp(cosines / static_cast<double>(n * (n - 1)), -1.0, 1.0));
   }
   return sums;

@@ -23,12 +23,19 @@ Shape result_shape(Var<T> x, Var<T> w, Var<T> b) {
   return output;
 }
 
-/// dy where y > 0 and 0 elsewhere.
+/// Sets y's gradient to 0 where y is: in place, unless someone will read it after backward.
 template <Real T>
-kernels::Matrix<const T> back_through_relu(const kernels::Matrix<const T>& y, const T* dy, Tape<T>& tape) {
-  T* gated = tape.scratch(y.rows * y.cols).data();
-  kernels::fastest<T>().relu_backward(y.rows * y.cols, y.data, dy, gated);
-  return matrix(gated, y.rows, y.cols);
+const T* back_through_relu(const Var<T>& y) {
+  const View<T> dy = y.grad();
+  T* gated = y.keeps_grad() ? y.tape().scratch(dy.size()).data() : dy.data();
+  kernels::fastest<T>().relu_backward(dy.size(), y.value().data(), dy.data(), gated);
+  return gated;
+}
+
+template <Real T>
+kernels::LinearPrefetch<T> prefetch_for(const kernels::Matrix<const T>& w, const kernels::Matrix<const T>& y,
+                                        kernels::Method method) {
+  return {w, y, kernels::tiles<T>(method.precision).prefetch_step};
 }
 
 template <Real T>
@@ -47,19 +54,19 @@ Var<T> affine(Var<T> x, Var<T> w, Var<T> b, Then then) {
   const auto forward = kernels::chosen(method, ys.rows, ys.cols, xs.cols, packed != nullptr);
   if (packed != nullptr && forward.products == Products::tiles)
     product.packed_b = packed->find(w.value(), forward.precision);
-  const kernels::LinearPrefetch<T> prefetch{ws, ys, kernels::tiles<T>(forward.precision).prefetch_step};
-  if (product.packed_b == nullptr) product.upcoming = prefetch.during_y();
+  if (product.packed_b == nullptr) product.upcoming = prefetch_for<T>(ws, ys, forward).during_y();
   kernels::multiply(product, forward);
 
   x.tape().record(y, [=](const View<const T>& upstream) {
     const Scope<T> temporary(x.tape());
-    const auto dy =
-        then == Then::relu ? back_through_relu(prefetch.y, upstream.data(), x.tape()) : matrix(upstream);
+    auto dy = matrix(upstream);
+    if (then == Then::relu) dy.data = back_through_relu(y);
+    const auto prefetch = prefetch_for<T>(matrix(w.value()), matrix(y.value()), forward);
 
     // dx += dy W,   dW += dyᵀ x,   db += Σ dy
     add_product<T>(x.grad_slot(), dy, prefetch.w, method, prefetch.during_dx());
     const GradientSlot<T> dw = w.grad_slot();
-    add_product<T>(dw, dy.transposed(), xs, method, prefetch.during_dw(dw.data));
+    add_product<T>(dw, dy.transposed(), matrix(x.value()), method, prefetch.during_dw(dw.data));
     if (b) kernels::add_column_sums<T>(dy, nullptr, b.grad().data());
   });
   return y;

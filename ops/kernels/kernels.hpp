@@ -247,6 +247,8 @@ struct Table {
   /// Σ x², of all or of each row. They square in T, so see holds_squares().
   double (*squares)(Index count, const T* x);
   void (*row_squares)(Matrix<const T> x, T* out);
+  /// ‖Σ_r factors[r]·x[r]‖²
+  double (*squared_sum_of_rows)(const Matrix<const T>& x, const T* factors);
   UpdateSquares (*update)(const Update<T>&, bool measure);
 };
 

@@ -39,6 +39,15 @@ void row_squares(Matrix<const T> x, T* out) {
 }
 
 template <Real T>
+double squared_sum_of_rows(const Matrix<const T>& x, const T* factors) {
+  Row sum(x.cols);
+  for (Index r = 0; r < x.rows; ++r) {
+    for (Index c = 0; c < x.cols; ++c) sum[c] += double{factors[r]} * x(r, c);
+  }
+  return squares(x.cols, sum.data());
+}
+
+template <Real T>
 T log_sum_exp(Index count, const T* x) {
   const double top = *std::max_element(x, x + count);
   double total = 0;

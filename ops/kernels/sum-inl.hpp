@@ -126,3 +126,16 @@ double squares(Index count, const T* x) {
   }
   return total;
 }
+
+template <typename T>
+double squared_sum_of_rows(const Matrix<const T>& x, const T* factors) {
+  WideSum<T> total;
+  for_vectors<T>(x.cols, [&](auto io, Index c) DEEPNET_LAMBDA {
+    Vector<T> sum = splat(T{0});
+    for (Index r = 0; r < x.rows; ++r)
+      sum = hn::MulAdd(splat(factors[r]), io.load(x.data + r * x.row_stride + c), sum);
+    sum = io.valid_or(sum, 0);
+    total.add(sum, sum);
+  });
+  return total.total();
+}

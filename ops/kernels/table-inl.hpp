@@ -32,5 +32,6 @@ constexpr Table<T> table(Multiplier<T> multiplier) {
           dot<T>,
           squares<T>,
           row_squares<T>,
+          squared_sum_of_rows<T>,
           update<T>};
 }

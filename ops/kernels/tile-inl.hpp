@@ -43,8 +43,6 @@ HWY_INLINE void multiply_tile(const Panel<T>& p, Index first_row, Prefetcher& ah
   Vector<T> sums[Rows][Vectors];
   DEEPNET_UNROLL for (int r = 0; r < Rows; ++r) {
     DEEPNET_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = splat(T{0});
-    DEEPNET_UNROLL for (Index i = 0; i < Vectors * kLanes<T>; i += 64 / Index{sizeof(T)})
-        fetch(c, (Rows + r) * c_stride + i);
   }
 
   // Two pointers reach all the rows of a, so the loop spends its instructions on loads and multiply-adds.

@@ -230,6 +230,7 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, y));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, x));
       *in.take(1) = static_cast<TestType>(table.squares(7 * n, x));
+      *in.take(1) = static_cast<TestType>(table.squared_sum_of_rows(matrix(x, 7, n), y));
       table.row_squares(matrix(x, 7, n), in.take(7));
       for (Index i = 0; i < 7 * n; ++i) x[i] = 10 * x[i] - 150;  // all far below zero, and far apart
       *in.take(1) = table.log_sum_exp(7 * n, x);
