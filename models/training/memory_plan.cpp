@@ -7,6 +7,7 @@
 #include "models/decoding/search_plan.hpp"
 #include "models/files/amounts.hpp"
 #include "ops/gradients.hpp"
+#include "ops/kernels/attention.hpp"
 
 namespace deepnet {
 namespace {
@@ -114,7 +115,11 @@ class Estimate {
     const auto loops = static_cast<double>(work.loops.value_or(config.loops));
     for (const Stack stack : model.stacks()) {
       const double token_bytes = number_bytes * (stack == Stack::encoder ? source : target);
-      const LayerCost cost = layer_cost(model, stack);
+      LayerCost cost = layer_cost(model, stack);
+      // In a long sentence, each attention also keeps two numbers a head.
+      if (std::max(source, target) * shards > static_cast<double>(work.batch.pairs * kernels::kShortSentence))
+        cost.numbers_a_token +=
+            static_cast<double>(2 * config.heads * (stack == model.stacks().front() ? 1 : 2));
       const StackPlan& plan = model.plan(stack);
       const Index layers = Depth{config, stack}.own_layers();
       const auto kept = static_cast<double>(plan.kept_inputs(layers));

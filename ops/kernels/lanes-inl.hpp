@@ -34,7 +34,7 @@ HWY_INLINE hn::Vec<D> lane_numbers(D tag) {
 /// narrow model. Only floats repay the time to compile that.
 template <typename T, int... Usual, typename Body>
 HWY_INLINE void with_constant(Index count, const Body& body) {
-  if constexpr (std::is_same_v<T, float> && kLanes < T >> 1) {
+  if constexpr (std::is_same_v<T, float> && kLanes<T> != 1 && ((Usual % kLanes<T> == 0) && ...)) {
     if (((count == Usual && (body(kConstant<Usual>), true)) || ...)) return;
   }
   body(count);

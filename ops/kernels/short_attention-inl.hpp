@@ -40,7 +40,7 @@ HWY_INLINE void turn_into_lanes(const Matrix<const T>& x, Index first, T factor,
     DEEPNET_UNROLL for (int i = 0; i < kBlockLanes<T>; ++i) Whole<T>().store(
         hn::Mul(columns[i], splat(factor)), to + (c + i) * kLanes<T>);
   }
-  for (; HWY_UNLIKELY(c < x.cols); ++c) {
+  for (Index i = 0; HWY_UNLIKELY(i < x.cols % kBlockLanes<T>); ++i, ++c) {
     DEEPNET_UNROLL for (int r = 0; r < kLanes<T>; ++r) to[c * kLanes<T> + r] = rows[r][c] * factor;
   }
 }

@@ -128,6 +128,21 @@ TEST_CASE("cached decoding scores as the full model does, alone or in a batch") 
   }
 }
 
+TEST_CASE("in i16, a sentence's score has the same bits alone as in a large batch") {
+  const Transformer model(
+      {.encoder_layers = 1, .decoder_layers = 1, .dim = 64, .ffn_dim = 128, .vocab_size = 9});
+  const Weights<float> weights = busy_weights<float>(model);
+  const std::vector<Token> source{5, 6, 7, 8, 5, 6, 7, kEos};
+  Sentences many;
+  while (many.size() < 16 * Index{available_cores()}) many.add(source);
+  SearchOptions options{.max_length_ratio = 0, .max_length_extra = 3};
+  const double exact = search(model, weights, {source}, options)[0][0].score;
+  options.precision = ProductPrecision::i16;
+  const double alone = search(model, weights, {source}, options)[0][0].score;
+  CHECK(near(alone, exact, 0.01));
+  CHECK(search(model, weights, many, options)[0][0].score == alone);
+}
+
 TEST_CASE("an output ends where the learned positions do") {
   for (const Index encoder_layers : {0, 1}) {
     const Transformer model(with_gpt_block(small_config("prenorm", {encoder_layers, 1})));

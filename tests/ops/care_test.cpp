@@ -2,6 +2,7 @@
 
 #include "ops/elementary.hpp"
 #include "ops/fused.hpp"
+#include "ops/gradients.hpp"
 #include "ops/kernels/multiply.hpp"
 #include "tests/support.hpp"
 
@@ -53,6 +54,59 @@ TEST_CASE("a gradient that sums over many rows is as right as one of a single ro
   const V logits = tape.variable({1'000'003}, std::vector<float>(1'000'003));
   tape.backward(mean(log_softmax(logits)));
   CHECK(std::abs(logits.grad()[0]) * 1e6 < 1e-5);  // 1/n − 1/n
+}
+
+TEST_CASE("a sum that is lent to many shards is as right as one shard's, on any number of threads") {
+  const auto layout = std::make_shared<Layout>();
+  const Parameter gain = layout->add({{.name = "gain", .shape = {2}, .mean = 1}});
+  const Parameter matrix = layout->add({{.name = "matrix", .shape = {3, 2}, .deviation = 1}});
+  const Parameter bias = layout->add({{.name = "bias", .shape = {3}}});
+  layout->add({{.name = "so that the others are small enough to be lent", .shape = {20'000}}});
+  Weights<float> weights(layout);
+  weights.initialise(Key(1));
+  const auto gradient = [&](Index shards, ReadBy readers, int threads) {
+    Gradients<float> gradients(layout);
+    const auto work = [&](Index /*shard*/, Tape<float>& tape, GradientSink<float>& sink) {
+      const auto on_tape = [&](Parameter parameter) { return weights.on(tape, parameter, &sink, readers); };
+      const Var<float> x = tape.make("rows", {200, 2});
+      for (Index i = 0; i < x.size(); ++i) x.value()[i] = i % 2 == 0 ? 0.3F : -1.1F;
+      const Var<float> normed = rms_norm(x, on_tape(gain));
+      const Var<float> w = on_tape(matrix);
+      tape.backward(mean(linear(normed, w, on_tape(bias))) / static_cast<float>(shards));
+    };
+    with_threads(threads, [&] {
+      for (int step = 0; step < 2; ++step) gradients.sum_over(shards, work);
+    });
+    return copy_of(std::span(gradients.values().data(), 48));
+  };
+  const std::vector<float> lent = gradient(500, ReadBy::next_op, 1);
+  CHECK(distance(lent, gradient(1, ReadBy::any_op, 1)) < 2e-5);
+  CHECK(lent == gradient(500, ReadBy::next_op, 3));
+}
+
+TEST_CASE("a ReLU's kept gradient is that of its output, also where the output is 0") {
+  Tape<float> tape;
+  const Var<float> w = tape.variable({2, 1}, {1, -1});
+  const Var<float> y = linear_relu(tape.variable({1, 1}, {2}), w).keep_grad();
+  tape.backward(sum(y));
+  CHECK(copy_of(y.grad()) == std::vector<float>{1, 1});
+  CHECK(copy_of(w.grad()) == std::vector<float>{2, 0});
+}
+
+TEST_CASE("attention's blocks agree with doubles when the scores are huge, and grow along the keys") {
+  constexpr std::int32_t kTokens = 300;
+  const auto run = []<Real T>(T /*kind*/) {
+    std::vector<T> numbers = normals<T>(3 * kTokens, 1);
+    for (Index i = 0; i < kTokens; ++i) numbers[3 * i] = 1, numbers[3 * i + 1] = static_cast<T>(i - 200);
+    Tape<T> tape;
+    const Var<T> x = tape.variable({kTokens, 3}, numbers);
+    const std::array<std::int32_t, 2> rows{0, kTokens};
+    const Var<T> y = attention<T>({x, 0}, {x, 1}, {x, 2}, {1, 1, rows, rows, true});
+    tape.backward(sum(y * y));
+    return std::pair(copy_of(y.value()), copy_of(x.grad()));
+  };
+  CHECK(distance(run(0.0F).first, run(0.0).first) < 1e-4);
+  CHECK(distance(run(0.0F).second, run(0.0).second) < 1e-3);
 }
 
 TEST_CASE("sums that go in blocks keep their dropout mask, bias and ReLU") {

@@ -111,6 +111,7 @@ TEMPLATE_TEST_CASE("the kernels that attend over depth", "", float, double) {
 TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
   for (const auto& sizes : std::vector<std::array<std::int32_t, 3>>{{1, 1, 1},
                                                                     {5, 5, 3},
+                                                                    {8, 8, 8},
                                                                     {16, 16, 32},
                                                                     {37, 37, 19},
                                                                     {64, 64, 8},
@@ -176,7 +177,7 @@ TEMPLATE_TEST_CASE("the attention kernels", "", float, double) {
 
 TEMPLATE_TEST_CASE("the sum and norm kernels", "", float, double) {
   constexpr Index kRows = 23;
-  for (const Index cols : {3, 16, 19, 64, 101}) {
+  for (const Index cols : {3, 16, 19, 32, 101}) {
     std::vector<TestType> scratch(kernels::norm_scratch(cols));
     for (Index form = 0; form < 16; ++form) {
       CAPTURE(cols, form);
@@ -277,6 +278,7 @@ TEST_CASE("huge and tiny numbers survive a norm, and an overflow is not hidden")
     for (const float size : {1e20F, 1e-30F}) {
       const std::vector<float> x(100, size);
       CHECK(near(std::sqrt(target.floats.dot(100, x.data(), x.data())) / size, 10, 1e-9));
+      CHECK(near(std::sqrt(kernels::quick_squares(100, x.data())) / size, 10, 1e-6));
     }
     const std::vector<float> x = normals<float>(32, 1, 1e25);
     std::vector<float> out(34);
