@@ -12,7 +12,7 @@ namespace {
 template <Real T>
 class Lens final : public Observer<T> {
  public:
-  Lens(const Transformer& model, const Weights<T>& weights, const Batch& batch, Products products,
+  Lens(const Transformer& model, const Weights<T>& weights, const Batch& batch, const ProbeOptions& options,
        Observer<T>& next)
       : model_(model),
         parts_(model.parts()),
@@ -20,7 +20,8 @@ class Lens final : public Observer<T> {
         weights_(weights),
         batch_(batch),
         next_(next) {
-    tape_.use(products);
+    tape_.use(options.products);
+    tape_.use(options.precision);
   }
 
   void see(const Observation<T>& seen) override {
@@ -60,7 +61,7 @@ template <Real T>
 std::vector<SkippedBlock> skip_each_block(const Transformer& model, const Weights<T>& weights,
                                           const Batch& batch, const ProbeOptions& options) {
   const auto loss_without = [&](Range layers) {
-    return held_out_loss(model, weights, batch, {.skipped_layers = layers, .products = options.products});
+    return held_out_loss(model, weights, batch, {layers, options.products, options.precision});
   };
   const auto layers_of = [&](Stack stack) {
     return Depth{model.config(), stack}.own_layers() * model.loops_for(batch);
@@ -98,10 +99,11 @@ ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Bat
           "these gradients belong to another model");
   LayerRecorder<T> recorder(model, LayerRecorder<T>::Extras::measure);
   recorder.begin(weights, 1);
-  Lens<T> lens(model, weights, batch, options.products, recorder.observer(0));
+  Lens<T> lens(model, weights, batch, options, recorder.observer(0));
   LossTotals totals;
   gradients->sum_over(1, [&](Index /*shard*/, Tape<T>& tape, GradientSink<T>& sink) {
     tape.use(options.products);
+    tape.use(options.precision);
     const Pass<T> pass{.tape = tape,
                        .weights = weights,
                        .sink = &sink,

@@ -15,6 +15,7 @@ struct ProbeOptions {
   Products products = Products::automatic;
   std::function<void(double)> on_skipping{};  ///< told the share of the blocks that has been tried, from 0
   bool lens = false;  ///< also find each layer's lens_loss, which costs an output projection a layer
+  ProductPrecision precision = ProductPrecision::f32;
 };
 
 struct SkippedBlock {

@@ -263,6 +263,22 @@ TEST_CASE("translate is in f32 unless asked, and a precision that brings no spee
   CHECK(translate("--precision f16").refused(2, "f32, bf16, i16"));
 }
 
+TEST_CASE("probe shows what rounding the products does to a gradient") {
+  const Terminal deepnet;
+  const auto grad_norm = [&](const std::string& precision) {
+    return deepnet("probe --layers 2 --products tiles --json --precision " + precision)
+        .json()["grad_norm"]
+        .get<double>();
+  };
+  const auto error = [&](const std::string& precision) {
+    return std::abs(grad_norm(precision) / grad_norm("f32") - 1);
+  };
+  CHECK(error("i16") > 0);
+  CHECK(error("i16") < 1e-3);
+  CHECK(error("bf16") > 0);
+  CHECK(error("bf16") < 2e-2);
+}
+
 TEST_CASE("a model that gives every token the same logit has no hits") {
   const Terminal deepnet;
   CHECK(deepnet("train --scheme custom --norm-scale 0 --max-update 1 --save-dir flat" + kSmall).status == 0);

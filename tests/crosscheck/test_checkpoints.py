@@ -63,3 +63,14 @@ def test_a_real_model_and_its_diagnostics(tmp_path, name):
         assert row["token_similarity"] == pytest.approx(similarity.item(), abs=1e-3)
         assert row["attention_entropy"] == pytest.approx(entropy.mean().item(), abs=1e-3)
     assert ours["layers"][-1]["lens_loss"] == pytest.approx(ours["loss"])
+
+
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
+def test_a_real_model_keeps_its_loss_in_i16(tmp_path, name):
+    """A trained model has a few huge features, which set the scale of the integers for all the others."""
+    folder = snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "merges.txt"])
+    ids = transformers.AutoTokenizer.from_pretrained(folder)(SENTENCE).input_ids
+    (tmp_path / "batch.json").write_text(json.dumps({"tokens": [ids]}))
+    ours = deepnet("probe", folder, "--batch", tmp_path / "batch.json", "--precision", "i16", "--products", "tiles")
+    theirs = figures_of(folder, [ids])
+    assert ours["loss"] == pytest.approx(theirs["loss"], abs=0.01)

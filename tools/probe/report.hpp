@@ -6,8 +6,8 @@
 
 namespace deepnet::tools {
 
-enum class Precision { f32, f64 };
-inline const Names<Precision> kPrecisions{"f32", "f64"};
+enum class Precision { f32, f64, bf16, i16 };
+inline const Names<Precision> kPrecisions{"f32", "f64", "bf16", "i16"};
 
 struct ProbeReport {
   ModelDescription model;

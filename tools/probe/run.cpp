@@ -6,10 +6,16 @@
 namespace deepnet::tools {
 namespace {
 
+ProductPrecision of_products(Precision precision) {
+  if (precision == Precision::bf16) return ProductPrecision::bf16;
+  return precision == Precision::i16 ? ProductPrecision::i16 : ProductPrecision::f32;
+}
+
 template <Real T>
 void save_logits(const Transformer& model, const Weights<T>& weights, const ProbeRequest& request) {
   Tape<T> tape;
   tape.use(request.engine.products);
+  tape.use(of_products(request.precision));
   const Scope<T> inference(tape, Recording::off);
   TensorWriter file;
   file.add<T>("logits", model.logits<T>({tape, weights}, request.batch).value());
@@ -31,7 +37,8 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
       .recompute = plan_memory(model, workload, request.engine.recompute).recompute,
       .products = request.engine.products,
       .on_skipping = [&](double done) { request.on_stage("skipping blocks of layers", done); },
-      .lens = loaded && !request.tokens_are_random};
+      .lens = loaded && !request.tokens_are_random,
+      .precision = of_products(request.precision)};
   request.on_stage(loaded ? "loading the weights" : "drawing the weights", 0);
   const Weights<T> weights = source.weights<T>(model, request.engine.seed);
 
@@ -50,7 +57,7 @@ ProbeResult probe_in(const Transformer& model, const ModelSource& source, const 
 }  // namespace
 
 ProbeReport run_probe(const Transformer& model, const ModelSource& source, const ProbeRequest& request) {
-  ProbeResult result = request.precision == Precision::f32 ? probe_in<float>(model, source, request)
+  ProbeResult result = request.precision != Precision::f64 ? probe_in<float>(model, source, request)
                                                            : probe_in<double>(model, source, request);
   return {describe(model, request.batch),
           request.precision,

@@ -157,7 +157,7 @@ std::string footnotes(const ProbeReport& report, bool all, Index underflows) {
   if (underflows > 0) {
     text +=
         fmt::format("In {} layers the gradient is zero in {}{}.\n", underflows, kPrecisions[report.precision],
-                    report.precision == Precision::f32 ? "; --precision f64 shows how small it is" : "");
+                    report.precision != Precision::f64 ? "; --precision f64 shows how small it is" : "");
   }
   return text;
 }
