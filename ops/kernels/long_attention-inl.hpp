@@ -2,7 +2,7 @@
 // of keys is packed once, and met by the queries that see it, a strip at a time. Each query notes its largest
 // score and the sum of its exponentials so far, so backward can compute any block of the softmax again.
 
-/// A matrix packed for the tiles, of which a product may read any part that starts at a panel.
+/// A matrix packed for the tiles, of which a product may read any part that starts at a vector.
 template <typename T>
 struct Panels {
   HWY_INLINE Panels(const Matrix<const T>& b, T* to) : data(to), rows(b.rows), cols(b.cols) {
@@ -14,15 +14,17 @@ struct Panels {
                            bool accumulate) const {
     Prefetcher idle(Upcoming(), 0);
     for_panels<T>(cols, [&](Index col, Index width) DEEPNET_LAMBDA {
-      if (col < first_col || col >= first_col + c.cols) return;
-      const Index padded = whole_vectors<T>(width);
-      const Panel<T> panel{c.block(0, col - first_col, c.rows, width),
+      const Index from = std::max(col, first_col);
+      const Index count = std::min(col + width, first_col + c.cols) - from;
+      if (count <= 0) return;
+      const Matrix<const T> b = matrix(data + col * rows, rows, whole_vectors<T>(width));
+      const Panel<T> panel{c.block(0, from - first_col, c.rows, count),
                            a,
-                           matrix(data + col * rows + first_row * padded, a.cols, padded),
+                           b.block(first_row, from - col, a.cols, whole_vectors<T>(count)),
                            accumulate,
                            nullptr,
                            false};
-      if (width < kLanes<T>) return multiply_tail(panel, idle);
+      if (count < kLanes<T>) return multiply_tail(panel, idle);
       multiply_panel(panel, idle);
     });
   }
@@ -31,7 +33,7 @@ struct Panels {
   Index rows, cols;
 };
 
-/// Some queries, and the panels of a block of keys that they see.
+/// Some queries, and the part of a block of keys that they see.
 template <typename T>
 struct ScoreBlock {
   Range queries, keys;
@@ -46,12 +48,20 @@ struct ScoreBlock {
   }
   /// Room for its scores, with rows that keep out of each other's cache sets.
   Matrix<T> in(T* memory) const { return {memory, queries.size(), keys.size(), kBlockKeys + kMostLanes}; }
-  /// Sets a query's scores to `value` at the keys that it does not see, and in the rest of its last vector.
-  HWY_INLINE void hide(const Head<T>& head, Index query, T* scores, T value) const {
+  /// Sets a query's scores to −∞ at the keys that it does not see, and in the rest of its last vector.
+  HWY_INLINE void hide(const Head<T>& head, Index query, T* scores) const {
     const Range seen = head.keys_of(query);
-    std::fill(scores, scores + std::clamp<Index>(seen.first - keys.first, 0, keys.size()), value);
-    std::fill(scores + std::clamp<Index>(seen.last - keys.first, 0, keys.size()),
-              scores + whole_vectors<T>(keys.size()), value);
+    const Index first = std::clamp<Index>(seen.first - keys.first, 0, keys.size());
+    const Index last = std::clamp<Index>(seen.last - keys.first, 0, keys.size());
+    const Whole<T> io;
+    const Vector<T> hidden = splat(-std::numeric_limits<T>::infinity());
+    const auto before = [](Index count) DEEPNET_LAMBDA {
+      return hn::Lt(lane_numbers(Tag<T>()), splat(static_cast<T>(count)));
+    };
+    for (Index c = 0; c < first; c += kLanes<T>)
+      io.store(hn::IfThenElse(before(first - c), hidden, io.load(scores + c)), scores + c);
+    for (Index c = last / kLanes<T> * kLanes<T>; c < keys.size(); c += kLanes<T>)
+      io.store(hn::IfThenElse(before(last - c), io.load(scores + c), hidden), scores + c);
   }
 };
 
@@ -60,13 +70,12 @@ template <typename T, typename Visit>
 HWY_INLINE void for_strips(const Head<T>& head, Range keys, const Visit& visit) {
   // A tall strip is faster, but more of it lies under the mask.
   const Index most_seen = head.keys_of(head.q.rows - 1).size();
-  const Index height =
-      head.causal ? std::clamp<Index>(most_seen / 192 * 24, 24, kBlockQueries) : kBlockQueries;
+  const Index height = !head.causal || most_seen >= 768 ? kBlockQueries : most_seen >= 256 ? 48 : 16;
   const Index end = head.window > 0 ? std::min(head.q.rows, keys.last + head.window - 1) : head.q.rows;
   for (Index first = head.causal ? keys.first : 0; first < end; first += height) {
     const Range queries{first, std::min(end, first + height)};
-    const Index from = head.keys_of(first).first / kPanelWidth<T> * kPanelWidth<T>;
-    const Index to = round_up(head.keys_of(queries.last - 1).last, kPanelWidth<T>);
+    const Index from = head.keys_of(first).first / kLanes<T> * kLanes<T>;
+    const Index to = whole_vectors<T>(head.keys_of(queries.last - 1).last);
     visit(ScoreBlock<T>{queries, {std::max(keys.first, from), std::min(keys.last, to)}});
   }
 }
@@ -119,7 +128,7 @@ HWY_NOINLINE void attend_in_blocks(const Head<T> head, T* notes, const Matrix<T>
       k.multiply(p, block.queries_of(head.q), 0, block.keys.first - first, false);
       T* new_tops = scratch.ds;
       for (Index r = 0, query = block.queries.first; r < p.rows; ++r, ++query) {
-        block.hide(head, query, &p(r, 0), -std::numeric_limits<T>::infinity());
+        block.hide(head, query, &p(r, 0));
         new_tops[r] = std::max(tops[query], largest(width, &p(r, 0)));
       }
       for (Index r = 0, query = block.queries.first; r < p.rows; ++r, ++query) {
@@ -131,9 +140,12 @@ HWY_NOINLINE void attend_in_blocks(const Head<T> head, T* notes, const Matrix<T>
           total = hn::Add(total, term);
         }
         // What was summed under the earlier top shrinks to suit the new one.
-        const T shrink = hn::GetLane(exp2_keeping_nan<T>(hn::Sub(splat(tops[query]), top)));
-        scale_and_shift<T>(out.cols, &out(query, 0), shrink, 0);
-        totals[query] = totals[query] * shrink + lane_sum<T>(total);
+        if (new_tops[r] > tops[query] && totals[query] != 0) {
+          const T shrink = hn::GetLane(exp2_keeping_nan<T>(hn::Sub(splat(tops[query]), top)));
+          scale_and_shift<T>(out.cols, &out(query, 0), shrink, 0);
+          totals[query] *= shrink;
+        }
+        totals[query] += lane_sum<T>(total);
         tops[query] = new_tops[r];
       }
       v.multiply(block.queries_of(out), p, block.keys.first - first, 0, true);
@@ -172,7 +184,7 @@ HWY_NOINLINE void attend_in_blocks_backward(const Head<T> head, const T* notes, 
       for (Index r = 0, query = block.queries.first; r < p.rows; ++r, ++query) {
         T* p_row = &p(r, 0);
         T* ds_row = &ds(r, 0);
-        block.hide(head, query, p_row, -std::numeric_limits<T>::infinity());
+        block.hide(head, query, p_row);
         const Vector<T> top = splat(tops[query]);
         const Vector<T> inverse = splat(1 / totals[query]);
         const Vector<T> mean = splat(means[query]);
