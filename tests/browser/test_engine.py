@@ -26,7 +26,8 @@ def test_every_scheme_has_the_programs_gradients(either, tmp_path):
     schemes = [scheme["name"] for scheme in json.loads(deepnet(tmp_path, "schemes --json"))["schemes"]]
     assert len(schemes) >= 16
     for flags in [*({"scheme": name, "layers": 12} for name in schemes), {"scheme": "postnorm", "layers": 100}]:
-        lab, program = both(either, tmp_path, "probe", flags)
+        # Rounding can put a ReLU's input on either side of 0, which moves a gradient by 0.5%.
+        lab, program = both(either, tmp_path, "probe", flags | {"activation": "gelu"})
         assert lab.keys() == program.keys()
         assert lab["loss"] == pytest.approx(program["loss"], rel=1e-5)
         found, wanted = ([layer["grad_norm"] for layer in probe["layers"]] for probe in (lab, program))
