@@ -103,9 +103,9 @@ HWY_INLINE Panels<T> packed_keys(const Matrix<const T>& k, T scale, T* to) {
 }
 
 template <typename T>
-HWY_INLINE void fill_rows(const Matrix<T>& x, T value) {
+HWY_INLINE void zero_rows(const Matrix<T>& x) {
   for (Index r = 0; r < x.rows; ++r)
-    for_vectors<T>(x.cols, [&](auto io, Index c) DEEPNET_LAMBDA { io.store(splat(value), &x(r, 0) + c); });
+    for_vectors<T>(x.cols, [&](auto io, Index c) DEEPNET_LAMBDA { io.store(splat(T{0}), &x(r, 0) + c); });
 }
 
 template <typename T>
@@ -117,7 +117,7 @@ HWY_NOINLINE void attend_in_blocks(const Head<T> head, T* notes, const Matrix<T>
   T* totals = notes + out.rows;
   std::fill_n(tops, out.rows, std::numeric_limits<T>::lowest());
   std::fill_n(totals, out.rows, T{0});
-  fill_rows(out, T{0});
+  zero_rows(out);
   for (Index first = 0; first < head.k.rows; first += kBlockKeys) {
     const ScoreBlock<T> all{{}, {first, std::min(head.k.rows, first + kBlockKeys)}};
     const Panels<T> k = packed_keys(all.keys_of(head.k), scale, scratch.operand(0));
@@ -166,15 +166,15 @@ HWY_NOINLINE void attend_in_blocks_backward(const Head<T> head, const T* notes, 
   T* means = scratch.operand(3);  // Σ P ∘ dP over all of a query's keys is dout · out
   for (Index query = 0; query < out.rows; ++query)
     means[query] = short_dot(out.cols, &dout(query, 0), &out(query, 0));
-  if (!d.accumulate_q) fill_rows(d.q, T{0});
+  if (!d.accumulate_q) zero_rows(d.q);
   for (Index first = 0; first < head.k.rows; first += kBlockKeys) {
     const ScoreBlock<T> all{{}, {first, std::min(head.k.rows, first + kBlockKeys)}};
     const Panels<T> k_transposed = packed_keys(all.keys_of(head.k), scale, scratch.operand(0));
     const Panels<T> v_transposed(all.keys_of(head.v).transposed(), scratch.operand(1));
     const Panels<T> k(all.keys_of(head.k), scratch.operand(2));
     if (!d.accumulate_kv) {
-      fill_rows(all.keys_of(d.k), T{0});
-      fill_rows(all.keys_of(d.v), T{0});
+      zero_rows(all.keys_of(d.k));
+      zero_rows(all.keys_of(d.v));
     }
     for_strips(head, all.keys, [&](const ScoreBlock<T>& block) DEEPNET_LAMBDA {
       const Matrix<T> p = block.in(scratch.p);

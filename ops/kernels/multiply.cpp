@@ -60,15 +60,14 @@ bool integers_gain(Index m, Index n, Index k, bool packed) {
   return saved >= 30 * numbers && int16_units().front().fast;
 }
 
-/// So many numbers of b repay a task.
-constexpr Index kLeastShared = 32 << 10;
-
 /// The columns of c that one thread takes at a time.
-Index block_columns(Index m, Index k) {
+Index block_columns(Index m, Index n, Index k) {
   // With few rows the time goes in reading b, which two cores do faster than one.
   constexpr Index kFewRows = 64;
+  constexpr Index kLeastShared = 32 << 10;  // so many numbers of b repay a task
   constexpr Index kMost = 512;
-  return m > kFewRows ? kMost : std::min(kMost, round_up(kLeastShared / (k + 1) + 1, kPackedColumns));
+  if (m > kFewRows || n * k <= kLeastShared) return kMost;
+  return std::min(kMost, round_up(kLeastShared / (k + 1) + 1, kPackedColumns));
 }
 
 }  // namespace
@@ -119,12 +118,10 @@ void multiply(const Product<T>& p, Method method) {
   const auto kernel = method.products == Products::blas ? on_blas : own.product;
 
   constexpr Index kBlockRows = 576;
-  if (m <= kBlockRows && n <= 512 && n * k <= kLeastShared) return multiply_block(kernel, p);
-  const Index block_cols = block_columns(m, k);
+  const Index block_cols = block_columns(m, n, k);
+  if (m <= kBlockRows && n <= block_cols) return multiply_block(kernel, p);
   const Index across = divided_up(n, block_cols);
-  const Index blocks = across * divided_up(m, kBlockRows);
-  if (blocks == 1) return multiply_block(kernel, p);
-  parallel_for(blocks, [&](Index block) {
+  parallel_for(across * divided_up(m, kBlockRows), [&](Index block) {
     const Index row = block / across * kBlockRows;
     const Index col = block % across * block_cols;
     const Index rows = std::min(kBlockRows, m - row);
