@@ -65,6 +65,7 @@ struct StackPlan {
   bool has_update_bound =
       false;  ///< each sublayer is LN(αx + f(x)) with these α and β, as DeepNet's theorem assumes
   Index earlier_every = 0;  ///< Sublayer::earlier() keeps the input of every so many layers; 0 keeps none
+  double branch_scale = 1;  ///< on f's output, for a scheme that has one such number a stack
 
   /// How many inputs that keeps in one loop of so many layers.
   Index kept_inputs(Index layers) const { return earlier_every > 0 ? divided_up(layers, earlier_every) : 0; }

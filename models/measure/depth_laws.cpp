@@ -13,33 +13,24 @@ namespace {
 constexpr Index kPairs = 8;
 constexpr Index kTokens = 12;
 
-/// One scheme at every depth.
-struct Series {
-  std::map<Quantity, double> theory;
-  std::vector<Transformer> models;                             // for each depth
-  std::vector<std::vector<InitialMeasurements>> measurements;  // for each depth and seed
-};
-
-Series build_series(const LawStudy& study, const Scheme& scheme) {
-  Series series;
-  for (const auto& [name, slope] : scheme.predicted_slopes)
-    series.theory[find_quantity(name, "the quantity that " + scheme.name + " predicts")] = slope;
+/// A scheme's model at each depth.
+std::vector<Transformer> build_models(const LawStudy& study, const Scheme& scheme) {
+  std::vector<Transformer> models;
   ModelConfig config = under_scheme(study.model, scheme);
   for (const Index depth : study.depths) {
     set_depth(config, study.architecture, depth);
-    series.models.emplace_back(config, scheme);
-    series.measurements.emplace_back(study.seeds);
+    models.emplace_back(config, scheme);
   }
-  return series;
+  return models;
 }
 
-void measure_all(const LawStudy& study, std::vector<Series>& all,
-                 const std::function<void(double)>& on_progress) {
+void measure_all(const LawStudy& study, const std::vector<std::vector<Transformer>>& models,
+                 std::vector<SchemeMeasurements>& all, const std::function<void(double)>& on_progress) {
   // Weights, gradients, moved weights and Adam's two moments.
   const Workload workload{.batch = {kPairs, kPairs * kTokens, kPairs * kTokens},
                           .number_bytes = sizeof(double),
                           .parameter_copies = 5};
-  const MemoryPlan memory = plan_memory(all.front().models.back(), workload, study.recompute);
+  const MemoryPlan memory = plan_memory(models.front().back(), workload, study.recompute);
   const Index workers =
       std::clamp<Index>(std::llround(available_memory() / 2 / memory.bytes), 1, thread_count());
   const Index at_each_depth = length(all) * study.seeds;
@@ -52,11 +43,12 @@ void measure_all(const LawStudy& study, std::vector<Series>& all,
     // The deepest go first, so that the threads end together.
     const Index d = length(study.depths) - 1 - item / at_each_depth;
     const Index seed = item % study.seeds;
-    Series& series = all[item % at_each_depth / study.seeds];
+    const Index scheme = item % at_each_depth / study.seeds;
     const Key key = study.key.fold(seed);
     const Batch batch = reversal_batch(study.model.vocab_size, kPairs, kTokens, key.fold("batch"));
-    series.measurements[d][seed] = measure_at_initialisation(
-        series.models[d], batch, key.fold(study.depths[d]), memory.recompute, study.products, study.measured);
+    all[scheme].measurements[d][seed] =
+        measure_at_initialisation(models[scheme][d], batch, key.fold(study.depths[d]), memory.recompute,
+                                  study.products, study.measured);
 
     const std::lock_guard lock(reporting);
     done += static_cast<double>(study.depths[d]);
@@ -75,17 +67,18 @@ double arithmetic_mean(const std::vector<double>& values) {
 }
 
 /// A scheme may have a last norm at some depths and not at others.
-bool is_measured(const Series& series, Quantity quantity) {
-  return std::ranges::all_of(series.measurements,
-                             [&](const auto& seeds) { return seeds.front().values.contains(quantity); });
+bool is_measured(const SchemeMeasurements& series, Quantity quantity) {
+  return std::ranges::all_of(series.measurements, [&](const std::vector<InitialMeasurements>& seeds) {
+    return std::ranges::all_of(seeds, [&](const auto& one) { return one.values.contains(quantity); });
+  });
 }
 
 bool is_bounded(const Transformer& model) {
   return std::ranges::all_of(model.stacks(), [&](Stack stack) { return model.plan(stack).has_update_bound; });
 }
 
-Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
-  Law law{.scheme = series.models.front().scheme().name, .quantity = quantity};
+Law law_of(const LawStudy& study, const SchemeMeasurements& series, Quantity quantity) {
+  Law law{.scheme = series.scheme, .quantity = quantity};
   std::vector<DepthSample> samples, bounds;
   for (std::size_t d = 0; d < study.depths.size(); ++d) {
     Law::Point& point = law.points.emplace_back();
@@ -96,9 +89,8 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
     }
     point.mean =
         quantity == Quantity::token_similarity ? arithmetic_mean(point.values) : geometric_mean(point.values);
-    if (quantity == Quantity::update_sgd &&
-        (series.theory.contains(quantity) || is_bounded(series.models[d])))
-      point.bound = update_bound(series.models[d]);
+    if (quantity == Quantity::update_sgd && series.bounds.contains(point.depth))
+      point.bound = series.bounds.at(point.depth);
     if (point.bound) bounds.push_back({static_cast<double>(point.depth), *point.bound});
   }
   if (bounds.size() == law.points.size()) law.bound_slope = fit_depth_law(bounds).slope;
@@ -108,9 +100,11 @@ Law law_of(const LawStudy& study, const Series& series, Quantity quantity) {
   return law;
 }
 
-GradientProfile profile_of(const Transformer& model, Index depth,
-                           const std::vector<InitialMeasurements>& seeds) {
-  GradientProfile profile{model.scheme().name, depth, model.config().encoder_layers, {}};
+GradientProfile profile_of(const LawStudy& study, const SchemeMeasurements& series, std::size_t d) {
+  const Index depth = study.depths[d];
+  const std::vector<InitialMeasurements>& seeds = series.measurements[d];
+  GradientProfile profile{
+      series.scheme, depth, study.architecture == Architecture::decoder_only ? 0 : depth, {}};
   std::vector<double> norms(seeds.size());
   std::vector<double> similarities(seeds.size());
   for (std::size_t layer = 0; layer < seeds.front().fc2_gradients.size(); ++layer) {
@@ -140,26 +134,45 @@ void LawStudy::validate() const {
   require_within("recompute", recompute.value_or(0), 0);
 }
 
-DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& on_progress) {
-  study.validate();
-  std::sort(study.depths.begin(), study.depths.end());
-  std::vector<Series> all;
-  all.reserve(study.schemes.size());
-  for (const Scheme& scheme : study.schemes) all.push_back(build_series(study, scheme));
-  measure_all(study, all, on_progress);
+std::map<Quantity, double> predicted_slopes(const Scheme& scheme) {
+  std::map<Quantity, double> slopes;
+  for (const auto& [name, slope] : scheme.predicted_slopes)
+    slopes[find_quantity(name, "the quantity that " + scheme.name + " predicts")] = slope;
+  return slopes;
+}
 
+DepthLaws fit_depth_laws(const LawStudy& study, const std::vector<SchemeMeasurements>& all) {
   DepthLaws result{study};
   for (const Quantity quantity : quantities()) {
     if (std::ranges::count(study.measured, quantity) == 0) continue;
-    for (const Series& series : all) {
+    for (const SchemeMeasurements& series : all) {
       if (is_measured(series, quantity)) result.laws.push_back(law_of(study, series, quantity));
     }
   }
-  for (const Series& series : all) {
+  for (const SchemeMeasurements& series : all) {
     for (std::size_t d = 0; d < study.depths.size(); ++d)
-      result.profiles.push_back(profile_of(series.models[d], study.depths[d], series.measurements[d]));
+      result.profiles.push_back(profile_of(study, series, d));
   }
   return result;
+}
+
+DepthLaws measure_depth_laws(LawStudy study, const std::function<void(double)>& on_progress) {
+  study.validate();
+  std::sort(study.depths.begin(), study.depths.end());
+  std::vector<std::vector<Transformer>> models;
+  std::vector<SchemeMeasurements> all;
+  for (const Scheme& scheme : study.schemes) {
+    SchemeMeasurements& series = all.emplace_back(SchemeMeasurements{scheme.name, predicted_slopes(scheme)});
+    series.measurements.assign(study.depths.size(), std::vector<InitialMeasurements>(study.seeds));
+    models.push_back(build_models(study, scheme));
+    for (std::size_t d = 0; d < study.depths.size(); ++d) {
+      const Transformer& model = models.back()[d];
+      if (series.theory.contains(Quantity::update_sgd) || is_bounded(model))
+        series.bounds[study.depths[d]] = update_bound(model);
+    }
+  }
+  measure_all(study, models, all, on_progress);
+  return fit_depth_laws(study, all);
 }
 
 }  // namespace deepnet

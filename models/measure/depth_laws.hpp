@@ -25,6 +25,8 @@ struct LawStudy {
   std::optional<Index> recompute{};  ///< as in Pass; unset to choose by the memory at hand
   Products products = Products::automatic;
   std::vector<Quantity> measured = quantities();
+  /// Names a model that another program has measured. Then `model` tells only its width.
+  std::string outside_model{};
 
   /// Throws a UsageError that names the first setting that makes no sense.
   void validate() const;
@@ -72,6 +74,19 @@ struct DepthLaws {
   /// Whether no law fails.
   bool hold() const { return std::ranges::none_of(laws, &Law::fails); }
 };
+
+/// One scheme at every depth of a study.
+struct SchemeMeasurements {
+  std::string scheme;
+  std::map<Quantity, double> theory{};                           ///< the slopes that it predicts
+  std::vector<std::vector<InitialMeasurements>> measurements{};  ///< for each depth and seed
+  std::map<Index, double> bounds{};                              ///< by depth, as in Law::Point
+};
+
+std::map<Quantity, double> predicted_slopes(const Scheme& scheme);
+
+/// Fits each quantity against the study's depths, which must be in order.
+DepthLaws fit_depth_laws(const LawStudy& study, const std::vector<SchemeMeasurements>& all);
 
 /// Measures the quantities at initialisation, over the schemes, depths and seeds, on all threads, and fits
 /// each against depth. `on_progress` is given the share that is done, from any thread but one at a time.

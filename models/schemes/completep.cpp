@@ -7,10 +7,12 @@ namespace {
 /// fall as 1/L, and Adam's epsilon follows them down.
 struct CompleteP {
   static StackPlan plan(const Depth& depth) {
-    return {.final_norm = NormKind::layer, .epsilon_factor = 1 / depth.layers()};
+    return {.final_norm = NormKind::layer,
+            .epsilon_factor = 1 / depth.layers(),
+            .branch_scale = 1 / depth.layers()};
   }
 
-  explicit CompleteP(Site& site) : branch_scale(1 / site.depth.layers()), norm(site.add_norm()) {}
+  explicit CompleteP(Site& site) : branch_scale(site.plan.branch_scale), norm(site.add_norm()) {}
 
   template <Real T>
   Var<T> connect(Var<T> x, Sublayer<T>& f) const {

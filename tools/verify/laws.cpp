@@ -71,6 +71,8 @@ Json laws_json(const DepthLaws& result) {
             {"holds", result.hold()},
             {"overrides", overrides_text(study.model)},
             {"size", size_text(study.model)}};
+  if (!study.outside_model.empty())
+    json.update({{"pytorch_model", study.outside_model}, {"size", std::to_string(study.model.dim)}});
   for (const Law& law : result.laws) {
     json["quantities"][name_of(law.quantity)] = meaning_of(law.quantity);
     json["laws"].push_back(law_json(law));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/measure/depth_laws.hpp"
+#include "models/measure/forecast.hpp"
 #include "tools/config/model_description.hpp"
 #include "tools/config/model_settings.hpp"
 #include "tools/io/json.hpp"
@@ -27,5 +27,9 @@ Json laws_json(const DepthLaws& result);
 std::string laws_text(const DepthLaws& result);
 /// Only the laws that a theory speaks of.
 std::string predictions_text(const DepthLaws& result);
+
+/// For training at the rate `lr`.
+Json forecast_json(const Forecast& forecast, double lr);
+std::string forecast_text(const Forecast& forecast, double lr);
 
 }  // namespace deepnet::tools

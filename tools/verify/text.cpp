@@ -65,7 +65,7 @@ std::string remark(std::span<const Law> laws) {
         "Post-Norm.",
         "  ");
   if (quantity == Quantity::update_sgd_all)
-    return wrapped("DeepNet's theorem leaves these parameters out; --vector-lr-scale slows them in training.",
+    return wrapped("DeepNet's theorem leaves these parameters out; --vector-lr-scale slows them in `train`.",
                    "  ");
   if (quantity == Quantity::update_adam)
     return wrapped("The theorem is about SGD. Adam's step does not shrink with the gradient.", "  ");
@@ -115,18 +115,21 @@ std::string quantity_text(std::span<const Law> laws) {
   return heading + similarity_text(laws) + (predicted ? slopes_text(laws) : "");
 }
 
-std::string tally_text(const std::vector<Law>& laws) {
+std::string tally_text(const DepthLaws& result) {
   std::vector<std::string> failed;
   std::vector<std::string> unclear;
   std::vector<std::string> too_few;
   Index judged = 0;
-  for (const Law& law : laws) {
+  for (const Law& law : result.laws) {
     if (law.expected) ++judged;
     if (law.fails()) failed.push_back(law.scheme + " " + name_of(law.quantity));
     if (law.is_unclear())
       (law.fit.has_interval() ? unclear : too_few).push_back(law.scheme + " " + name_of(law.quantity));
   }
-  if (judged == 0) return "\nNo slope is predicted here; --expect QUANTITY=SLOPE checks your own.\n";
+  if (judged == 0)
+    return fmt::format(
+        "\nNo slope is predicted here; {} checks your own.\n",
+        result.study.outside_model.empty() ? "--expect QUANTITY=SLOPE" : "expect={QUANTITY: SLOPE}");
   std::string text =
       fmt::format("\n{} of {} predictions hold, to within {} beyond the interval.\n",
                   judged - length(failed) - length(unclear) - length(too_few), judged, kSlopeTolerance);
@@ -155,18 +158,21 @@ std::string predictions_text(const DepthLaws& result) {
 
 std::string laws_text(const DepthLaws& result) {
   const LawStudy& study = result.study;
+  const std::string model = study.outside_model.empty()
+                                ? size_text(study.model)
+                                : fmt::format("{} of width {}", study.outside_model, study.model.dim);
   std::string text =
       wrapped(fmt::format("Slopes of log(quantity) against log(L) at initialisation, ± two standard errors: "
-                          "{}, {}, L = {} to {} layers a stack, {} seeds.",
-                          kArchitectures[study.architecture], size_text(study.model), study.depths.front(),
-                          study.depths.back(), study.seeds));
+                          "{}, {}, L = {} to {} layers a stack, {} seed{}.",
+                          kArchitectures[study.architecture], model, study.depths.front(),
+                          study.depths.back(), study.seeds, study.seeds == 1 ? "" : "s"));
   for (const Quantity quantity : quantities()) {
     std::vector<Law> laws;
     std::ranges::copy_if(result.laws, std::back_inserter(laws),
                          [&](const Law& law) { return law.quantity == quantity; });
     if (!laws.empty()) text += quantity_text(laws);
   }
-  return text + tally_text(result.laws);
+  return text + tally_text(result);
 }
 
 }  // namespace deepnet::tools
