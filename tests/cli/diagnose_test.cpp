@@ -74,6 +74,27 @@ TEST_CASE("a run has diverged if it stays not finite, and not for one skipped st
   CHECK(deepnet("diagnose logs").status == 3);
 }
 
+TEST_CASE("a loss that has not moved has stalled, once the run has had time") {
+  const Terminal deepnet;
+  CHECK(diagnosis_of(deepnet, losses([](int step) { return 3 + step % 20 / 100.0; }), "")["verdict"] ==
+        "stalled");
+  CHECK(diagnosis_of(deepnet, "{\"step\": 1, \"loss\": 3}\n{\"step\": 20, \"loss\": 3}\n", "")["verdict"] ==
+        "undecided");
+}
+
+TEST_CASE("a watched run of format 1 is judged again from its logs, and a later format is refused") {
+  const Terminal deepnet;
+  std::filesystem::copy(DEEPNET_FIXTURES "/watched1", deepnet / "run");
+  std::filesystem::remove(deepnet / "run/summary.json");
+  const Json found = deepnet("diagnose run --json").json();
+  CHECK(found["verdict"] == "stalled");
+  CHECK(found["causes"] == Json{"collapsed_tokens"});
+  CHECK(found["advice"][0] == "Lower `lr` from 0.1 to 0.001.");
+  CHECK(deepnet("report run").status == 0);
+  deepnet.write("run/watch.json", R"({"kind": "watch", "format_version": 2})");
+  CHECK(deepnet("diagnose run").refused(1, "format version 2"));
+}
+
 TEST_CASE("diagnose refuses what has no logs, and opens the runs of every format") {
   const Terminal deepnet;
   CHECK(deepnet("diagnose nowhere").refused(1, "there is no run at nowhere"));

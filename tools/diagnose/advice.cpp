@@ -10,10 +10,6 @@
 namespace deepnet::tools {
 namespace {
 
-/// The model update of one step at a good rate. It is much the same for every scheme, depth and optimizer.
-constexpr double kGoodUpdate = 0.3;
-/// With so many layers collapsed before the first update, Post-Norm learned next to nothing at any rate.
-constexpr Index kHopelessLayers = 16;
 constexpr Index kWarmup = 50;
 constexpr Index kEnoughUpdates = 600;
 /// A toy task that shows no sign of learning after so many will not learn with more.
@@ -28,11 +24,6 @@ double highest_rate(const RunConfig& config) {
 bool broke(const Diagnosis& found) {
   return found.verdict == Verdict::collapsed || found.verdict == Verdict::diverged ||
          found.has(Cause::exploding_update);
-}
-
-/// Whether its layers have stopped passing on the tokens or the gradient.
-bool is_damaged(const Diagnosis& found) {
-  return found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);
 }
 
 double suitable_rate(const RunEvidence& run, const Diagnosis& found) {

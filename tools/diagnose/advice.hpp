@@ -3,6 +3,7 @@
 
 #include "tools/config/run_config.hpp"
 #include "tools/diagnose/evidence.hpp"
+#include "tools/store/watch_record.hpp"
 
 namespace deepnet::tools {
 
@@ -26,8 +27,18 @@ struct RunEvidence : Evidence {
   std::optional<double> peak_update() const;
 };
 
+/// With so many layers collapsed before the first update, Post-Norm learned next to nothing at any rate.
+inline constexpr Index kHopelessLayers = 16;
+
+/// Whether its layers have stopped passing on the tokens or the gradient.
+inline bool is_damaged(const Diagnosis& found) {
+  return found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);
+}
+
 /// diagnose(), with what to change: in words and, if a change of settings may help, as a command.
 Diagnosis diagnose_and_advise(const RunEvidence& run);
+/// diagnose(), with advice in PyTorch's terms.
+Diagnosis diagnose_watched(Evidence run, const WatchRecord& record);
 /// Adds the advice that needs no settings.
 void advise_in_general(Diagnosis& found);
 

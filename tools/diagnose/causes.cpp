@@ -9,7 +9,6 @@ namespace deepnet::tools {
 namespace {
 
 constexpr double kExploded = 0.5;  // a model update, against outputs whose RMS is about 1
-constexpr Index kFewUpdates = 100;
 
 /// The logged step from which `in_trouble` held to the end, by its number in the log.
 template <typename Test>
@@ -44,7 +43,7 @@ void report_collapse(const LayerLog& log, Index s, Diagnosis& found) {
 void report_vanishing(const LayerLog& log, Index s, Diagnosis& found) {
   const std::vector<Index> layers = vanished_layers(log, s);
   const Place highest = log.places[layers.back()];
-  const auto [smallest, largest] = std::ranges::minmax(log.row("grad_norm", s).first(log.layers_at(s)));
+  const auto [smallest, largest] = range_of(log.row("grad_norm", s).first(log.layers_at(s)));
   found.causes.push_back(Cause::vanished_gradients);
   found.evidence.push_back(fmt::format(
       "Gradients vanished {}: in {} of {} layers, from {} down. The largest was {:.1e}, and the smallest {}.",

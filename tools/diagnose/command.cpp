@@ -11,6 +11,8 @@ Diagnosis diagnose_logs(const Path& folder, const std::optional<Diagnosis>& judg
   Evidence run = read_evidence(folder);
   require(run.metrics.updates > 0 || run.metrics.rows > 0 || !run.layers.steps.empty(),
           "{} has no rows in {} or {} to diagnose", folder.string(), kMetricsFile, kLayersFile);
+  if (const std::optional<WatchRecord> watched = read_watch_record(folder))
+    return diagnose_watched(std::move(run), *watched);
   if (RunFolder::recorded_config(folder)) {
     const RunConfig config = RunFolder::read_config(folder);
     run = static_cast<Evidence&&>(RunEvidence(run, config));

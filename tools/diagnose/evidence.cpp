@@ -20,6 +20,12 @@ bool LossCurve::is_falling() const {
   return fall / n > 2 * std::sqrt(variance / n);
 }
 
+std::pair<double, double> range_of(std::span<const double> values) {
+  std::pair<double, double> range(NAN, NAN);
+  for (const double value : values) range = {std::fmin(range.first, value), std::fmax(range.second, value)};
+  return range;
+}
+
 std::vector<Index> collapsed_layers(const LayerLog& log, Index step_number) {
   std::vector<Index> layers;
   for (Index layer = 0; log.columns.contains("token_similarity") && layer < log.layers(); ++layer) {
@@ -34,13 +40,18 @@ bool has_collapsed_stack(const LayerLog& log, Index step_number) {
   });
 }
 
+bool ends_alike(const Evidence& run) {
+  const LayerLog& log = run.similarities();
+  return !log.steps.empty() && has_collapsed_stack(log, length(log.steps) - 1);
+}
+
 // It looks at whole layers, so the key bias, whose gradient is zero by construction, is no alarm.
 std::vector<Index> vanished_layers(const LayerLog& log, Index step_number) {
   if (!log.columns.contains("grad_norm")) return {};
   constexpr double kShare = 1e-5;   // of the same step's largest layer gradient
   constexpr double kFrozen = 1e-6;  // and so small that Adam's epsilon, too, stops the layer
   const std::span<const double> norms = log.row("grad_norm", step_number).first(log.layers_at(step_number));
-  const double limit = std::min(kShare * std::ranges::max(norms), kFrozen);
+  const double limit = std::min(kShare * range_of(norms).second, kFrozen);
   std::vector<Index> layers;
   for (Index layer = 0; layer < length(norms); ++layer) {
     // As under stochastic depth, a layer that did not run has neither a branch nor a gradient.

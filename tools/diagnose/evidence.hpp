@@ -2,6 +2,7 @@
 
 // What a diagnosis rests on: a run's logs and, where they are known, a few more numbers.
 
+#include "models/measure/forecast.hpp"
 #include "tools/diagnose/diagnosis.hpp"
 #include "tools/store/logs.hpp"
 
@@ -22,9 +23,8 @@ struct LossCurve {
   bool is_falling() const;
 };
 
-/// The tokens of a sentence count as one vector from this token_similarity on.
-inline constexpr double kAlike = 0.99;
-
+/// The least and the greatest, with any NaN left out.
+std::pair<double, double> range_of(std::span<const double> values);
 /// The layers whose tokens are alike at one of a log's steps; none in a log that has no similarity.
 std::vector<Index> collapsed_layers(const LayerLog& log, Index step_number);
 /// Whether a stack's last layer is among those, so that the stack hands on one vector a sentence.
@@ -32,18 +32,24 @@ bool has_collapsed_stack(const LayerLog& log, Index step_number);
 /// The layers that get no gradient to speak of.
 std::vector<Index> vanished_layers(const LayerLog& log, Index step_number);
 
+/// After fewer, a healthy run can look like one that has failed.
+inline constexpr Index kFewUpdates = 100;
+
 struct Evidence {
   MetricsDigest metrics{};
   LossCurve curve{};
   LayerLog layers{};
   std::optional<Index> diverged_step{};
 
-  // The logs do not hold the rest.
   /// Dropout's noise tells the tokens apart in the log, however alike the model makes them. So a run that had
-  /// any gives the token_similarity of its fresh and its final weights, measured without it.
+  /// any gives the token_similarity measured without it: ours of its fresh and its final weights, and a
+  /// watched one in its log.
   std::optional<LayerLog> without_dropout{};
-  double loss = NAN;     ///< on validation
-  bool held_out = true;  ///< otherwise that is of training pairs
+
+  // The logs do not hold the rest.
+  bool has_ended = false;  ///< only a run with no baselines needs this
+  double loss = NAN;       ///< on validation
+  bool held_out = true;    ///< otherwise that is of training pairs
   std::optional<Baselines> baselines{};
   const char* blind_guess = "without a source, from its position and the tokens before it,";
   double epochs = 0;  ///< how often a corpus was read
@@ -56,11 +62,23 @@ struct Evidence {
   const LayerLog& similarities() const { return without_dropout ? *without_dropout : layers; }
 };
 
+bool ends_alike(const Evidence& run);
+
 /// What the logs in a folder hold.
 Evidence read_evidence(const Path& folder);
 
 /// The verdict and, for a failure, its causes. Run `tools/dev diagnosis` after changing a threshold.
 Diagnosis diagnose(const Evidence& run);
+/// The part of that for a run with no baselines.
+Verdict judge_by_logs(const Evidence& run, Diagnosis& found);
+bool is_seen_learning(const Evidence& run);
+
+/// If the training loss was under `share` of a `baseline`, and has given up half of that lead or more: the
+/// last point at which it was still near its lowest. A rise past `ceiling` counts for no more than one to it.
+std::optional<LossCurve::Point> turning_point(const Evidence& run, double baseline, double share,
+                                              double ceiling);
+Verdict report_turn(const Evidence& run, const LossCurve::Point& turn, Diagnosis& found);
+
 /// Adds each cause that the evidence shows.
 void find_causes(const Evidence& run, Diagnosis& found);
 

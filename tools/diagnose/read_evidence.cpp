@@ -40,6 +40,27 @@ LayerLog read_telling_steps(const Path& folder) {
   });
 }
 
+/// The same of a watched run's similarities without dropout, with a last row that is the latest measured.
+std::optional<LayerLog> read_without_dropout(const Path& folder) {
+  std::optional<LayerLog> kept;
+  bool was_collapsed = false;
+  bool last_stays = true;
+  read_layers(folder, [&](const LayerLog& log) {
+    const std::span<const double> row = log.row(kWithoutDropout, 0);
+    if (std::ranges::none_of(row, is_measured)) return false;
+    if (!kept) kept = LayerLog{.places = log.places, .steps = {}, .columns = {}};
+    if (!last_stays) kept->steps.pop_back();
+    std::vector<double>& values = kept->columns["token_similarity"];
+    values.resize(kept->steps.size() * row.size());
+    values.insert(values.end(), row.begin(), row.end());
+    kept->steps.push_back(log.steps.back());
+    const bool collapsed = has_collapsed_stack(*kept, length(kept->steps) - 1);
+    last_stays = std::exchange(was_collapsed, collapsed) != collapsed || kept->steps.size() == 1;
+    return false;
+  });
+  return kept;
+}
+
 }  // namespace
 
 Evidence read_evidence(const Path& folder) {
@@ -48,6 +69,7 @@ Evidence read_evidence(const Path& folder) {
   run.layers = read_telling_steps(folder);
   run.diverged_step = run.metrics.not_finite_from;
   if (run.layers.steps.empty()) return run;
+  if (run.layers.columns.contains(kWithoutDropout)) run.without_dropout = read_without_dropout(folder);
   const Index last_logged = run.layers.steps.back();
   // A loss scaler skips a bad step and goes on, so a later loss that is finite counts for more.
   if (!run.diverged_step && run.layers.not_finite && last_logged >= run.metrics.updates)

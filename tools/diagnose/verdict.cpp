@@ -21,13 +21,6 @@ constexpr Bar kBarIfAlike{.blind = 0.85, .unigram = 0.6};
 
 /// Of the blind loss. A training loss below this is taken to have used the sources.
 constexpr double kOnceLearned = 0.88;
-/// The same of the first loss, where the blind one is not known.
-constexpr double kOnceFell = 0.6;
-
-bool ends_alike(const Evidence& run) {
-  const LayerLog& log = run.similarities();
-  return !log.steps.empty() && has_collapsed_stack(log, length(log.steps) - 1);
-}
 
 bool beats_baselines(const Evidence& run) {
   const Baselines& losses = *run.baselines;
@@ -48,44 +41,6 @@ bool is_memorising(const Evidence& run) {
 bool is_overfitted_translator(const Evidence& run) {
   const std::optional<double> shuffled = run.baselines->shuffled;
   return is_memorising(run) && !ends_alike(run) && shuffled && *shuffled - run.loss >= kMuchUse;
-}
-
-/// If the training loss was under `share` of a `baseline`, and has given up half of that lead or more: the
-/// last point at which it was still near its lowest. A rise past `ceiling` counts for no more than one to it.
-std::optional<LossCurve::Point> turning_point(const Evidence& run, double baseline, double share,
-                                              double ceiling) {
-  if (run.curve.points.empty()) return std::nullopt;
-  const double lowest = run.curve.lowest().loss;
-  const double last = run.metrics.recent(&MetricsRow::nll);
-  if (!(lowest < share * baseline && last > (lowest + baseline) / 2)) return std::nullopt;
-  const double near = lowest + (std::min(last, ceiling) - lowest) / 10;
-  return *std::find_if(run.curve.points.rbegin(), run.curve.points.rend(),
-                       [&](const LossCurve::Point& point) { return point.loss <= std::max(near, lowest); });
-}
-
-Verdict report_turn(const Evidence& run, const LossCurve::Point& turn, Diagnosis& found) {
-  found.evidence.push_back(fmt::format(
-      "It had learned: the training loss was {:.2f} at update {}{}, and then rose to {:.3g}.", turn.loss,
-      turn.step, std::isnan(turn.lr) ? "" : fmt::format(", at a rate of {:.2g}", turn.lr),
-      run.metrics.recent(&MetricsRow::nll)));
-  found.first_bad_step = turn.step;
-  return Verdict::collapsed;
-}
-
-/// A model can lower its loss without reading its input. So with no baselines, only a loss that came back
-/// tells.
-Verdict judge_by_logs(const Evidence& run, Diagnosis& found) {
-  if (run.metrics.rows == 0) {
-    found.evidence.emplace_back("No loss is logged.");
-    return Verdict::undecided;
-  }
-  const double first = run.metrics.first.front().nll;
-  if (const auto turn = turning_point(run, first, kOnceFell, first)) return report_turn(run, *turn, found);
-  found.evidence.push_back(fmt::format(
-      "The training loss went from {:.3f} to {:.3f}{}. The logs have no baseline to say whether that is "
-      "good.",
-      first, run.metrics.recent(&MetricsRow::nll), run.curve.is_falling() ? ", and was still falling" : ""));
-  return Verdict::undecided;
 }
 
 std::string comparison(const Evidence& run) {
@@ -142,6 +97,26 @@ void add_caveats(const Evidence& run, Diagnosis& found) {
 
 }  // namespace
 
+std::optional<LossCurve::Point> turning_point(const Evidence& run, double baseline, double share,
+                                              double ceiling) {
+  if (run.curve.points.empty()) return std::nullopt;
+  const double lowest = run.curve.lowest().loss;
+  const double last = run.metrics.recent(&MetricsRow::nll);
+  if (!(lowest < share * baseline && last > (lowest + baseline) / 2)) return std::nullopt;
+  const double near = lowest + (std::min(last, ceiling) - lowest) / 10;
+  return *std::find_if(run.curve.points.rbegin(), run.curve.points.rend(),
+                       [&](const LossCurve::Point& point) { return point.loss <= std::max(near, lowest); });
+}
+
+Verdict report_turn(const Evidence& run, const LossCurve::Point& turn, Diagnosis& found) {
+  found.evidence.push_back(fmt::format(
+      "It had learned: the training loss was {:.2f} at update {}{}, and then rose to {:.3g}.", turn.loss,
+      turn.step, std::isnan(turn.lr) ? "" : fmt::format(", at a rate of {:.2g}", turn.lr),
+      run.metrics.recent(&MetricsRow::nll)));
+  found.first_bad_step = turn.step;
+  return Verdict::collapsed;
+}
+
 Diagnosis diagnose(const Evidence& run) {
   Diagnosis found;
   found.updates = run.metrics.updates;
@@ -151,6 +126,8 @@ Diagnosis diagnose(const Evidence& run) {
     found.evidence.push_back(fmt::format("The training loss is far lower, {:.3f}: the model is memorising.",
                                          run.metrics.recent(&MetricsRow::nll)));
   }
+  // A model that learns may make a sentence's tokens alike, as when they share one answer.
+  if (found.verdict == Verdict::undecided && is_seen_learning(run)) return found;
   (found.verdict == Verdict::trained ? add_caveats : find_causes)(run, found);
   return found;
 }

@@ -2,6 +2,7 @@
 
 #include "tools/config/model_description.hpp"
 #include "tools/store/run_folder.hpp"
+#include "tools/store/watch_record.hpp"
 
 namespace deepnet::tools {
 
@@ -22,7 +23,12 @@ Json setup_of(const RunConfig& config) {
 }
 
 Json recorded_setup(const Path& folder) {
-  if (!RunFolder::recorded_config(folder)) return nullptr;
+  if (!RunFolder::recorded_config(folder)) {
+    const std::optional<WatchRecord> watched = read_watch_record(folder);
+    if (!watched) return nullptr;
+    return {{"watched", watched->model},
+            {"scheme", watched->scheme.empty() ? Json() : Json(watched->scheme)}};
+  }
   const RunConfig config = RunFolder::read_config(folder);
   Json setup = setup_of(config);
   // A Python function of this name need not be the one that ran.

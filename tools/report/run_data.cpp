@@ -21,12 +21,13 @@ std::vector<Index> thinned(Index count, Index most) {
   return positions;
 }
 
-/// Appends three letters, of 6 bits each: 0 for NaN or none, 1 for zero, 2 for infinity, else a logarithm in
-/// steps of 0.1%.
-void append_code(std::string& text, double value) {
+/// Appends three letters, of 6 bits each: 0 for NaN, 1 for zero, 2 for infinity, 3 for none, else a logarithm
+/// in steps of 0.1%.
+void append_code(std::string& text, double value, bool measured) {
   auto code = static_cast<Index>(
-      std::clamp(std::isnan(value) ? 0 : std::round(std::log10(value) * 2500) + 131072, 3.0, 262143.0));
+      std::clamp(std::isnan(value) ? 0 : std::round(std::log10(value) * 2500) + 131072, 4.0, 262143.0));
   if (!(value > 0) || std::isinf(value)) code = Index{value == 0} + 2 * Index{std::isinf(value)};
+  if (!measured) code = 3;
   for (const int shift : {12, 6, 0}) {
     const auto letter = static_cast<char>('?' + (code >> shift & 63));
     text += letter == '\\' ? '0' : letter;  // which JSON need not escape
@@ -57,7 +58,7 @@ Json gather_layers(const Path& folder, Index budget) {
     std::string text;
     // Up to 1, a value goes as 1 − it, which is not negative, and exact near 1.
     for (const double value : log.columns[column.name])
-      append_code(text, column.scale == LayerColumn::Scale::unit ? 1 - value : value);
+      append_code(text, column.scale == LayerColumn::Scale::unit ? 1 - value : value, is_measured(value));
     json["columns"][column.name] = text;
   }
   return json;

@@ -41,12 +41,16 @@ FileKind kind_by_keys(const Json& keys) {
   if (word("deepnet_probe") == "gradients") return gradients;
   if (word("deepnet_probe") == "logits") return logits;
   if (word("exported_by") == "deepnet") return transformers;
-  if (keys.contains("step") && keys.contains("nll") && keys.contains("elapsed")) return metrics;
+  if (keys.contains("step") && keys.contains("loss") && keys.contains("seconds") && keys.contains("elapsed"))
+    return metrics;
   if (!keys.contains("kind")) return kind_of_earlier(keys);
   if (keys.contains("format-version"))
     return word("kind") == "run" ? run_config : word("kind") == "sweep" ? sweep_config : foreign;
-  const std::map<Json, FileKind> results{
-      {"verify", laws}, {"sweep", sweep_results}, {"snapshots", snapshot_list}, {"summary", summary}};
+  const std::map<Json, FileKind> results{{"verify", laws},
+                                         {"sweep", sweep_results},
+                                         {"snapshots", snapshot_list},
+                                         {"summary", summary},
+                                         {"watch", watch_record}};
   return keys.contains("format_version") && results.contains(word("kind")) ? results.at(word("kind"))
                                                                            : foreign;
 }

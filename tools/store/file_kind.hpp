@@ -18,6 +18,7 @@ enum class FileKind {
   figure,
   laws,
   run_config,
+  watch_record,
   metrics,
   layer_log,
   summary,

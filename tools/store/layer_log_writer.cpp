@@ -24,6 +24,8 @@ std::string header_of_log(bool of_sublayers) {
   return header + "\n";
 }
 
+}  // namespace
+
 /// A float's digits are enough, and much quicker to find, where a float can hold the value.
 void append_field(std::string& text, std::optional<double> value) {
   text += ',';
@@ -38,7 +40,14 @@ void append_field(std::string& text, std::optional<double> value) {
   }
 }
 
-}  // namespace
+void append_metric(std::string& text, std::string_view name, double value) {
+  text.append(",\"").append(name).append("\":");
+  if (std::isfinite(value)) {
+    append_digits(text, value);
+  } else {
+    text += "null";
+  }
+}
 
 LayerLogWriter::Log::Log(const Path& path, bool of_sublayers)
     : file(path, File::Mode::append), of_sublayers(of_sublayers) {

@@ -14,6 +14,11 @@ void append_digits(std::string& text, Number value) {
   text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
 }
 
+/// A comma, and a field of a CSV log.
+void append_field(std::string& text, std::optional<double> value);
+/// A comma, and a key of metrics.jsonl with its value.
+void append_metric(std::string& text, std::string_view name, double value);
+
 /// Appends to layers.csv, sublayers.csv and tensors.csv. A step is one write to each, so a reader sees whole
 /// steps.
 class LayerLogWriter {

@@ -29,7 +29,9 @@ MetricsRow metrics_in(std::string line, const std::string& where) {
           .has_loss = loss.has_value(),
           .finite = std::isfinite(loss.value_or(0)) && std::isfinite(if_there("grad_norm").value_or(0)),
           .model_update = if_there("model_update"),
-          .valid_loss = if_there("valid_loss")};
+          .valid_loss = if_there("valid_loss"),
+          .blind_loss = if_there("blind_loss"),
+          .input_gain = if_there("input_gain")};
 }
 
 std::string_view unquoted(std::string_view field) {
@@ -91,7 +93,7 @@ class LayerLogReader {
     Row& row = pending_.emplace_back(Row{place, values_.size()});
     for (const auto& [i, column] : measured_) {
       const std::optional<double> value = parse_real(fields[i]);
-      values_.push_back(value.value_or(NAN));
+      values_.push_back(!value ? kNotMeasured : std::isnan(*value) ? NAN : *value);
       if (std::isfinite(value.value_or(0))) continue;
       row.bad_output = row.bad_output || names_[i] == "output_rms";
       row.bad_gradient = row.bad_gradient || names_[i] == "grad_norm";
@@ -180,6 +182,12 @@ MetricsDigest digest_metrics(const Path& folder) {
     if (++digest.rows <= MetricsDigest::kRows) digest.first.push_back(row);
     if (length(digest.last) == MetricsDigest::kRows) digest.last.erase(digest.last.begin());
     digest.last.push_back(row);
+    if (row.input_gain && row.blind_loss > 0) {
+      digest.best_gain_share =
+          std::fmax(digest.best_gain_share, *row.input_gain / row.blind_loss.value_or(1));
+      if (digest.last_gains.size() == 2) digest.last_gains.erase(digest.last_gains.begin());
+      digest.last_gains.push_back(row);
+    }
     digest.tokens += row.tokens;
     digest.seconds += row.seconds;
   });

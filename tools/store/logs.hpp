@@ -5,6 +5,7 @@
 // order.
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <vector>
@@ -22,6 +23,9 @@ inline constexpr const char* kTensorsFile = "tensors.csv";
 inline constexpr const char* kSummaryFile = "summary.json";
 inline constexpr const char* kSweepResultsFile = "sweep.json";
 
+/// A column of a watched run that has dropout.
+inline constexpr const char* kWithoutDropout = "similarity_without_dropout";
+
 /// What is read back of a row of metrics.jsonl. A value that is missing or was not finite is NaN.
 struct MetricsRow {
   Index step = 0;
@@ -35,6 +39,9 @@ struct MetricsRow {
   bool finite = true;  ///< whether the loss and the gradient were
   std::optional<double> model_update{};
   std::optional<double> valid_loss{};
+  /// At a watched run's logged steps: the loss of predictions made for other inputs, and what the right ones
+  /// save.
+  std::optional<double> blind_loss{}, input_gain{};
 };
 
 /// Visits the rows of metrics.jsonl, which may be too many to hold.
@@ -50,6 +57,8 @@ struct MetricsDigest {
   double seconds = 0;
 
   std::optional<Index> not_finite_from{};  ///< the update from which no row is finite
+  std::vector<MetricsRow> last_gains{};    ///< the last two rows that have an input_gain
+  double best_gain_share = 0;              ///< the most that one ever was of its blind_loss
 
   /// The mean of a value over `last`.
   double recent(double MetricsRow::*value) const {
@@ -60,7 +69,11 @@ struct MetricsDigest {
 };
 MetricsDigest digest_metrics(const Path& folder);
 
-/// layers.csv as a step-by-layer table for each column. An empty field is read as NaN.
+/// An empty field, as a frozen layer's gradient is. It is the NaN that has a sign, and one in a log has none.
+inline const double kNotMeasured = std::copysign(NAN, -1);
+inline bool is_measured(double value) { return !std::isnan(value) || !std::signbit(value); }
+
+/// layers.csv as a step-by-layer table for each column.
 struct LayerLog {
   std::vector<Place> places;  ///< the encoder's layers, then the decoder's
   std::vector<Index> steps;

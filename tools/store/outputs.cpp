@@ -26,7 +26,8 @@ bool is_among(const Path& path, const std::vector<Path>& others) {
 bool is_part_of_a_run(FileKind kind) {
   constexpr std::array kKinds{FileKind::run_config,  FileKind::metrics,       FileKind::layer_log,
                               FileKind::summary,     FileKind::events,        FileKind::sweep_config,
-                              FileKind::sweep_table, FileKind::sweep_results, FileKind::snapshot_list};
+                              FileKind::sweep_table, FileKind::sweep_results, FileKind::snapshot_list,
+                              FileKind::watch_record};
   return std::ranges::count(kKinds, kind) > 0;
 }
 

@@ -6,6 +6,7 @@
 #include "tools/store/migrate.hpp"
 #include "tools/store/record.hpp"
 #include "tools/store/tensorboard.hpp"
+#include "tools/store/watch_record.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -113,6 +114,11 @@ void RunFolder::discard() const {
 
 void RunFolder::clear_logs() const {
   write_file(path_ / kAwaitingName, holds_snapshot() ? "The snapshots here are an earlier run's.\n" : "");
+  remove_logs();
+}
+
+void RunFolder::remove_logs() const {
+  if (kind_of(path_ / kWatchFile) == FileKind::watch_record) fs::remove(path_ / kWatchFile);
   for (const char* name : kLogNames) fs::remove(path_ / name);
   EventWriter::clear(path_);
 }

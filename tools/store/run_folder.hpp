@@ -59,6 +59,7 @@ class RunFolder {
   void start_afresh(const std::string& toml) const;
   /// Removes a run that no other will replace. If it has snapshots, they and its config stay.
   void discard() const;
+  void remove_logs() const;
   /// Removes the summary, and what was logged or kept for averaging after `step`.
   void rewind(Index step) const;
   /// The same for the logs alone. Those of the layers may end sooner.

@@ -65,14 +65,7 @@ void RunLog::add_layer_scalars(const std::vector<LayerStats>& layers) {
 
 void append_metrics_row(std::string& text, const StepRecord& record) {
   fmt::format_to(std::back_inserter(text), R"({{"step":{})", record.step);
-  for_each_metric(record, [&](std::string_view name, double value) {
-    text.append(",\"").append(name).append("\":");
-    if (std::isfinite(value)) {
-      append_digits(text, value);
-    } else {
-      text += "null";
-    }
-  });
+  for_each_metric(record, [&](std::string_view name, double value) { append_metric(text, name, value); });
   fmt::format_to(std::back_inserter(text), R"(,"tokens":{},"epoch":{},"seconds":{:.6f},"elapsed":{:.6f}}})",
                  record.result.totals.tokens, record.epoch, record.seconds, record.elapsed);
   text += '\n';

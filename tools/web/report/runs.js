@@ -1,36 +1,41 @@
 // The sections about training runs.
 
-/** Undoes the three-letter code of run_data.cpp. */
+/** Undoes the three-letter code of run_data.cpp. What was not measured is undefined. */
 function decodeColumn(text) {
   const digit = (at) => (text[at] === "0" ? 29 : text.charCodeAt(at) - 63);
-  return Float64Array.from({ length: text.length / 3 }, (_, i) => {
+  return Array.from({ length: text.length / 3 }, (_, i) => {
     const code = digit(3 * i) * 4096 + digit(3 * i + 1) * 64 + digit(3 * i + 2);
-    return code < 3 ? [NaN, 0, Infinity][code] : 10 ** ((code - 131072) / 2500);
+    return code < 4 ? [NaN, 0, Infinity, undefined][code] : 10 ** ((code - 131072) / 2500);
   });
 }
+
+const present = (values) => values.filter((value) => value !== undefined);
 
 function prepareRun(run) {
   const { count, encoder, columns, depths, steps } = run.layers;
   const model = run.summary?.model ?? run.setup;
   const decode = (name) => {
     const values = decodeColumn(columns[name] ?? "");
-    if (QUANTITIES[name].scale === "unit") return values.map((difference) => 1 - difference);
+    const mapped = (change) => values.map((value, i) => (value === undefined ? value : change(value, i)));
+    if (QUANTITIES[name].scale === "unit") return mapped((difference) => 1 - difference);
     return name === "norm_input_rms"
-      ? values.map((value, i) => value / model?.alpha?.[i % count < encoder ? "encoder" : "decoder"])
+      ? mapped((value, i) => value / model?.alpha?.[i % count < encoder ? "encoder" : "decoder"])
       : values;
   };
   const decoded = {};
   const column = (name) => (decoded[name] ??= decode(name));
   // Where the loops follow the length, an update has fewer layers than the deepest.
-  const row = (name, s) => column(name).subarray(s * count, s * count + (depths?.[s] ?? count));
+  const row = (name, s) => column(name).slice(s * count, s * count + (depths?.[s] ?? count));
   return {
     ...run,
     scheme: model?.scheme,
     overrides: run.setup?.overrides,
     facts: runFacts(run),
     row,
-    values: (name) => (depths ? steps.flatMap((_, s) => [...row(name, s)]) : column(name)),
-    has: (name) => column(name).some((value) => !Number.isNaN(value)) || (name === "grad_norm" && name in columns), // ReZero has no norms
+    values: (name) => present(depths ? steps.flatMap((_, s) => row(name, s)) : column(name)),
+    has: (name) =>
+      column(name).some((value) => value !== undefined && !Number.isNaN(value)) ||
+      (name === "grad_norm" && name in columns), // ReZero has no norms
   };
 }
 
@@ -41,6 +46,7 @@ function verdictOf({ summary, setup }, updates) {
   if (verdict === "stalled" && updates < setup?.warmup)
     return `not trained, ${updates} updates into a warm-up of ${setup.warmup}`;
   if (causes.includes("too_few_updates")) return `not trained yet, after ${updates} updates`;
+  if (verdict === "undecided") return "not seen to fail";
   return verdict === "ignores_source"
     ? "fluent, but ignoring its source"
     : (verdict ?? "unfinished: still running, or killed");
@@ -94,7 +100,12 @@ function runsFinding(runs) {
 
 function trainingSection(runs, setup) {
   const overLayers = (name, pick) => (run) =>
-    run.has(name) ? run.layers.steps.map((step, s) => [step, extent(run.row(name, s))[pick]]) : [];
+    run.has(name)
+      ? run.layers.steps.flatMap((step, s) => {
+          const values = present(run.row(name, s));
+          return values.length ? [[step, extent(values)[pick]]] : [];
+        })
+      : [];
   const chart = ({ name, title, y, howToRead, pointsOf, logX, dotsOf, rules = [] }) => {
     const lines = runs
       .map((run) => ({ ...run, points: pointsOf(run) }))

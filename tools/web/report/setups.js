@@ -11,7 +11,11 @@ function showStacks(encoder, decoder, loops = 1) {
 
 /** A run's set-up, a phrase for each part. One with no config has only what its log shows. */
 function runFacts({ setup, layers }) {
-  if (!setup) return { stacks: showStacks(layers.encoder, layers.count - layers.encoder) };
+  if (!setup || setup.watched)
+    return {
+      stacks: showStacks(layers.encoder, layers.count - layers.encoder),
+      ...(setup && { model: `${setup.watched} in PyTorch` }),
+    };
   return {
     stacks: showStacks(setup.encoder_layers, setup.decoder_layers, setup.loops),
     width: `width ${setup.dim}`,

@@ -117,7 +117,7 @@ function studySection(study, isOneOfSeveral) {
       `width ${study.size.split("-")[0]}`,
       study.overrides,
       "fresh weights",
-      "the reverse task",
+      study.pytorch_model ? `${study.pytorch_model} in PyTorch` : "the reverse task",
       `${study.seeds} seed${study.seeds > 1 ? "s" : ""}`,
     ]);
   const index = Math.max(
@@ -131,13 +131,13 @@ function studySection(study, isOneOfSeveral) {
     if (holds === null) return `unclear: ${shape === "power" ? "only two models" : "no power law"}`;
     return holds ? "holds" : "FAILS";
   };
-  const measured = ({ slope, shape, low, high }) => {
+  const interval = ({ slope, shape, low, high }) => {
     if (slope === null) return shape;
     return low === null ? signed(slope) : `${signed(low)} to ${signed(high)}`;
   };
   const rows = study.laws
     .filter((law) => law.expected !== null)
-    .map((law) => [law.quantity, law.scheme, signed(law.expected), measured(law), judge(law)]);
+    .map((law) => [law.quantity, law.scheme, signed(law.expected), interval(law), judge(law)]);
   return {
     title: `The depth laws${isOneOfSeveral ? ` of ${study.name}` : ""}`,
     controls: [depth],
@@ -145,7 +145,20 @@ function studySection(study, isOneOfSeveral) {
       ...quantities.map((quantity) => lawFigure(study, quantity, prefix, setupAt("L"))),
       ...lawProfiles(study, prefix, setupAt, () => study.depths[depth.index]),
     ],
-    after: rows.length > 0 && table(["quantity", "scheme", "expected", "measured", "verdict"], rows),
+    after: html(
+      "div",
+      {},
+      ...(rows.length ? [table(["quantity", "scheme", "expected", "measured", "verdict"], rows)] : []),
+      ...(study.prediction
+        ? [
+            html(
+              "p",
+              {},
+              `At ${study.prediction.depth} layers, if these laws go on: ${study.prediction.sentences.join(" ")}`,
+            ),
+          ]
+        : []),
+    ),
     finding: lawFinding(study, lead),
     lead: `${prefix}law-${lead}`,
   };
