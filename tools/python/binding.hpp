@@ -26,6 +26,7 @@ void bind_calls(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_loaded_model(nb::module_& module);
 void bind_trainer(nb::module_& module);
+void bind_torch(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_sublayer(nb::module_& module);
 

@@ -48,6 +48,7 @@ NB_MODULE(_core, module) {
   bind_models(module);
   bind_loaded_model(module);
   bind_trainer(module);
+  bind_torch(module);
   bind_tensors(module);
   bind_sublayer(module);
 }

@@ -2,8 +2,10 @@
 
 probe, reach, verify, audit, train, diagnose, sweep, plane and report are the program's commands, with its flags as
 keywords. load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the
-autograd.
+autograd. deepnet.torch is for a PyTorch model of your own.
 """
+
+import importlib
 
 from deepnet._commands import audit, diagnose, load, plane, probe, reach, report, sweep, train, verify
 from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
@@ -41,3 +43,10 @@ __all__ = [
     "train",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """deepnet.torch loads PyTorch, so it waits until it is asked for."""
+    if name != "torch":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("deepnet.torch")
