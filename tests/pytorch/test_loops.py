@@ -218,7 +218,11 @@ def test_two_processes_give_the_figures_of_the_whole_batch_and_shards_are_refuse
     script = Path(__file__).with_name("two_processes.py")
     torch.save(expected := Model(), "model.pt")
     ranks = [subprocess.Popen([sys.executable, script, str(rank)]) for rank in (0, 1)]
-    assert [rank.wait(200) for rank in ranks] == [0, 0]
+    try:
+        assert [rank.wait(100) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
     layers, metrics = expected_logs(expected)
     check_logs("all", (layers, metrics))
     check_logs("first", (layers[["grad_norm", "weight_norm", "update_norm"]], metrics[["grad_norm"]]))

@@ -22,6 +22,7 @@ def run(folder, watches=True, averaged=True):
     model = torch.nn.parallel.DistributedDataParallel(model) if averaged else model
     optimizer = torch.optim.SGD(model.parameters(), 1e-2)
     watcher = deepnet.torch.watch(model, save_dir=folder, log_interval=1) if watches else None
+    dist.barrier()
     for step in 1, 2, 3:
         loss = loss_of(model, tokens_of(step).chunk(2)[rank])
         loss.backward()

@@ -103,7 +103,7 @@ Verdict judge_by_logs(const Evidence& run, Diagnosis& found) {
   }
   found.evidence.emplace_back(
       gain && !is_seen_learning(run) ? "It is too early to tell: a healthy run, too, starts like that."
-      : gain ? "So it is learning. The logs have no held-out baseline to say how well."
+      : gain ? "So it uses its input. The logs have no held-out baseline to say how well."
              : "The logs have no baseline to say whether that is good.");
   return Verdict::undecided;
 }

@@ -57,8 +57,8 @@ class Padding:
             found[last].append(("key_padding", tensors["labels"] == -100))
         if self.pad_id is not None:
             ids = [value for value in tensors.values() if value.dtype in (torch.int32, torch.int64)]
-            for stack, tokens in zip(self.stacks, ids, strict=False):
-                found[stack].append(("ids", tokens == self.pad_id))
+            for i, stack in enumerate(self.stacks[: len(ids)]):
+                found[stack].append(("ids", ids[i] == self.pad_id))
         self.of_model = found
 
     def real(self, stack: str, arguments: Mapping[str, object], x: Tensor, batch_first: bool) -> Tensor:

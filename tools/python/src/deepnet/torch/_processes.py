@@ -24,24 +24,28 @@ class Processes:
         if self.count > 1:
             self._store = dist.PrefixStore(f"deepnet/{next(_watchers)}", dist.distributed_c10d._get_default_store())
             self._store.add("watchers", 1)
+            self._store.add("writers", int(self.rank == 0))
+
+    def _send(self, step: int, own: Any, is_last: bool) -> None:
+        try:
+            if not self._store.add("writers", 0):
+                raise Error("only the first process writes the run, so call watch there too, or there alone")
+            self._store.set(f"{step}/{self.rank}", json.dumps(own))
+        except dist.DistError:
+            if not is_last:  # otherwise the first has ended without them
+                raise
 
     def gather(self, step: int, own: Any, is_last: bool) -> list[Any]:
         """On the first process: its own figures, and those of the others if all watch. On the others, nothing."""
         if self.count == 1:
             return [own]
+        if self.rank > 0:
+            self._send(step, own, is_last)
+            return []
         if self._all_watch is None:  # by now all have made a backward pass together
             self._all_watch = self._store.add("watchers", 0) == self.count
         if not self._all_watch:
-            if self.rank > 0:
-                raise Error("call watch on every process, or on the first alone")
             return [own]
-        if self.rank > 0:
-            try:
-                self._store.set(f"{step}/{self.rank}", json.dumps(own))
-            except dist.DistError:
-                if not is_last:  # otherwise the first has ended without them
-                    raise
-            return []
         keys = [f"{step}/{rank}" for rank in range(1, self.count)]
         if is_last:
             try:

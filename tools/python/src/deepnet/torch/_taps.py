@@ -31,7 +31,7 @@ def _argument_names(module: nn.Module) -> list[str]:
 
 
 def _by_name(names: list[str], args: Arguments, kwargs: Mapping[str, object]) -> dict[str, object]:
-    return {**dict(zip(names, args, strict=False)), **kwargs}
+    return {**{name: args[i] for i, name in enumerate(names[: len(args)])}, **kwargs}
 
 
 class _LayerTap:
@@ -43,7 +43,7 @@ class _LayerTap:
 
     def around(self, forward: Callable[..., Any], args: Arguments, kwargs: Mapping[str, object]) -> object:
         output = forward(*args, **kwargs)
-        x = output[0] if isinstance(output, tuple | list) else output
+        x = output[0] if isinstance(output, (tuple, list)) else output
         if not isinstance(x, Tensor):
             raise Error(
                 f"a layer returned a {type(x).__name__}; it must return a tensor, or a tuple that starts with one"
@@ -57,7 +57,7 @@ class _LayerTap:
         heard = self.listener(x, real, self.batch_first)
         if heard is x:
             return output
-        return type(output)([heard, *output[1:]]) if isinstance(output, tuple | list) else heard
+        return type(output)([heard, *output[1:]]) if isinstance(output, (tuple, list)) else heard
 
 
 class Taps:

@@ -20,12 +20,18 @@ class Wrapper:
         self.owner, self.name, self.around = owner, name, around
         self.is_on = self.is_in_chain = False
 
+    def original(self, *args: object, **kwargs: object) -> object:
+        # To keep the bound method would make torch.compile start again for each layer.
+        if self.replaced is None:
+            return getattr(type(self.owner), self.name)(self.owner, *args, **kwargs)
+        return self.replaced(*args, **kwargs)
+
     def __call__(self, *args: object, **kwargs: object) -> object:
         return self.around(self.original, args, kwargs) if self.is_on else self.original(*args, **kwargs)
 
     def put_on(self) -> None:
         if not self.is_in_chain:
-            self.original, self.replaced = getattr(self.owner, self.name), vars(self.owner).get(self.name)
+            self.replaced = vars(self.owner).get(self.name)
             setattr(self.owner, self.name, self)
         self.is_on = self.is_in_chain = True
 
@@ -41,7 +47,7 @@ class Wrapper:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.original)
+        return inspect.signature(self.replaced or MethodType(getattr(type(self.owner), self.name), self.owner))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the owner gets what this replaced."""
@@ -51,7 +57,7 @@ class Wrapper:
 
 
 class MethodWrapper(Wrapper):
-    """On a class. The instance is the first of the args."""
+    """On the class that defines the method. The instance is the first of the args."""
 
     def __get__(self, instance: object, owner: type) -> object:
         return self if instance is None else MethodType(self, instance)
