@@ -1,4 +1,4 @@
-"""These tests are of deepnet.torch. `tools/dev torch` runs them, on a GPU if PyTorch has one."""
+"""These tests are of deepnet.torch. `tools/dev torch` runs them. They use a GPU if PyTorch has one."""
 
 import pytest
 import torch

@@ -131,6 +131,7 @@ def _report_inputs(given: PathLike | Result, number: int) -> list[PathLike | Doc
     if not isinstance(given, Result):
         return [os.fspath(given)]
     name = given.path.name if isinstance(given, Sweep) else given.json.get("model", {}).get("scheme", "laws")
+    name = given.json["laws"][0]["scheme"] if "pytorch_model" in given.json else name
     return [Document(f"result {number}/{name}.json", json.dumps(given.json))]
 
 
