@@ -214,6 +214,17 @@ def test_a_step_in_the_wrong_place_is_an_error(mistake):
             watcher.step(loss)
 
 
+def test_a_loop_may_skip_an_update():
+    model = Model()
+    with watch(model, save_dir="run") as watcher:
+        train(model, watcher, 1)
+        (loss := loss_of(model, tokens_of(2))).backward()
+        watcher.step(loss)
+        model.zero_grad()
+        train(model, watcher, 1)
+    assert list(logs_in("run")[0].update_norm == 0) == [False] * 3 + [True] * 3
+
+
 def test_two_processes_give_the_figures_of_the_whole_batch_and_shards_are_refused():
     script = Path(__file__).with_name("two_processes.py")
     torch.save(expected := Model(), "model.pt")

@@ -70,7 +70,8 @@ Evidence read_evidence(const Path& folder) {
   run.diverged_step = run.metrics.not_finite_from;
   if (run.layers.steps.empty()) return run;
   if (run.layers.columns.contains(kWithoutDropout)) run.without_dropout = read_without_dropout(folder);
-  std::erase_if(run.layers.columns, [](const auto& column) { return std::ranges::none_of(column.second, is_measured); });
+  std::erase_if(run.layers.columns,
+                [](const auto& column) { return std::ranges::none_of(column.second, is_measured); });
   const Index last_logged = run.layers.steps.back();
   // A loss scaler skips a bad step and goes on, so a later loss that is finite counts for more.
   if (!run.diverged_step && run.layers.not_finite && last_logged >= run.metrics.updates)

@@ -208,7 +208,8 @@ class Watcher:
         if logged:
             step = LoggedStep([one["sums"] for one in gathered], self._processes.count)
             layers = [step.layer(number) for number in range(len(self._layers))]
-            self._check(layers, step.overflowed or is_last or self._updates > 0)
+            if self._step == self._first:  # later, a loop may skip an update on purpose
+                self._check(layers, step.overflowed or is_last or self._updates > 0)
             self._run.write_layers(self._step, layers)
             own["rows"][-1] |= step.metrics()
         self._run.note_optimizer(self._optimizer)
@@ -218,7 +219,7 @@ class Watcher:
         learning = [layer for layer in layers if layer.get("grad_norm", 0) > 0]
         if learning and not may_stand_still and not any(layer["update_norm"] for layer in learning):
             raise Error(f"the weights did not change between two steps; {ORDER}")
-        if self._step == self._first and learning and not any("output_rms" in layer for layer in layers):
+        if learning and not any("output_rms" in layer for layer in layers):
             message = (
                 "the layers' outputs were not seen, since the model never calls them; only their weights are logged"
             )
