@@ -82,7 +82,7 @@ std::optional<Diagnosis> WatchedRun::finish(bool interrupted) {
   layers_->sync();
   record_.finished = !interrupted;
   write_watch_record(path(), record_);
-  const Diagnosis found = diagnose_watched(read_evidence(path()), record_);
+  Diagnosis found = diagnose_watched(read_evidence(path()), record_);
   const char* status = found.verdict == Verdict::diverged    ? "diverged"
                        : found.verdict != Verdict::undecided ? "stalled"
                        : interrupted                         ? "interrupted"
