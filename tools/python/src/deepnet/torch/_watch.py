@@ -161,7 +161,7 @@ class Watcher:
         require_whole(self._model)
         if self._updates and self._step + 1 == self._first:
             raise Error(f"the optimizer has stepped already; {ORDER}")
-        scale = scaler.factor(passes.layers[0].values.device)
+        scale = scaler.factor(next(self._model.parameters()).device)
         weights = Weights(self._model, self._layers, scale, scaler.unscaled)
         if weights.whole_gradient is None:
             raise Error(f"no weight has a gradient; {ORDER}")
