@@ -21,11 +21,6 @@ double highest_rate(const RunConfig& config) {
   return 3e-3 * std::min(1.0, 64 / static_cast<double>(config.model.dim));
 }
 
-bool broke(const Diagnosis& found) {
-  return found.verdict == Verdict::collapsed || found.verdict == Verdict::diverged ||
-         found.has(Cause::exploding_update);
-}
-
 double suitable_rate(const RunEvidence& run, const Diagnosis& found) {
   const double highest = highest_rate(run.config);
   const std::optional<double> update = run.peak_update();

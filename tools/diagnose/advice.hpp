@@ -30,6 +30,11 @@ struct RunEvidence : Evidence {
 /// With so many layers collapsed before the first update, Post-Norm learned next to nothing at any rate.
 inline constexpr Index kHopelessLayers = 16;
 
+inline bool broke(const Diagnosis& found) {
+  return found.verdict == Verdict::collapsed || found.verdict == Verdict::diverged ||
+         found.has(Cause::exploding_update);
+}
+
 /// Whether its layers have stopped passing on the tokens or the gradient.
 inline bool is_damaged(const Diagnosis& found) {
   return found.has(Cause::collapsed_tokens) || found.has(Cause::vanished_gradients);

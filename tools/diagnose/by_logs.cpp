@@ -13,7 +13,6 @@ constexpr double kNoGain = 0.03;
 constexpr double kClearGain = 0.1;
 constexpr double kGainWithoutSource = 0.5;  // more than a target's own start tells of its next token
 
-double share_of(const MetricsRow& row) { return row.input_gain.value_or(0) / row.blind_loss.value_or(1); }
 double first_loss(const Evidence& run) { return run.metrics.first.front().nll; }
 double last_loss(const Evidence& run) { return run.metrics.recent(&MetricsRow::nll); }
 
@@ -22,7 +21,7 @@ std::optional<MetricsRow> latest_gain(const Evidence& run) {
   std::optional<MetricsRow> best;
   for (const MetricsRow& row : run.metrics.last_gains) {
     const bool is_recent = 2 * row.step >= run.metrics.updates;
-    if (is_recent && (!best || share_of(row) > share_of(*best))) best = row;
+    if (is_recent && (!best || row.gain_share() > best->gain_share())) best = row;
   }
   return best;
 }
@@ -69,7 +68,7 @@ std::optional<LossCurve::Point> turn_in_logs(const Evidence& run) {
 bool is_seen_learning(const Evidence& run) {
   if (run.metrics.rows == 0) return false;
   if (const std::optional<MetricsRow> gain = latest_gain(run))
-    return share_of(*gain) >= kNoGain || has_fallen_since(run, run.metrics.last_gains.back());
+    return gain->gain_share() >= kNoGain || has_fallen_since(run, run.metrics.last_gains.back());
   return last_loss(run) < kOnceFell * first_loss(run) &&
          (run.curve.is_falling() || !ends_damaged(run) || last_loss(run) < kClearGain * first_loss(run));
 }
@@ -88,14 +87,14 @@ Verdict judge_by_logs(const Evidence& run, Diagnosis& found) {
     found.evidence.push_back(fmt::format(
         "At update {}, the predictions made for other inputs had a loss of {:.3f}, and the right ones saved "
         "{:.0f}% of it.",
-        gain->step, gain->blind_loss.value_or(NAN), std::max(0.0, 100 * share_of(*gain))));
+        gain->step, gain->blind_loss.value_or(NAN), std::max(0.0, 100 * gain->gain_share())));
   }
   if (gain && has_had_time(run)) {
     if (!is_seen_learning(run)) {
       found.evidence.emplace_back("So the model hardly uses its input.");
       return Verdict::stalled;
     }
-    if (has_mute_encoder(run) && share_of(*gain) < kGainWithoutSource) return Verdict::ignores_source;
+    if (has_mute_encoder(run) && gain->gain_share() < kGainWithoutSource) return Verdict::ignores_source;
   } else if (has_had_time(run) && !falling) {
     const bool stood_still = last_loss(run) >= first_loss(run) - kNoGain * std::abs(first_loss(run));
     if (stood_still || (ends_damaged(run) && last_loss(run) > kOnceFell * first_loss(run)))

@@ -17,7 +17,7 @@ class PyTorchAdvice {
   }
 
   std::vector<std::string> operator()(const Diagnosis& found) const {
-    const bool broke = found.verdict == Verdict::diverged || found.verdict == Verdict::collapsed;
+    if (found.verdict == Verdict::undecided && !is_damaged(found)) return {};
     if (is_damaged(found) && collapsed_at_start() >= kHopelessLayers && !has_safe_scheme())
       return {"The harm is done before the first update, so a lower rate or a warm-up leaves its cause.",
               scheme_advice()};
@@ -25,13 +25,11 @@ class PyTorchAdvice {
       return {
           "No update had been made, so look at the data, the masks and the initial weights. "
           "`torch.autograd.detect_anomaly()` finds the op."};
-    if (!broke && !is_damaged(found) && !(peak_ > 3 * usual_rate())) {
-      if (found.verdict == Verdict::undecided) return {};
+    if (!broke(found) && !is_damaged(found) && !(peak_ > 3 * usual_rate())) {
       if (peak_ < usual_rate() / 10)
         return {fmt::format("Raise `lr` from {:g} to {:g}.", peak_, usual_rate() / 2)};
       return {"Train for longer, and check that the labels fit the inputs."};
     }
-    if (found.verdict == Verdict::undecided && !is_damaged(found)) return {};
     std::vector<std::string> advice{rate_advice()};
     if (!run_.metrics.first.empty() && !(run_.metrics.first.front().lr < peak_ / 30))
       advice.emplace_back(

@@ -183,8 +183,7 @@ MetricsDigest digest_metrics(const Path& folder) {
     if (length(digest.last) == MetricsDigest::kRows) digest.last.erase(digest.last.begin());
     digest.last.push_back(row);
     if (row.input_gain && row.blind_loss > 0) {
-      digest.best_gain_share =
-          std::fmax(digest.best_gain_share, *row.input_gain / row.blind_loss.value_or(1));
+      digest.best_gain_share = std::fmax(digest.best_gain_share, row.gain_share());
       if (digest.last_gains.size() == 2) digest.last_gains.erase(digest.last_gains.begin());
       digest.last_gains.push_back(row);
     }

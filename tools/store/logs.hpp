@@ -42,6 +42,8 @@ struct MetricsRow {
   /// At a watched run's logged steps: the loss of predictions made for other inputs, and what the right ones
   /// save.
   std::optional<double> blind_loss{}, input_gain{};
+
+  double gain_share() const { return input_gain.value_or(0) / blind_loss.value_or(1); }
 };
 
 /// Visits the rows of metrics.jsonl, which may be too many to hold.

@@ -40,13 +40,13 @@ OUTPUT_SUMS = ("squares", "numbers", "cosines", "sentences")
 LAYER_SUMS = (*OUTPUT_SUMS, "gradient_squares", "backward_passes")
 
 
-def output_sums(x: Tensor, real: Tensor | None) -> Tensor:
-    """OUTPUT_SUMS of x [batch, length, width]; or of any shape, with no `real` and so no tokens."""
-    x = x.to(wide(x))
+def output_sums(x: Tensor, real: Tensor | None, batch_first: bool) -> Tensor:
+    """OUTPUT_SUMS of a layer's output, with `real` [batch, length]; or of any shape, with none and so no tokens."""
+    x = x.detach().to(wide(x))
     if real is None:
         zero = x.new_zeros(())
         return torch.stack([x.square().sum(), zero + x.numel(), zero, zero])
-    x = torch.where(real[..., None], x, 0)
+    x = torch.where(real[..., None], x if batch_first else x.transpose(0, 1), 0)
     norms = torch.linalg.vector_norm(x, dim=-1)
     counted = (norms != 0).to(x.dtype)
     # For n unit vectors, the cosines of all pairs sum to ‖their sum‖² − n.

@@ -71,7 +71,7 @@ class FreshModel:
 
     def _hear(self, number: int, x: Tensor, real: Tensor | None, batch_first: bool) -> Tensor:
         if real is not None and torch.is_grad_enabled():
-            _, _, cosines, sentences = output_sums(x.detach() if batch_first else x.detach().transpose(0, 1), real)
+            _, _, cosines, sentences = output_sums(x, real, batch_first)
             self.similarities[number] = float(cosines / sentences)
         if number == len(self.layers) - 1:
             self.last_output, self.real = x, real if batch_first or real is None else real.T

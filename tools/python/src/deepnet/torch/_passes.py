@@ -53,10 +53,6 @@ class _Sums:
         return x
 
 
-def _output_sums(x: Tensor, real: Tensor | None, batch_first: bool) -> Tensor:
-    return _figures.output_sums(x.detach() if batch_first or real is None else x.detach().transpose(0, 1), real)
-
-
 def _is_frozen(layer: nn.Module) -> bool:
     return not any(weight.requires_grad for weight in layer.parameters())
 
@@ -70,10 +66,10 @@ class _LayerSums(_Sums):
     def hear(self, x: Tensor, real: Tensor | None, batch_first: bool) -> Tensor:
         if torch.is_grad_enabled() and (x.requires_grad or torch.compiler.is_compiling()):
             laid_out = [] if real is None else [real if batch_first else real.T]
-            return self.add_in_backward(x, _figures.layer_sums, _output_sums(x, real, batch_first), *laid_out)
+            return self.add_in_backward(x, _figures.layer_sums, _figures.output_sums(x, real, batch_first), *laid_out)
         # No gradient comes back to a frozen layer that has only frozen ones below it.
         if not torch.compiler.is_compiling() and self.model.training and _is_frozen(self.layer):
-            self.add(_output_sums(x, real, batch_first))
+            self.add(_figures.output_sums(x, real, batch_first))
         return x
 
 
@@ -145,7 +141,7 @@ class Passes:
 
         def listener(row: Tensor) -> Callable[[Tensor, Tensor | None, bool], Tensor]:
             def hear(x: Tensor, real: Tensor | None, batch_first: bool) -> Tensor:
-                row.add_(_output_sums(x, real, batch_first).to(row.device))
+                row.add_(_figures.output_sums(x, real, batch_first).to(row.device))
                 return x
 
             return hear

@@ -31,6 +31,7 @@ def _argument_names(module: nn.Module) -> list[str]:
 
 
 def _by_name(names: list[str], args: Arguments, kwargs: Mapping[str, object]) -> dict[str, object]:
+    # PyTorch 2.6 cannot compile a zip of unequal lengths.
     return {**{name: args[i] for i, name in enumerate(names[: len(args)])}, **kwargs}
 
 

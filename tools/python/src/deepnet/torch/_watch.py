@@ -49,13 +49,12 @@ class Watcher:
     def __init__(
         self,
         model: nn.Module,
-        layers: Layers | None = None,
-        save_dir: PathLike | None = None,
-        *,
-        log_interval: int = 50,
-        batch_first: bool | None = None,
-        overwrite: bool = False,
-        start_step: int = 0,
+        layers: Layers | None,
+        save_dir: PathLike | None,
+        log_interval: int,
+        batch_first: bool | None,
+        overwrite: bool,
+        start_step: int,
     ) -> None:
         if not isinstance(log_interval, int) or log_interval < 1:
             raise UsageError(f"log_interval must be a whole number from 1, not {log_interval!r}")
@@ -260,15 +259,7 @@ def watch(
     overwrite: whether to replace a watched run that is in the folder.
     start_step: the updates made so far, to go on with the run that is in the folder.
     """
-    return Watcher(
-        model,
-        layers,
-        save_dir,
-        log_interval=log_interval,
-        batch_first=batch_first,
-        overwrite=overwrite,
-        start_step=start_step,
-    )
+    return Watcher(model, layers, save_dir, log_interval, batch_first, overwrite, start_step)
 
 
 @atexit.register
