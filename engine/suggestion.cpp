@@ -10,7 +10,7 @@ namespace deepnet {
 namespace {
 
 /// Names that are meant alike, as plain() spells them.
-constexpr std::array<std::string_view, 19> kSynonyms{
+constexpr std::array<std::string_view, 20> kSynonyms{
     " maxupdate steps maxsteps numsteps trainsteps updates iterations iters maxiters epochs maxepoch ",
     " lr lrs learningrate rate ",
     " warmupupdates warmups warmup warmupsteps ",
@@ -26,7 +26,8 @@ constexpr std::array<std::string_view, 19> kSynonyms{
     " prenorm preln pre prelayernorm ",
     " deepnorm deepnet ",
     " translate generate decode ",
-    " score bleu eval evaluate ",
+    " score bleu ",
+    " eval evaluate perplexity ",
     " report plot draw ",
     " adam adamw ",
     " f32 fp32 float32 "};

@@ -51,20 +51,28 @@ class Sentences {
   std::vector<Index> ends_;
 };
 
-/// Pairs of sentences, each ending in kEos. For a language model the sources are empty.
+/// Pairs of sentences, each ending in kEos. For a language model the sources are empty. A model with no
+/// decoder is not scored where its target has kUnscored.
 struct Batch {
   Sentences source;
   Sentences target;
-  /// For another program's decoder, to which no id is special. It reads each target whole, with no bos or
-  /// source before it, and predicts every token but the first.
+  /// For another program's decoder, to which no id is special. It reads each source and its whole
+  /// target, with no bos, and predicts every token of the target but the first.
   bool verbatim = false;
 
   Index size() const { return target.size(); }
   /// The tokens that the loss is a mean over.
-  Index scored_tokens() const { return length(target.tokens()) - (verbatim ? size() : 0); }
+  Index scored_tokens() const {
+    return length(target.tokens()) - (verbatim ? size() : std::ranges::count(target.tokens(), kUnscored));
+  }
   void add(std::span<const Token> from, std::span<const Token> to) {
     source.add(from);
     target.add(to);
+  }
+  /// Adds a pair of another batch, and takes over its `verbatim`.
+  void add_pair_of(const Batch& other, Index pair) {
+    verbatim = other.verbatim;
+    add(other.source[pair], other.target[pair]);
   }
   void clear() {
     source.clear();

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "models/layers/kinds.hpp"
-#include "ops/fused.hpp"
+#include "ops/positions.hpp"
 
 namespace deepnet {
 
@@ -43,15 +43,26 @@ struct ModelConfig {
   Index ffn_dim = 128;
   Index heads = 2;
   Index kv_heads = 0;  ///< heads of the keys and values; 0 for as many as `heads`
+  Index head_dim = 0;  ///< the features of a head; 0 for dim / heads
   Index vocab_size = 64;
   Activation activation = Activation::relu;
   Positions positions = Positions::sinusoidal;
   Index learned_positions = 256;  ///< the most tokens that a stack reads, if its positions are learned
   bool no_biases = false;         ///< in the linear maps and the LayerNorms
+  bool qkv_biases = false;        ///< Q, K and V keep theirs under no_biases
   bool tie_embeddings = false;    ///< one matrix for both embeddings and the output projection
   bool qk_norm = false;           ///< an RMSNorm on each head's queries and keys
   Index window = 0;  ///< self-attention sees a token and the window − 1 before it; 0 for no window
+  bool unscaled_scores = false;  ///< attention's scores are not divided by √head_size
+  bool scores_by_layer = false;  ///< they are divided by the layer's number, from 1
+  bool embedding_norm = false;   ///< a LayerNorm on each stack's input
+  bool output_head =
+      false;  ///< BERT's: a dense layer and a LayerNorm before the output projection, and a bias
   double dropout = 0;
+
+  double rotary_base = 10'000;
+  Index rotary_dim = 0;  ///< the features of a head that turn; 0 for all
+  RotaryStretch rotary_stretch{};
 
   /// A stack's layers run so many times with the same weights. Its input is added before each loop but the
   /// first.
@@ -67,11 +78,14 @@ struct ModelConfig {
   std::optional<double> beta{};   ///< and its β
   CustomScheme custom{};
 
-  /// Other programs' models differ in these four.
-  double rotary_base = 10'000;
+  /// The depths that the scheme's constants are for, once layers have been removed or repeated.
+  std::optional<Index> scheme_encoder_layers{}, scheme_decoder_layers{};
+
+  /// Other programs' models differ in these.
   double norm_epsilon = 1e-5;
   bool scale_embeddings = true;          ///< by √dim
   std::optional<Index> padding_token{};  ///< reading it gives its embedding no gradient
+  Index token_types = 0;                 ///< the rows of a table, whose first is added to every token
 
   static constexpr Index kMaxLayers = 25'000;  ///< in a stack
   static constexpr Index kMaxLoops = 1'000'000;
@@ -86,8 +100,9 @@ struct ModelConfig {
   /// The encoder's loops that carry a source's first token through the window to its last word, before eos.
   Index loops_needed(Index source_tokens) const;
   Index key_value_heads() const { return kv_heads > 0 ? kv_heads : heads; }
+  Index head_size() const { return head_dim > 0 ? head_dim : dim / heads; }
   /// The width of the keys, and of the values.
-  Index kv_dim() const { return kv_heads == 0 ? dim : dim / heads * kv_heads; }
+  Index kv_dim() const { return key_value_heads() * head_size(); }
 };
 
 /// One side of the model.

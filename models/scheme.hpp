@@ -35,8 +35,12 @@ struct Depth {
   const ModelConfig& model;
   Stack stack;
 
-  double encoder_layers() const { return static_cast<double>(model.encoder_layers * model.loops); }
-  double decoder_layers() const { return static_cast<double>(model.decoder_layers * model.loops); }
+  double encoder_layers() const {
+    return static_cast<double>(model.scheme_encoder_layers.value_or(model.encoder_layers) * model.loops);
+  }
+  double decoder_layers() const {
+    return static_cast<double>(model.scheme_decoder_layers.value_or(model.decoder_layers) * model.loops);
+  }
   /// The layers of this stack that have weights of their own.
   Index own_layers() const { return stack == Stack::encoder ? model.encoder_layers : model.decoder_layers; }
   /// Whether the model has both stacks.

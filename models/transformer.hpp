@@ -10,7 +10,8 @@ struct LossOptions {
   /// The pairs to run; all, if absent. The loss is always divided by the whole batch's target tokens, so that
   /// the losses and gradients of its parts add up to those of the whole.
   std::optional<Range> pairs{};
-  LossTotals* totals = nullptr;  ///< added to, if given
+  LossTotals* totals = nullptr;    ///< added to, if given
+  std::optional<Index> divisor{};  ///< in place of the batch's tokens, for one of several batches
 };
 
 /// An encoder-decoder, encoder-only or decoder-only Transformer under any scheme. It holds the structure; the

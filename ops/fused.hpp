@@ -144,10 +144,11 @@ struct LossTotals {
   }
 };
 
-/// weight·Σ cross_entropy(x Wᵀ, labels), as a scalar, with PyTorch's label smoothing. Adds to `totals`, if
-/// given. The logits exist only a block of rows at a time.        x: [tokens, d]   W: [vocabulary, d]
+/// weight·Σ cross_entropy(x Wᵀ + b, labels), as a scalar, with PyTorch's label smoothing. Adds to `totals`,
+/// if given. The logits exist only a block of rows at a time.        x: [tokens, d]   W: [vocabulary, d] b:
+/// [vocabulary], or absent
 template <Real T>
 Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double smoothing, double weight,
-                       LossTotals* totals = nullptr);
+                       LossTotals* totals = nullptr, Var<T> b = {});
 
 }  // namespace deepnet

@@ -25,7 +25,9 @@ class Gradients {
   /// Replaces the gradients. Calls work(shard, tape, sink) for each shard, in parallel, with an empty tape.
   /// `work` runs backward once, with each parameter put on the tape at most once, through `sink`.
   /// It is an Error if no parameter of any shard gets a gradient.
-  void sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work);
+  void sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work) { sum(shards, work, false); }
+  /// The same, but it adds to the gradients that there are.
+  void add_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work) { sum(shards, work, true); }
   /// Sets every gradient to zero, for a process that has no share of the batch.
   void clear();
 
@@ -47,6 +49,7 @@ class Gradients {
   struct Part {
     Index offset, size, first_tensor, last_tensor;
   };
+  void sum(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work, bool adds);
   void measure(const Part& part, const T* gradient);
 
   std::shared_ptr<const Layout> layout_;

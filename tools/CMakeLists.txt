@@ -5,7 +5,7 @@ deepnet_need_module(icu icu-uc 60)
 deepnet_need_module(sentencepiece sentencepiece 0.1.96)
 deepnet_need_module(utf8proc libutf8proc 2.5)
 
-deepnet_folders(deepnet_tools io+config+data+score+translate store+report+interop
+deepnet_folders(deepnet_tools io+config+data+score+translate store+report+interop+eval+generate
                 diagnose+train+watch+sweep+probe+verify+audit+schemes+plane+.)
 target_link_libraries(deepnet_tools PUBLIC deepnet_models nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
                       PRIVATE ZLIB::ZLIB PkgConfig::archive PkgConfig::icu PkgConfig::sentencepiece PkgConfig::utf8proc)

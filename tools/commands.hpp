@@ -9,6 +9,8 @@ std::unique_ptr<Command> demo_command();
 std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> translate_command();
 std::unique_ptr<Command> score_command();
+std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> diagnose_command();
 std::unique_ptr<Command> probe_command();
 std::unique_ptr<Command> reach_command();

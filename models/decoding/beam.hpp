@@ -23,8 +23,8 @@ class Beam {
   Index tokens_read_in(Index steps) const {
     return length(prompt_) + options_.beam * std::min(steps, max_length_);
   }
-  /// What the decoder reads next for one of the live hypotheses.
-  Token next_input(const Live& hypothesis) const;
+  /// Appends what the decoder reads next for one of the live hypotheses: at first all the prompt.
+  void add_input(const Live& hypothesis, std::vector<Token>& tokens) const;
   /// When the output ends, if that is known.
   enum class Ending { unknown, now, later };
   /// Extends the live hypotheses, given a row of logits for each.
@@ -40,12 +40,15 @@ class Beam {
     Token token;
   };
   bool is_greedy() const { return options_.beam == 1; }
+  bool is_end(Token token) const { return std::ranges::count(options_.ends, token) > 0; }
   Index wanted() const { return options_.outputs > 0 ? options_.outputs : options_.beam; }
   double score(double log_probability, Index scored) const;
   bool can_win(const Live& hypothesis, Index chosen) const;
   template <Real T>
+  std::vector<T> penalised(std::span<const T> logits, const Live& hypothesis) const;
+  template <Real T>
   void offer(Index parent, std::span<const T> logits, Ending ending, std::vector<Candidate>& best);
-  void finish(const std::vector<Token>& tokens, double log_probability, Index scored);
+  void finish(const std::vector<Token>& tokens, double log_probability, std::optional<Token> end);
 
   const SearchOptions& options_;
   std::span<const Token> prompt_;

@@ -21,7 +21,31 @@ Index longest_output(const Transformer::Parts& parts, Index wanted, Index source
   return std::clamp<Index>(parts.config.learned_positions - (parts.encoder ? 0 : source), 1, wanted);
 }
 
-/// Runs the decoder one token at a time until every beam has ended.
+/// What the decoder reads in one step. A beam's rows are a sentence.
+struct Step {
+  /// `cached` counts the rows of the caches.
+  Step(std::vector<Beam>& beams, std::int32_t& cached) {
+    for (Beam& beam : beams) {
+      for (Beam::Live& hypothesis : beam.live()) {
+        beam.add_input(hypothesis, tokens);
+        while (positions.size() < tokens.size()) {
+          positions.push_back(static_cast<std::int32_t>(hypothesis.cache_rows.size()));
+          hypothesis.cache_rows.push_back(cached++);
+        }
+        last_rows.push_back(static_cast<Token>(tokens.size() - 1));
+        history.emplace_back(hypothesis.cache_rows);
+      }
+      offsets.push_back(static_cast<std::int32_t>(tokens.size()));
+    }
+  }
+
+  std::vector<Token> tokens;
+  std::vector<std::int32_t> positions, offsets{0};
+  std::vector<Token> last_rows;  ///< of each hypothesis, which give its logits
+  std::vector<Offsets> history;  ///< as in KvCache
+};
+
+/// Runs the decoder on the whole prompts, and then one token at a time until every beam has ended.
 template <Real T>
 void decode(const Transformer& model, const Pass<T>& pass, const Sentences& sources, std::vector<Beam>& beams,
             PackedWeights<T>& packed) {
@@ -40,29 +64,17 @@ void decode(const Transformer& model, const Pass<T>& pass, const Sentences& sour
   }
 
   std::int32_t cached = 0;
-  for (std::int32_t position = 0;; ++position) {
-    std::vector<Token> tokens;
-    std::vector<std::int32_t> history;
-    std::vector<std::int32_t> offsets{0};
+  for (Step step(beams, cached); !step.tokens.empty(); step = Step(beams, cached)) {
+    for (KvCache<T>& cache : caches) cache.history = step.history;
+    const Scope<T> temporary(pass.tape);
+    const Var<T> features = (*parts.decoder)({step.tokens, step.positions, step.offsets}, context, tied);
+    const View<const T> logits =
+        parts.output->logits(lookup<T>(features, step.last_rows), pass, tied).value();
+    Index done = 0;
     for (Beam& beam : beams) {
-      for (Beam::Live& hypothesis : beam.live()) {
-        tokens.push_back(beam.next_input(hypothesis));
-        hypothesis.cache_rows.push_back(cached++);
-        history.insert(history.end(), hypothesis.cache_rows.begin(), hypothesis.cache_rows.end());
-      }
-      offsets.push_back(static_cast<std::int32_t>(tokens.size()));
-    }
-    if (tokens.empty()) return;
-    const View<const std::int32_t> rows_seen(history.data(), {length(tokens), position + 1});
-    for (KvCache<T>& cache : caches) cache.history = rows_seen;
-
-    const Scope<T> step(pass.tape);
-    const std::vector<std::int32_t> positions(tokens.size(), position);
-    const Var<T> features = (*parts.decoder)({tokens, positions, offsets}, context, tied);
-    const View<const T> logits = parts.output->logits(features, pass, tied).value();
-    for (Index i = 0; i < length(beams); ++i) {
-      const Index rows = offsets[i + 1] - offsets[i];
-      if (rows > 0) beams[i].advance<T>({logits.row(offsets[i]), {rows, logits.cols()}});
+      const Index rows = length(beam.live());
+      if (rows > 0) beam.advance<T>({logits.row(done), {rows, logits.cols()}});
+      done += rows;
     }
   }
 }
@@ -107,7 +119,15 @@ std::vector<std::vector<Hypothesis>> Searcher<T>::operator()(const Sentences& so
                       "sampling needs a positive temperature and a beam of 1");
   require<UsageError>(options.outputs >= 0 && options.outputs <= options.beam,
                       "a beam of {} cannot give {} outputs", options.beam, options.outputs);
+  require<UsageError>(
+      options.top_k >= 0 && options.top_p > 0 && options.top_p <= 1 && options.repetition_penalty > 0,
+      "top_k must be at least 0, top_p above 0 and at most 1, and repetition_penalty above 0");
   const Transformer::Parts& parts = model_.parts();
+  for (const Token end : options.ends)
+    require_within("a token that ends an output", end, 0, parts.config.vocab_size - 1);
+  for (Index i = 0; options.verbatim && i < sources.size(); ++i)
+    require(!parts.encoder && !sources[i].empty(),
+            "a verbatim search needs a decoder alone, and a token to start from");
   if (parts.decoder && model_.loops_for(0) > parts.config.loops) {  // training made sure of room for its own
     const Index tokens = sources.longest() + options.beam * output_limit(options, sources.longest());
     const double bytes = static_cast<double>(cached_numbers(model_)) *

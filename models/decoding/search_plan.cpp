@@ -21,7 +21,10 @@ SearchPlan plan_search(const Transformer& model, const Sentences& sources, const
   const Index most_numbers = std::min(like_the_moments * std::min(options.beam, kRows), Index{1} << 25);
   const Index numbers_a_token = cached_numbers(model);
   // By the cores and not the threads, because on OpenBLAS a row's bits depend on the rows around it.
-  const Index cores = available_cores();
+  // A few rows of a large model wait for its weights, so the cores share each product and read those once.
+  const bool shares_products =
+      model.layout()->parameter_count() > Index{1} << 24 && sources.size() * options.beam <= 64;
+  const Index cores = shares_products ? 1 : available_cores();
   std::vector<Index> order(sources.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),

@@ -4,6 +4,7 @@ namespace deepnet {
 namespace {
 
 Index head_size(const AttentionConfig& config) {
+  if (config.head_size > 0) return config.head_size;
   require<UsageError>(config.heads > 0 && config.dim % config.heads == 0,
                       "dim {} does not divide into {} heads", config.dim, config.heads);
   return config.dim / config.heads;
@@ -17,7 +18,15 @@ Index kv_heads(const AttentionConfig& config) {
 }
 
 Linear::Part query_part(const AttentionConfig& config) {
-  return {.name = "q_proj", .role = Role::query, .gain = config.query_gain};
+  return {.name = "q_proj",
+          .role = Role::query,
+          .gain = config.query_gain,
+          .out = config.heads * head_size(config)};
+}
+
+LayerBuilder for_qkv(LayerBuilder builder, const AttentionConfig& config) {
+  builder.biases = builder.biases || config.qkv_biases;
+  return builder;
 }
 
 /// Unless a norm or a rotation follows it, the key's bias adds the same to all of a query's scores, which
@@ -55,20 +64,23 @@ void take_notes(Columns<T> q, Columns<T> k, const AttentionPattern& pattern, Att
 }  // namespace
 
 detail::Heads::Heads(const LayerBuilder& builder, const AttentionConfig& config)
-    : dim(config.dim),
-      count(config.heads),
+    : count(config.heads),
       size(head_size(config)),
+      dim(count * size),
       kv_count(kv_heads(config)),
       kv_dim(kv_count * size),
       norm_each_head(config.norm_each_head),
+      score_scale(config.score_scale),
       query_norm(Norm::add(builder.child("q_norm"), config.query_key_norm, norm_each_head ? size : dim)),
       key_norm(Norm::add(builder.child("k_norm"), config.query_key_norm, norm_each_head ? size : kv_dim)),
       inner_norm(Norm::add(builder.child("inner_attn_ln"), config.inner_norm, dim)),
-      out_proj(builder.child("out_proj"), dim, dim, Role::attention_output, config.value_gain) {}
+      out_proj(builder.child("out_proj"), dim, config.dim, Role::attention_output, config.value_gain) {}
 
 template <Real T>
 Columns<T> detail::Heads::queries(Columns<T> x, const Pass<T>& pass) const {
-  return normalised(query_norm, x, dim, norm_each_head ? size : dim, pass);
+  const Columns<T> q = normalised(query_norm, x, dim, norm_each_head ? size : dim, pass);
+  if (score_scale == 1) return q;
+  return {residual<T>({.branch = slice(q.matrix, 1, q.first, dim), .branch_scale = score_scale})};
 }
 
 template <Real T>
@@ -77,7 +89,7 @@ Columns<T> detail::Heads::keys(Columns<T> x, const Pass<T>& pass) const {
 }
 
 SelfAttention::SelfAttention(const LayerBuilder& builder, const AttentionConfig& config, Mask mask)
-    : qkv_(builder, config.dim, config.dim,
+    : qkv_(for_qkv(builder, config), config.dim, config.dim,
            {query_part(config), key_part(config, config.rotary), value_part(config)}),
       heads_(builder, config),
       mask_(mask),
@@ -102,16 +114,17 @@ Var<T> SelfAttention::operator()(Var<T> x, Offsets sentences, const Pass<T>& pas
 
   const AttentionPattern pattern = heads_.pattern(sentences, sentences, mask_ == Mask::causal, window_);
   if (cache != nullptr) {
+    const bool reads_prompts = cache->empty();  // which have nothing before them
     cache->append(k, v, heads_.kv_dim);
-    return heads_.project(cache->attend(q, pattern), pass);
+    if (!reads_prompts) return heads_.project(cache->attend(q, pattern), pass);
   }
   take_notes(q, k, pattern, notes);
   return heads_.project(attention(q, k, v, pattern), pass);
 }
 
 CrossAttention::CrossAttention(const LayerBuilder& builder, const AttentionConfig& config)
-    : q_(builder, config.dim, config.dim, {query_part(config)}),
-      kv_(builder, config.dim, config.dim, {key_part(config, false), value_part(config)}),
+    : q_(for_qkv(builder, config), config.dim, config.dim, {query_part(config)}),
+      kv_(for_qkv(builder, config), config.dim, config.dim, {key_part(config, false), value_part(config)}),
       heads_(builder, config) {}
 
 template <Real T>

@@ -21,6 +21,9 @@ struct AttentionConfig {
   Index window =
       0;  ///< if above 0, a SelfAttention sees a token and the window − 1 before it, under any mask
   bool norm_each_head = false;  ///< query_key_norm acts on each head alone, with one gain for all
+  Index head_size = 0;          ///< 0 for dim / heads
+  bool qkv_biases = false;      ///< Q, K and V have biases, whatever the builder says
+  double score_scale = 1;       ///< a further factor on q kᵀ
 };
 
 /// Where an attention notes what it attends to. Either may be null.
@@ -35,7 +38,8 @@ namespace detail {
 struct Heads {
   Heads(const LayerBuilder& builder, const AttentionConfig& config);
 
-  /// The queries, or the keys, among the columns of a projection: under their norm, if there is one.
+  /// The queries, or the keys, among the columns of a projection: under their norm, if there is one,
+  /// and with any factor on the scores.
   template <Real T>
   Columns<T> queries(Columns<T> x, const Pass<T>& pass) const;
   template <Real T>
@@ -48,8 +52,9 @@ struct Heads {
     return out_proj(inner_norm(mixed, pass), pass);
   }
 
-  Index dim, count, size, kv_count, kv_dim;
+  Index count, size, dim, kv_count, kv_dim;  // dim is that of all the queries
   bool norm_each_head;
+  double score_scale;
   Norm query_norm, key_norm, inner_norm;
   Linear out_proj;
 };

@@ -30,6 +30,7 @@ struct EmbeddingConfig {
   Index learned_positions = 0;     ///< the rows of their table
   bool scaled = true;              ///< by √dim. Sinusoids need that, or they would drown the tokens
   std::optional<Index> padding{};  ///< as in lookup()
+  Index token_types = 0;           ///< the rows of embed_types, whose first is added to the learned positions
 };
 
 /// √dim·table[token], plus the sinusoids of the token's position, or √dim times its learned row.
@@ -48,6 +49,9 @@ class Embedding {
     if (config.positions != Positions::learned) return;
     position_table_ = detail::add_table(builder.child("embed_positions"), Role::embedding,
                                         config.learned_positions, config.dim, {});
+    if (config.token_types > 0)
+      type_table_ = detail::add_table(builder.child("embed_types"), Role::embedding, config.token_types,
+                                      config.dim, {});
   }
   /// With sinusoids, and the table called NAME.weight.
   Embedding(const LayerBuilder& builder, Index vocab_size, Index dim, Parameter tied = {})
@@ -69,12 +73,14 @@ class Embedding {
     require(longest <= config_.learned_positions,
             "a sentence has {} tokens, but the model has learned only {} positions", longest,
             config_.learned_positions);
-    return residual<T>({words, lookup(pass[position_table_], positions, factor)});
+    const Var<T> placed = residual<T>({words, lookup(pass[position_table_], positions, factor)});
+    if (!type_table_) return placed;
+    return residual<T>({placed, lookup(pass[type_table_], std::vector<Token>(tokens.size(), 0), factor)});
   }
 
  private:
   EmbeddingConfig config_;
-  Parameter table_, position_table_;
+  Parameter table_, position_table_, type_table_;
 };
 
 }  // namespace deepnet

@@ -19,19 +19,22 @@ template <Real T>
 Var<T> KvCache<T>::attend(Columns<T> q, const AttentionPattern& pattern) const {
   Tape<T>& tape = q.matrix.tape();
   const Var<T> y = tape.make("attention", {q.matrix.rows(), pattern.heads * pattern.head_size}, {q.matrix});
-  const Index seen = pattern.window > 0 ? std::min(pattern.window, history.cols()) : history.cols();
   const auto rows_seen_by = [&](Index query) {
-    return std::span(history.row(query), history.cols()).last(seen);
+    const Offsets rows = history[query];
+    return pattern.window > 0 ? rows.last(std::min(pattern.window, length(rows))) : rows;
   };
-  T* scratch = tape.scratch(kernels::cached_query_scratch(seen)).data();
+  const Index longest = length(std::ranges::max(history, {}, &Offsets::size));
+  T* scratch = tape.scratch(kernels::cached_query_scratch(longest)).data();
   for (Index r = 0; r < y.rows(); ++r) {
+    const Offsets rows = rows_seen_by(r);
+    const Offsets later = rows_seen_by(std::min(r + 3, y.rows() - 1));
     const kernels::CachedQuery<T> query{.q = q.matrix.value().row(r) + q.first,
                                         .cache = rows_.data(),
-                                        .rows = rows_seen_by(r),
+                                        .rows = rows,
                                         .heads = pattern.heads,
                                         .head_size = pattern.head_size,
                                         .scratch = scratch,
-                                        .later_rows = rows_seen_by(std::min(r + 3, y.rows() - 1)),
+                                        .later_rows = later.size() >= rows.size() ? later : rows,
                                         .group = pattern.group};
     kernels::fastest<T>().attend_cached(query, y.value().row(r));
   }

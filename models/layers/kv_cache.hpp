@@ -6,8 +6,8 @@
 
 namespace deepnet {
 
-/// The keys and values that one attention layer has seen while decoding, so that each step feeds only one
-/// new token for each hypothesis.
+/// The keys and values that one attention layer has seen while decoding, so that each step after the
+/// prompts feeds only one new token for each hypothesis.
 template <Real T>
 class KvCache {
  public:
@@ -18,12 +18,12 @@ class KvCache {
   Var<T> on(Tape<T>& tape, Index dim) {
     return tape.borrow("cache", {rows_.data(), {length(rows_) / (2 * dim), 2 * dim}});
   }
-  /// Query i attends to the rows that row i of `history` lists, with the pattern's heads.
+  /// Query i attends to the rows that history[i] lists, with the pattern's heads.
   Var<T> attend(Columns<T> q, const AttentionPattern& pattern) const;
 
-  /// [hypotheses, steps]: the rows that hold each hypothesis's tokens, this step's included. Reordering a
+  /// For each hypothesis, the rows that hold its tokens, this step's included. Reordering a
   /// beam moves these numbers, and never the keys and values.
-  View<const std::int32_t> history;
+  std::span<const Offsets> history;
   /// Room is made for so many at the start, which costs no memory until it is used.
   Index expected_tokens = 0;
 

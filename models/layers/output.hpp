@@ -1,6 +1,8 @@
 #pragma once
 
 #include "models/layers/embedding.hpp"
+#include "models/layers/linear.hpp"
+#include "models/layers/norm.hpp"
 
 namespace deepnet {
 
@@ -10,11 +12,21 @@ class Output {
   /// W is drawn, and tied, as an Embedding's table is.
   Output(const LayerBuilder& builder, Index vocab_size, Index dim, Parameter tied = {})
       : table_(detail::add_table(builder, Role::output_projection, vocab_size, dim, tied)) {}
+  /// Makes it BERT's head: LayerNorm(activation(dense(x))) Wᵀ + b.
+  void add_head(const LayerBuilder& builder, Index vocab_size, Index dim, Activation activation) {
+    const Index columns = activation == Activation::swiglu ? 2 * dim : dim;
+    dense_.emplace(builder.child("dense"), dim, columns, Role::output_projection);
+    activation_ = activation;
+    norm_ = Norm::add(builder.child("layer_norm"), NormKind::layer, dim);
+    if (builder.biases)
+      bias_ = builder.add({.name = "bias", .shape = {vocab_size}, .role = Role::output_projection});
+  }
 
   /// x: [tokens, dim] → [tokens, vocab_size]
   template <Real T>
   Var<T> logits(Var<T> x, const Pass<T>& pass, Var<T> tied = {}) const {
-    return linear(x, tied ? tied : pass[table_]);
+    const Var<T> features = through_head(x, pass);
+    return linear(features, tied ? tied : pass[table_], pass[bias_]);
   }
 
   struct Scoring {
@@ -28,12 +40,21 @@ class Output {
               Var<T> tied = {}) const {
     require(scoring.tokens > 0, "loss: cannot take the mean over {} tokens", scoring.tokens);
     const double weight = 1 / static_cast<double>(scoring.tokens);
-    return projection_loss(x, tied ? tied : pass[table_], labels, scoring.label_smoothing, weight,
-                           scoring.totals);
+    const Var<T> features = through_head(x, pass);
+    return projection_loss(features, tied ? tied : pass[table_], labels, scoring.label_smoothing, weight,
+                           scoring.totals, pass[bias_]);
   }
 
  private:
-  Parameter table_;
+  template <Real T>
+  Var<T> through_head(Var<T> x, const Pass<T>& pass) const {
+    return dense_ ? norm_((*dense_)(x, pass, activation_), pass) : x;
+  }
+
+  Parameter table_, bias_;
+  std::optional<Linear> dense_;
+  Activation activation_ = Activation::gelu;
+  Norm norm_;
 };
 
 }  // namespace deepnet

@@ -17,9 +17,10 @@ struct Pass {
   GradientSink<T>* sink = nullptr;  ///< receives the parameters' gradients
   Observer<T>* observer = nullptr;  ///< sees every sublayer
   std::optional<Key>
-      dropout_key{};       ///< without one the model is not training: no dropout, and no other draws
-  Index recompute = 0;     ///< a checkpoint every so many layers; 0: keep every activation
-  Range skipped_layers{};  ///< left out, counting all loops of the encoder first and then the decoder's
+      dropout_key{};    ///< without one the model is not training: no dropout, and no other draws
+  Index recompute = 0;  ///< a checkpoint every so many layers; 0: keep every activation
+  /// Left out, counting all loops of the encoder first and then the decoder's.
+  std::span<const Range> skipped_layers{};
 
   /// Puts a parameter on the tape.
   Var<T> operator[](Parameter parameter) const { return weights.on(tape, parameter, sink); }

@@ -39,4 +39,12 @@ template <Real T>
 ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Batch& batch,
                   const ProbeOptions& options = {}, Gradients<T>* gradients = nullptr);
 
+/// Hands each batch of a corpus to its argument.
+using Batches = std::function<void(Callback<const Batch&>)>;
+
+/// The same result as for one batch that held them all, in the memory of the largest and of the gradients.
+template <Real T>
+ProbeResult probe(const Transformer& model, const Weights<T>& weights, const Batches& batches,
+                  const ProbeOptions& options, Gradients<T>& gradients);
+
 }  // namespace deepnet

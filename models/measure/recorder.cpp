@@ -103,6 +103,16 @@ struct LayerRecorder<T>::Sums {
   // Of its tensors.
   SquaresOf<T> grad = 0;
   double weight = 0, change = 0;
+
+  /// The fields that add up over shards and ranks.
+  static constexpr auto activations() {
+    return std::array{&Sums::elements,         &Sums::input,       &Sums::skip,
+                      &Sums::branch,           &Sums::output,      &Sums::output_grad,
+                      &Sums::input_dot_output, &Sums::norm_input,  &Sums::norm_elements,
+                      &Sums::similarity,       &Sums::sentences,   &Sums::entropy,
+                      &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens,
+                      &Sums::own_skip};
+  }
 };
 
 template <Real T>
@@ -180,6 +190,7 @@ void LayerRecorder<T>::begin(const Weights<T>& weights, Index shards) {
   require(weights.layout() == model_.layout(), "this recorder belongs to another model");
   while (length(shards_) < shards) shards_.push_back(std::make_unique<Shard>(*this));
   active_shards_ = shards;
+  kept_.clear();
   for (const std::unique_ptr<Shard>& shard : shards_) shard->sums.clear();
   loop_gradients_->begin(shards == 1 && extras_ == Extras::measure);
 }
@@ -193,7 +204,8 @@ template <Real T>
 void LayerRecorder<T>::finish(const Weights<T>& weights, const Gradients<T>& gradients,
                               const Optimizer<T>* optimizer, Ranks& ranks) {
   count_loops(ranks);
-  totals_.assign(loops_ * model_.places().size(), Sums{});
+  totals_ = kept_;
+  totals_.resize(loops_ * model_.places().size());
   add_activations(ranks);
   if (loops_ > 1) loop_gradients_->finish(loops_, ranks);
   add_tensors(weights, gradients, optimizer, ranks);
@@ -227,30 +239,36 @@ bool LayerRecorder<T>::has_own_input(Index sublayer) const {
 }
 
 template <Real T>
-void LayerRecorder<T>::add_activations(Ranks& ranks) {
-  constexpr std::array kFields{&Sums::elements,         &Sums::input,       &Sums::skip,
-                               &Sums::branch,           &Sums::output,      &Sums::output_grad,
-                               &Sums::input_dot_output, &Sums::norm_input,  &Sums::norm_elements,
-                               &Sums::similarity,       &Sums::sentences,   &Sums::entropy,
-                               &Sums::queries,          &Sums::stream_gain, &Sums::mixed_tokens,
-                               &Sums::own_skip};
+void LayerRecorder<T>::add_shards(std::vector<Sums>& sums) const {
   for (Index shard = 0; shard < active_shards_; ++shard) {
+    sums.resize(std::max(sums.size(), shards_[shard]->sums.size()));
     for (std::size_t i = 0; i < shards_[shard]->sums.size(); ++i) {
 #pragma GCC unroll 16
-      for (const auto field : kFields) totals_[i].*field += shards_[shard]->sums[i].*field;
+      for (const auto field : Sums::activations()) sums[i].*field += shards_[shard]->sums[i].*field;
     }
   }
+}
+
+template <Real T>
+void LayerRecorder<T>::keep_batch() {
+  add_shards(kept_);
+  for (const std::unique_ptr<Shard>& shard : shards_) std::ranges::fill(shard->sums, Sums{});
+}
+
+template <Real T>
+void LayerRecorder<T>::add_activations(Ranks& ranks) {
+  add_shards(totals_);
   if (ranks.size() == 1) return;
 
   // Ranks train in float, so a double has the range for their squares.
   message_.clear();
   for (const Sums& total : totals_) {
-    for (const auto field : kFields) message_.push_back(static_cast<double>(total.*field));
+    for (const auto field : Sums::activations()) message_.push_back(static_cast<double>(total.*field));
   }
   ranks.sum(message_);
   const double* sum = message_.data();
   for (Sums& total : totals_) {
-    for (const auto field : kFields) total.*field = *sum++;
+    for (const auto field : Sums::activations()) total.*field = *sum++;
   }
 }
 

@@ -35,6 +35,8 @@ class LayerRecorder final : public StepObserver<T> {
 
   /// As in StepObserver.
   void begin(const Weights<T>& weights, Index shards) override;
+  /// Between begin() and finish(): keeps what the shards have seen, so that they can go on to another batch.
+  void keep_batch();
   Observer<T>& observer(Index shard) override;
   void finish(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
               Ranks& ranks) override;
@@ -45,6 +47,7 @@ class LayerRecorder final : public StepObserver<T> {
 
   bool has_own_input(Index sublayer) const;
   void count_loops(Ranks& ranks);
+  void add_shards(std::vector<Sums>& sums) const;
   void add_activations(Ranks& ranks);
   void add_tensors(const Weights<T>& weights, const Gradients<T>& gradients, const Optimizer<T>* optimizer,
                    Ranks& ranks);
@@ -58,6 +61,7 @@ class LayerRecorder final : public StepObserver<T> {
   Index active_shards_ = 0;
   Index loops_ = 1;
   std::unique_ptr<LoopGradients<T>> loop_gradients_;
+  std::vector<Sums> kept_;       // of earlier batches
   std::vector<Sums> totals_;     // [loops, sublayers]
   std::vector<double> message_;  // what is added over the ranks
   LayerStatistics statistics_;

@@ -114,8 +114,8 @@ std::vector<TokenView> view_tokens(const Transformer& model, const Weights<T>& w
   require<UsageError>(longest <= TokenView::kMostTokens,
                       "the first sentence has {} tokens, and at most {} can be shown", longest,
                       TokenView::kMostTokens);
-  Batch first{.source = {}, .target = {}, .verbatim = batch.verbatim};
-  first.add(batch.source[0], batch.target[0]);
+  Batch first;
+  first.add_pair_of(batch, 0);
   TokenWatcher<T> watcher(model);
   Tape<T> tape;
   tape.backward(

@@ -9,7 +9,8 @@ struct PostNormInit {
   static StackPlan plan(const Depth& /*depth*/) { return {}; }
 
   explicit PostNormInit(Site& site) : norm(site.add_norm()) {
-    site.value_gain = site.query_gain = 1 / (site.depth.layers() - static_cast<double>(site.place.layer));
+    site.value_gain = site.query_gain =
+        1 / std::max(1.0, site.depth.layers() - static_cast<double>(site.place.layer));
   }
 
   template <Real T>

@@ -15,8 +15,8 @@ std::vector<Range> small_parts_of(const Batch& pairs) {
 }
 
 template <Real T>
-double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
-                     const HeldOutOptions& options) {
+LossTotals held_out_totals(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+                           const HeldOutOptions& options) {
   require(pairs.size() > 0, "held_out_loss: there are no pairs");
   const std::vector<Range> parts = small_parts_of(pairs);
   std::vector<LossTotals> totals(parts.size());
@@ -31,11 +31,12 @@ double held_out_loss(const Transformer& model, const Weights<T>& weights, const 
   });
   LossTotals sum;
   for (const LossTotals& part : totals) sum += part;
-  return sum.nll / static_cast<double>(sum.tokens);
+  return sum;
 }
 
-template double held_out_loss(const Transformer&, const Weights<float>&, const Batch&, const HeldOutOptions&);
-template double held_out_loss(const Transformer&, const Weights<double>&, const Batch&,
-                              const HeldOutOptions&);
+template LossTotals held_out_totals(const Transformer&, const Weights<float>&, const Batch&,
+                                    const HeldOutOptions&);
+template LossTotals held_out_totals(const Transformer&, const Weights<double>&, const Batch&,
+                                    const HeldOutOptions&);
 
 }  // namespace deepnet

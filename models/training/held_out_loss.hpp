@@ -5,16 +5,24 @@
 namespace deepnet {
 
 struct HeldOutOptions {
-  Range skipped_layers{};  ///< as in Pass
+  std::span<const Range> skipped_layers{};  ///< as in Pass
   Products products = Products::automatic;
   ProductPrecision precision = ProductPrecision::f32;
 };
+
+/// The sums behind held_out_loss().
+template <Real T>
+LossTotals held_out_totals(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
+                           const HeldOutOptions& options = {});
 
 /// The mean cross-entropy of the pairs' target tokens, in nats, with no dropout or smoothing. It runs on all
 /// threads, a few hundred tokens at a time, so `pairs` may be a whole validation set.
 template <Real T>
 double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
-                     const HeldOutOptions& options = {});
+                     const HeldOutOptions& options = {}) {
+  const LossTotals sum = held_out_totals(model, weights, pairs, options);
+  return sum.nll / static_cast<double>(sum.tokens);
+}
 
 /// One or more pairs, cut into parts that stay in the cache through all the layers, whatever the threads.
 std::vector<Range> small_parts_of(const Batch& pairs);

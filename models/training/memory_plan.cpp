@@ -35,9 +35,11 @@ LayerCost measure_layer(const ModelConfig& full, const Scheme& scheme, Stack sta
   constexpr Index kSentence = 16;
   ModelConfig small = full;
   // One group of heads, so that the keys keep their share of the width.
-  small.heads = full.dim / full.kv_dim();
+  small.heads = full.heads / full.key_value_heads();
   small.kv_heads = 1;
   small.dim = std::min(full.dim, round_up(64, 2 * small.heads));
+  small.head_dim = round_up(divided_up(full.head_dim * full.key_value_heads() * small.dim, full.dim), 2);
+  small.rotary_dim = std::min<Index>(full.rotary_dim, 2);
   small.learned_positions = kSentence;
   small.ffn_dim = std::clamp<Index>(full.ffn_dim * small.dim / full.dim, 1, 64 * small.dim);
   small.vocab_size = kFirstWord;
@@ -243,8 +245,8 @@ double decoding_memory(const Transformer& transformer, const Batch& pairs, const
   }
   std::sort(batches.rbegin(), batches.rend());
   const Index attentions = model.encoder_layers > 0 ? 2 : 1;
-  const Index a_layer =
-      model.dim * (2 * attentions * (model.dim + model.kv_dim()) + hidden_columns(model) + model.ffn_dim);
+  const Index a_layer = model.dim * (2 * attentions * (model.heads * model.head_size() + model.kv_dim()) +
+                                     hidden_columns(model) + model.ffn_dim);
   const Index packed =
       model.decoder_layers > 0 ? model.decoder_layers * a_layer + model.vocab_size * model.dim : 0;
   return std::accumulate(batches.begin(), batches.begin() + std::min(threads, length(batches)),

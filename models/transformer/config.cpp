@@ -6,6 +6,26 @@
 #include "models/transformer/config_fields.hpp"
 
 namespace deepnet {
+namespace {
+
+void validate_rotation(const ModelConfig& model) {
+  const RotaryStretch& stretch = model.rotary_stretch;
+  for (const auto& [name, value] :
+       {std::pair("rotary-base", model.rotary_base), {"rotary-stretch", stretch.factor}})
+    require<UsageError>(std::isfinite(value) && value > 0, "{} must be positive, not {}", name, value);
+  require<UsageError>((stretch.short_wave == 0 && stretch.long_wave == 0) ||
+                          (stretch.short_wave > 0 && stretch.short_wave < stretch.long_wave &&
+                           std::isfinite(stretch.long_wave)),
+                      "rotary-short-wave, {}, must lie between 0 and rotary-long-wave, {}",
+                      stretch.short_wave, stretch.long_wave);
+  if (model.positions != Positions::rotary) return;
+  require_within("rotary-dim", model.rotary_dim, 0, model.head_size());
+  const Index turned = model.rotary_dim > 0 ? model.rotary_dim : model.head_size();
+  require<UsageError>(turned % 2 == 0, "rotary positions turn pairs of features, but a head's {} are odd",
+                      turned);
+}
+
+}  // namespace
 
 void ModelConfig::validate() const {
   for_each_field(
@@ -17,13 +37,17 @@ void ModelConfig::validate() const {
   require<UsageError>(encoder_layers + decoder_layers > 0,
                       "encoder-layers and decoder-layers cannot both be 0");
 
-  require<UsageError>(dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
+  require<UsageError>(head_dim > 0 || dim % heads == 0, "dim {} does not divide into {} heads", dim, heads);
+  require_within("heads times head-dim", heads * head_dim, 0, kMaxWidth);
   require_within("kv-heads", kv_heads, 0, heads);
   require<UsageError>(kv_heads == 0 || heads % kv_heads == 0, "{} heads do not divide among {} kv-heads",
                       heads, kv_heads);
 
-  require<UsageError>(positions != Positions::rotary || dim / heads % 2 == 0,
-                      "rotary positions turn pairs of features, but dim {} over {} heads is odd", dim, heads);
+  validate_rotation(*this);
+  require<UsageError>(token_types == 0 || positions == Positions::learned,
+                      "token types need learned positions");
+  for (const std::optional<Index>& layers : {scheme_encoder_layers, scheme_decoder_layers})
+    require_within("the depth of the scheme's constants", layers.value_or(0), 0, kMaxLayers);
 
   require_within("spare-loops", spare_loops.value_or(0), 0, kMaxLoops);
   require<UsageError>(
@@ -31,8 +55,6 @@ void ModelConfig::validate() const {
       "spare-loops makes the loops follow the source's length, so it needs decoder-layers 0 and "
       "a window of 2 or more");
 
-  require<UsageError>(std::isfinite(rotary_base) && rotary_base > 0,
-                      "the rotary base must be positive, not {}", rotary_base);
   require<UsageError>(std::isfinite(norm_epsilon) && norm_epsilon >= 0,
                       "the norms' epsilon must be at least 0, not {}", norm_epsilon);
   require<UsageError>(dropout >= 0 && static_cast<float>(dropout) < 1,

@@ -15,7 +15,7 @@ struct ConfigField {
     plain,    ///< any other flag
     option,   ///< only some schemes take it
     formula,  ///< an option of the scheme custom
-    foreign,  ///< a key with no flag: it comes with the weights of another program's model
+    foreign,  ///< a key with no flag: it comes with the weights, as of another program's model
     derived,  ///< from the data
   };
 
@@ -44,19 +44,39 @@ void for_each_field(Visit visit, Configs&... model) {
   visit(Field{"heads", size, "Attention heads", 1}, model.heads...);
   visit(Field{"kv-heads", block, "Key and value heads, each shared by a group of query heads; 0 shares none"},
         model.kv_heads...);
+  visit(Field{"head-dim", block, "The features of each head; 0 shares out the width among the heads"},
+        model.head_dim...);
   visit(Field{"vocab-size", derived, "", 4, 16 * ModelConfig::kMaxWidth}, model.vocab_size...);
   visit(Field{"activation", block, "The feed-forward network's activation: relu, gelu, gelu-tanh or swiglu"},
         model.activation...);
   visit(Field{"positions", block, "How positions are encoded: sinusoidal, learned or rotary"},
         model.positions...);
+  visit(Field{"rotary-base", block, "The base of the rotary positions' frequencies"}, model.rotary_base...);
+  visit(Field{"rotary-dim", block, "The features of each head that rotary positions turn; 0 turns all"},
+        model.rotary_dim...);
+  visit(Field{"rotary-stretch", block, "Make the rotary positions' waves this many times as long"},
+        model.rotary_stretch.factor...);
+  visit(Field{"rotary-short-wave", block, "Stretch no wave of fewer tokens than this, as Llama 3 does"},
+        model.rotary_stretch.short_wave...);
+  visit(Field{"rotary-long-wave", block, "Stretch in full only the waves of more tokens than this"},
+        model.rotary_stretch.long_wave...);
   visit(Field{"learned-positions", derived, "", 1}, model.learned_positions...);
   visit(Field{"no-biases", block, "Leave the biases out of the linear maps and the LayerNorms"},
         model.no_biases...);
+  visit(Field{"qkv-biases", block, "Keep the biases of Q, K and V under no-biases"}, model.qkv_biases...);
   visit(Field{"qk-norm", block, "Put an RMSNorm on each head's queries and keys"}, model.qk_norm...);
   visit(
       Field{"window", block,
             "Let self-attention see only so many tokens: a token and those just before it; 0 sets no window"},
       model.window...);
+  visit(Field{"unscaled-scores", block, "Do not divide attention's scores by the root of a head's size"},
+        model.unscaled_scores...);
+  visit(Field{"scores-by-layer", block, "Divide attention's scores by the layer's number"},
+        model.scores_by_layer...);
+  visit(Field{"embedding-norm", block, "Put a LayerNorm on the embeddings"}, model.embedding_norm...);
+  visit(Field{"output-head", block,
+              "Put a dense layer and a LayerNorm before the output projection, and a bias after it"},
+        model.output_head...);
   visit(
       Field{
           "loops", block,
@@ -77,10 +97,12 @@ void for_each_field(Visit visit, Configs&... model) {
         model.dropout...);
   visit(Field{"alpha", option, "Overrides DeepNorm's scale of the skip path"}, model.alpha...);
   visit(Field{"beta", option, "Overrides DeepNorm's factor on the initial weights"}, model.beta...);
-  visit(Field{"rotary-base", foreign}, model.rotary_base...);
+  visit(Field{"scheme-encoder-layers", foreign}, model.scheme_encoder_layers...);
+  visit(Field{"scheme-decoder-layers", foreign}, model.scheme_decoder_layers...);
   visit(Field{"norm-eps", foreign}, model.norm_epsilon...);
   visit(Field{"scale-embeddings", foreign}, model.scale_embeddings...);
   visit(Field{"padding-token", foreign}, model.padding_token...);
+  visit(Field{"token-types", foreign}, model.token_types...);
   visit(Field{"norm", formula, "The kind of norm: layer or rms"}, model.custom.norm...);
   visit(Field{"norm-placement", formula, "Where the norm goes: post, pre, branch, sandwich or none"},
         model.custom.placement...);

@@ -25,6 +25,10 @@ struct Transformer::Parts {
   template <Real T>
   StackContext<T> encode(const Pass<T>& pass, const Sentences& sources, Range pairs, Var<T> tied_table,
                          Index loops) const;
+  /// The loss, if `x` is the last stack's output for the options' pairs.
+  template <Real T>
+  Var<T> output_loss(Var<T> x, const Batch& batch, const Pass<T>& pass, const LossOptions& options,
+                     Var<T> tied_table) const;
 
   const std::optional<LayerStack>& stack(Stack side) const {
     return side == Stack::encoder ? encoder : decoder;

@@ -100,7 +100,9 @@ Var<T> LayerStack::run_layer(Index number, Var<T> x, StackContext<T> context) co
 
   const Layer& layer = layers_[number % length(layers_)];
   fetch_object(&layer, 1);
-  const bool skipped = pass.skipped_layers.contains(layers_before_ * context.loops + number);
+  const bool skipped = std::ranges::any_of(pass.skipped_layers, [&](Range some) {
+    return some.contains(layers_before_ * context.loops + number);
+  });
   // What later layers read of this one must still be there, so then only its branches are left out.
   if (!skipped || plan_.earlier_every > 0) x = run_sublayers(layer, x, context, skipped);
   if (pass.observer != nullptr && !pass.tape.recording())
@@ -161,10 +163,16 @@ Var<T> LayerStack::operator()(const StackInput& input, StackContext<T> context, 
   context.row_keys = input.row_keys;
   context.dropout_rate = config.dropout;
   if (config.positions == Positions::rotary)
-    context.rotation = {tape, input.positions, config.dim / config.heads, config.rotary_base};
+    context.rotation = {tape,
+                        input.positions,
+                        config.head_size(),
+                        config.rotary_base,
+                        config.rotary_dim,
+                        config.rotary_stretch};
   // The sublayers' masks are numbered from 0, and the embeddings' below that.
   const Dropout mask = context.dropout(side() == Stack::encoder ? -1 : -2);
-  const Var<T> embedded = dropout(embedding_(input.tokens, input.positions, pass, tied), mask);
+  const Var<T> embedded =
+      dropout(embedding_norm_(embedding_(input.tokens, input.positions, pass, tied), pass), mask);
   context.input = plan_.streams > 1 ? copy_to_streams(embedded, plan_.streams) : embedded;
 
   if (context.loops > 1 && pass.sink != nullptr && tape.recording()) {

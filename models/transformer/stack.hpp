@@ -76,6 +76,7 @@ class LayerStack {
   Depth depth_;
   Index first_tensor_;
   Embedding embedding_;
+  Norm embedding_norm_;
   std::string name_;
   mutable std::atomic<bool> warned_{false};
   StackPlan plan_;

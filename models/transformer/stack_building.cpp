@@ -11,11 +11,13 @@ EmbeddingConfig embedding_of(const ModelConfig& model) {
           .positions = model.positions,
           .learned_positions = model.learned_positions,
           .scaled = model.scale_embeddings,
-          .padding = model.padding_token};
+          .padding = model.padding_token,
+          .token_types = model.token_types};
 }
 
 AttentionConfig attention_at(const Site& site) {
   const ModelConfig& model = site.depth.model;
+  const double unscaling = model.unscaled_scores ? std::sqrt(model.head_size()) : 1;
   return {.dim = model.dim,
           .heads = model.heads,
           .query_gain = site.query_gain,
@@ -25,7 +27,10 @@ AttentionConfig attention_at(const Site& site) {
           .kv_heads = model.kv_heads,
           .rotary = model.positions == Positions::rotary,
           .window = model.window,
-          .norm_each_head = model.qk_norm};
+          .norm_each_head = model.qk_norm,
+          .head_size = model.head_dim,
+          .qkv_biases = model.qkv_biases,
+          .score_scale = unscaling / static_cast<double>(model.scores_by_layer ? site.place.layer + 1 : 1)};
 }
 
 FeedForwardConfig feed_forward_at(const Site& site) {
@@ -56,11 +61,13 @@ LayerStack::LayerStack(Layout& layout, std::vector<Place>& places, const Scheme&
   const Index count = depth.own_layers();
   require_within("a scheme's streams", plan_.streams, 1, 1024);
   require_within("a scheme's earlier_every", plan_.earlier_every, 0);
+  const LayerBuilder stack = depth.builder(layout, name_of(depth.stack));
+  if (depth.model.embedding_norm)
+    embedding_norm_ = Norm::add(stack.child("layernorm_embedding"), NormKind::layer, depth.model.dim);
   looped_parameters_.first = length(layout.blocks());
   layers_.reserve(count);
   for (Index number = 0; number < count; ++number)
     layers_.push_back(build_layer(layout, places, scheme, number));
-  const LayerBuilder stack = depth.builder(layout, name_of(depth.stack));
   if (depth.model.loop_norm)
     loop_norm_ = Norm::add(stack.child("loop_norm"), NormKind::rms, plan_.streams * depth.model.dim);
   looped_parameters_.last = length(layout.blocks());

@@ -55,18 +55,14 @@ StackInput encoder_input(Tape<T>& tape, const Sentences& sources, Range pairs) {
   });
 }
 
-/// bos, any prompt, and the target without its last token; or a verbatim target.
+/// bos, any prompt, and the target without its last token; or a verbatim prompt and target.
 template <Real T>
 StackInput decoder_input(Tape<T>& tape, const Batch& batch, Range pairs, Prompt prompt) {
   const auto size = [&](Index i) { return length(prompt_of(batch, i, prompt)) + length(batch.target[i]); };
   return lay_out(tape, pairs, size, [&](Index i, Token* to) {
-    if (batch.verbatim) {
-      std::ranges::copy(batch.target[i], to);
-      return;
-    }
-    *to++ = kBos;
+    if (!batch.verbatim) *to++ = kBos;
     to = std::ranges::copy(prompt_of(batch, i, prompt), to).out;
-    std::copy(batch.target[i].begin(), batch.target[i].end() - 1, to);
+    std::copy(batch.target[i].begin(), batch.target[i].end() - (batch.verbatim ? 0 : 1), to);
   });
 }
 

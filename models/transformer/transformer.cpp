@@ -13,8 +13,7 @@ void check_pairs(const ModelConfig& config, const Batch& batch, Range pairs) {
           "a batch of {} pairs has no pairs from {} to {}", batch.size(), pairs.first, pairs.last);
   for (Index i = pairs.first; i < pairs.last; ++i) {
     require(!batch.target[i].empty(), "target {} is empty", i);
-    require(!batch.verbatim || (config.encoder_layers == 0 && batch.source[i].empty()),
-            "a verbatim batch is for a decoder-only model, and has no sources");
+    require(!batch.verbatim || config.encoder_layers == 0, "a verbatim batch is for a decoder-only model");
     require(
         config.decoder_layers > 0 || batch.source[i].size() == batch.target[i].size(),
         "an encoder-only model predicts one token a position, but source {} has {} tokens and its target {}",
@@ -33,16 +32,40 @@ Var<T> features_of(const Transformer& whole, const Pass<T>& pass, const Batch& b
   return (*model.decoder)(decoder_input(pass.tape, batch, pairs, model.prompt()), context, tied);
 }
 
+/// The projection is a large part of the work, so if many rows are not scored, this takes them out.
+template <Real T>
+void drop_unscored(Var<T>& x, std::span<const Token>& labels) {
+  const Index scored = length(labels) - std::ranges::count(labels, kUnscored);
+  if (scored == 0 || 3 * scored > length(labels)) return;
+  const std::span<Token> rows = x.tape().template scratch<Token>(scored);
+  const std::span<Token> kept = x.tape().template scratch<Token>(scored);
+  for (Token row = 0, count = 0; row < length(labels); ++row) {
+    if (labels[row] == kUnscored) continue;
+    rows[count] = row;
+    kept[count++] = labels[row];
+  }
+  x = lookup<T>(x, rows);
+  labels = kept;
+}
+
 }  // namespace
 
 template <Real T>
 Var<T> Transformer::loss(const Pass<T>& pass, const Batch& batch, const LossOptions& options) const {
   const Range pairs = options.pairs.value_or(Range{0, batch.size()});
   const Var<T> tied = parts_->tied_table(pass);
-  const Var<T> x = features_of(*this, pass, batch, pairs, tied);
-  const Output::Scoring scoring{
-      .tokens = batch.scored_tokens(), .label_smoothing = options.label_smoothing, .totals = options.totals};
-  return parts_->output->loss(x, labels_of(pass.tape, batch, pairs, parts_->prompt()), pass, scoring, tied);
+  return parts_->output_loss(features_of(*this, pass, batch, pairs, tied), batch, pass, options, tied);
+}
+
+template <Real T>
+Var<T> Transformer::Parts::output_loss(Var<T> x, const Batch& batch, const Pass<T>& pass,
+                                       const LossOptions& options, Var<T> tied_table) const {
+  std::span<const Token> labels =
+      labels_of(pass.tape, batch, options.pairs.value_or(Range{0, batch.size()}), prompt());
+  drop_unscored(x, labels);
+  const Output::Scoring scoring{options.divisor.value_or(batch.scored_tokens()), options.label_smoothing,
+                                options.totals};
+  return output->loss(x, labels, pass, scoring, tied_table);
 }
 
 template <Real T>
@@ -86,6 +109,11 @@ Transformer::Transformer(const ModelConfig& config, const Scheme& scheme) {
   if (config.decoder_layers > 0) build(parts->decoder, Stack::decoder);
   const LayerBuilder last{*layout, name_of(stacks().back())};
   parts->output.emplace(last.child("output_projection"), config.vocab_size, config.dim, parts->tied);
+  if (config.output_head) {
+    const Depth depth{parts->config, stacks().back()};
+    parts->output->add_head(depth.builder(*layout, last.name).child("head"), config.vocab_size, config.dim,
+                            config.activation);
+  }
   layout->description = to_metadata({parts->config, fingerprint()});
   parts->layout = layout;
 }
@@ -143,11 +171,15 @@ std::optional<double> Transformer::fingerprint() const {
 template Var<float> Transformer::loss(const Pass<float>&, const Batch&, const LossOptions&) const;
 template Var<float> Transformer::logits(const Pass<float>&, const Batch&) const;
 template Var<float> Transformer::features(const Pass<float>&, const Batch&) const;
+template Var<float> Transformer::Parts::output_loss(Var<float>, const Batch&, const Pass<float>&,
+                                                    const LossOptions&, Var<float>) const;
 template StackContext<float> Transformer::Parts::encode(const Pass<float>&, const Sentences&, Range,
                                                         Var<float>, Index) const;
 template Var<double> Transformer::loss(const Pass<double>&, const Batch&, const LossOptions&) const;
 template Var<double> Transformer::logits(const Pass<double>&, const Batch&) const;
 template Var<double> Transformer::features(const Pass<double>&, const Batch&) const;
+template Var<double> Transformer::Parts::output_loss(Var<double>, const Batch&, const Pass<double>&,
+                                                     const LossOptions&, Var<double>) const;
 template StackContext<double> Transformer::Parts::encode(const Pass<double>&, const Sentences&, Range,
                                                          Var<double>, Index) const;
 

@@ -17,10 +17,11 @@ class Logits {
  public:
   static Index most_rows(Index dim) { return dim <= 128 ? 144 : 288; }
 
-  Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w)
+  Logits(Tape<T>& tape, Matrix<const T> x, Matrix<const T> w, const T* bias)
       : method_(method_of(tape)),
         x_(x),
         w_(w),
+        bias_(bias),
         width_(std::min(w.rows, std::max<Index>(256, 2 * w.cols))),
         tiles_(divided_up(w.rows, width_)),
         tile_size_(x.rows * (width_ + kPadding)),
@@ -30,7 +31,11 @@ class Logits {
   LossTotals score(std::span<const Token> labels, double smoothing) {
     for (Index t = 0; t < tiles_; ++t) {
       const Matrix<T> logits = tile(t);
-      kernels::multiply<T>({.c = logits, .a = x_, .b = words(w_, t).transposed(), .upcoming = after(t)},
+      kernels::multiply<T>({.c = logits,
+                            .a = x_,
+                            .b = words(w_, t).transposed(),
+                            .bias = bias_ != nullptr ? bias_ + t * width_ : nullptr,
+                            .upcoming = after(t)},
                            method_);
       for (Index r = 0; r < x_.rows; ++r) {
         if (const T* chosen = find(logits, t, r, labels[r])) row(r)[t].chosen = *chosen;
@@ -44,9 +49,10 @@ class Logits {
     return totals;
   }
 
-  /// After score(): dlogits = weight·(softmax − smoothed label), dx = dlogits W and dW = dlogitsᵀ x.
+  /// After score(): dlogits = weight·(softmax − smoothed label), dx = dlogits W, dW = dlogitsᵀ x, and with a
+  /// bias db += Σ dlogits.
   void differentiate(std::span<const Token> labels, double smoothing, double weight, Matrix<T> dx,
-                     Matrix<T> dw, bool accumulate_dw) {
+                     Matrix<T> dw, bool accumulate_dw, T* db) {
     const auto spread = static_cast<T>(-weight * smoothing / static_cast<double>(w_.rows));
     for (Index t = 0; t < tiles_; ++t) {
       const Matrix<T> dlogits = tile(t);
@@ -57,6 +63,7 @@ class Logits {
                                               scored ? spread : 0);
         if (T* chosen = find(dlogits, t, r, labels[r])) *chosen -= static_cast<T>(weight * (1 - smoothing));
       }
+      if (bias_ != nullptr) kernels::add_column_sums<T>(dlogits, nullptr, db + t * width_);
       const Matrix<T> dwords = words(dw, t);
       kernels::multiply<T>({.c = dx,
                             .a = dlogits,
@@ -134,6 +141,7 @@ class Logits {
 
   kernels::Method method_;
   Matrix<const T> x_, w_;
+  const T* bias_;
   Index width_, tiles_, tile_size_;
   T* values_;
   Part* parts_;
@@ -143,10 +151,11 @@ class Logits {
 
 template <Real T>
 Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double smoothing, double weight,
-                       LossTotals* totals) {
+                       LossTotals* totals, Var<T> b) {
   using kernels::matrix;
   require(w.shape().rank() == 2 && x.cols() == w.cols(), "projection_loss: x is {} but w is {}", x.shape(),
           w.shape());
+  if (b) require(b.shape() == Shape{w.rows()}, "projection_loss: w is {} but b is {}", w.shape(), b.shape());
   require(length(labels) == x.rows() && !labels.empty(), "projection_loss: {} labels for {} rows",
           labels.size(), x.rows());
   require(smoothing >= 0 && smoothing <= 1, "projection_loss: the smoothing {} is not in [0, 1]", smoothing);
@@ -156,13 +165,15 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
             "projection_loss: label {} is outside the vocabulary of {}", label, w.rows());
   }
   Tape<T>& tape = x.tape();
-  const Var<T> y = tape.make("projection_loss", {}, {x, w});
+  const Var<T> y = tape.make("projection_loss", {}, {x, w, b});
 
   // The result is a scalar, so its gradients are known now, up to the factor dy. Taking them a block
   // of tokens at a time saves both storing all the logits and computing them twice.
   const bool with_gradients = tape.recording();
   const auto dx = matrix(tape.scratch(with_gradients ? x.size() : 0).data(), x.rows(), x.cols());
   const auto dw = matrix(tape.scratch(with_gradients ? w.size() : 0).data(), w.rows(), w.cols());
+  const std::span<T> db = tape.scratch(with_gradients && b ? w.rows() : 0);
+  std::ranges::fill(db, T{0});
   LossTotals sums;
   const auto add_tokens = [&](Index start, Index tokens) {
     const Index blocks = 1 + (tokens - 1) / Logits<T>::most_rows(x.cols());
@@ -170,11 +181,12 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
       const Scope<T> temporary(tape);
       const Index first = start + tokens * block / blocks;
       const Index rows = start + tokens * (block + 1) / blocks - first;
-      Logits<T> logits(tape, matrix(x.value()).block(first, 0, rows, x.cols()), matrix(w.value()));
+      Logits<T> logits(tape, matrix(x.value()).block(first, 0, rows, x.cols()), matrix(w.value()),
+                       b ? b.value().data() : nullptr);
       sums += logits.score(labels.subspan(first, rows), smoothing);
       if (!with_gradients) continue;
       logits.differentiate(labels.subspan(first, rows), smoothing, weight, dx.block(first, 0, rows, x.cols()),
-                           dw, first > 0);
+                           dw, first > 0, db.data());
     }
   };
   kernels::sum_in_blocks<T>(x.rows(), {with_gradients ? dw : Matrix<T>{}}, add_tokens);
@@ -184,13 +196,14 @@ Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double
   tape.record(y, [=](View<const T> dy) {
     add_scaled<T>(x.grad_slot(), dy[0], {dx.data, x.shape()});
     add_scaled<T>(w.grad_slot(), dy[0], {dw.data, w.shape()});
+    if (b) add_scaled<T>(b.grad_slot(), dy[0], {db.data(), b.shape()});
   });
   return y;
 }
 
 template Var<float> projection_loss(Var<float>, Var<float>, std::span<const Token>, double, double,
-                                    LossTotals*);
+                                    LossTotals*, Var<float>);
 template Var<double> projection_loss(Var<double>, Var<double>, std::span<const Token>, double, double,
-                                     LossTotals*);
+                                     LossTotals*, Var<double>);
 
 }  // namespace deepnet

@@ -127,9 +127,10 @@ struct NormGradients {
 template <Real T>
 struct Turn {
   Matrix<const T> x;
-  Matrix<const T> angles;  ///< [rows, head_size]: the cosines, then the sines
+  Matrix<const T> angles;  ///< [rows, the features of a head that turn]: the cosines, then the sines
   Index heads = 0;
   T direction = 1;  ///< −1 turns back
+  Index still = 0;  ///< the features at the end of each head that do not turn
 };
 
 /// For each token, output stream i is Σⱼ w(i, j) times input stream j.

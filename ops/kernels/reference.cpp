@@ -275,14 +275,14 @@ void swiglu_backward(Matrix<const T> x, const T* dy, T* out) {
 
 template <Real T>
 void rotate(const Turn<T>& turn, T* out) {
-  const Index size = turn.angles.cols;
-  const Index half = size / 2;
+  const Index size = turn.angles.cols + turn.still;
+  const Index half = turn.angles.cols / 2;
   for (Index r = 0; r < turn.x.rows; ++r) {
     for (Index c = 0; c < turn.x.cols; ++c) {
       double value = turn.x(r, c);
-      if (c < turn.heads * size) {
-        const double partner = c % size < half ? -turn.x(r, c + half) : turn.x(r, c - half);
-        value = value * turn.angles(r, c % half) + partner * turn.direction * turn.angles(r, half + c % half);
+      if (const Index i = c % size; c < turn.heads * size && i < 2 * half) {
+        const double partner = i < half ? -turn.x(r, c + half) : turn.x(r, c - half);
+        value = value * turn.angles(r, i % half) + partner * turn.direction * turn.angles(r, half + i % half);
       }
       *out++ = static_cast<T>(value);
     }

@@ -16,9 +16,10 @@ struct Abandoned {};
 template <Real T>
 class Gradients<T>::Shard final : public GradientSink<T> {
  public:
-  Shard(Gradients& all, Index number, Index shards)
+  Shard(Gradients& all, Index number, Index shards, bool adds)
       : all_(all),
         number_(static_cast<std::int32_t>(number)),
+        adds_(adds || number > 0),
         last_(number + 1 == shards),
         // The shards pass a lent sum one after another, so the last one ends that much later.
         most_lent_(all.keep_ == Keep::values ? all.layout_->parameter_count() / (4 * shards - 3) : -1) {}
@@ -27,7 +28,7 @@ class Gradients<T>::Shard final : public GradientSink<T> {
     const Part& part = part_of(parameter, size);
     if (size > most_lent_) return {};
     wait_for_turn(parameter.id);
-    return {sum_of(part), number_ > 0};
+    return {sum_of(part), adds_};
   }
 
   void add(Parameter parameter, const View<const T>& gradient) override {
@@ -72,9 +73,8 @@ class Gradients<T>::Shard final : public GradientSink<T> {
     wait_for_turn(id);
     if (all_.keep_ == Keep::values) {
       T* sum = sum_of(part);
-      if (gradient != nullptr && gradient != sum)
-        kernels::add_scaled<T>(part.size, gradient, 1, sum, number_ > 0);
-      if (gradient == nullptr && number_ == 0) std::fill_n(sum, part.size, T{0});
+      if (gradient != nullptr && gradient != sum) kernels::add_scaled<T>(part.size, gradient, 1, sum, adds_);
+      if (gradient == nullptr && !adds_) std::fill_n(sum, part.size, T{0});
       gradient = sum;
     }
     if (last_) all_.measure(part, gradient);  // while it is in cache
@@ -83,7 +83,7 @@ class Gradients<T>::Shard final : public GradientSink<T> {
 
   Gradients& all_;
   std::int32_t number_;
-  bool last_;
+  bool adds_, last_;
   Index most_lent_;
   Index added_ = 0;
 };
@@ -103,9 +103,9 @@ Gradients<T>::Gradients(std::shared_ptr<const Layout> layout, Keep keep)
 }
 
 template <Real T>
-void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work) {
-  require(shards == 1 || (shards > 1 && keep_ == Keep::values), "cannot sum these gradients over {} shards",
-          shards);
+void Gradients<T>::sum(Index shards, Callback<Index, Tape<T>&, GradientSink<T>&> work, bool adds) {
+  require((shards == 1 && !adds) || (shards > 0 && keep_ == Keep::values),
+          "cannot sum these gradients over {} shards", shards);
   const Index workers = std::min<Index>(shards, thread_count());
   while (length(tapes_) < workers) tapes_.emplace_back();
   for (auto& turn : turns_) turn.store(0, std::memory_order_relaxed);
@@ -116,7 +116,7 @@ void Gradients<T>::sum_over(Index shards, Callback<Index, Tape<T>&, GradientSink
   work_queue(shards, workers, [&](Index number, Index worker) {
     try {
       const Scope<T> scope(tapes_[worker], Recording::on);
-      Shard shard(*this, number, shards);
+      Shard shard(*this, number, shards, adds);
       work(number, tapes_[worker], shard);
       shard.finish();
       if (shard.added_any()) added_any = true;

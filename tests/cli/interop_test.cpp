@@ -1,32 +1,12 @@
-// tests/crosscheck/write_fixtures.py made the folders of fixtures/transformers, and their expected figures.
-
 #include <deque>
 
-#include "tests/cli/program.hpp"
+#include "tests/cli/checkpoints.hpp"
 
 namespace deepnet::test {
 namespace {
 
 const std::string kLlamaBlock =
     " --encoder-layers 0 --decoder-layers 2 --dim 16 --ffn-dim 16 --positions rotary --activation swiglu ";
-
-/// A terminal with a copy of the fixtures.
-struct WithCheckpoints : Terminal {
-  WithCheckpoints() {
-    std::filesystem::copy(fixture("transformers"), *this / "", std::filesystem::copy_options::recursive);
-  }
-
-  /// Whether `probe` refuses a folder once `patch` is merged into one of its JSON files.
-  bool refuses_patched(const std::string& file, const std::string& patch, std::string_view cause) const {
-    const std::string before = read(file);
-    Json json = Json::parse(before);
-    json.merge_patch(Json::parse(patch));
-    write(file, json.dump());
-    const Outcome outcome = (*this)("probe --batch batch.json " + file.substr(0, file.find('/')));
-    write(file, before);
-    return outcome.refused(1, cause);
-  }
-};
 
 std::vector<float> numbers_in(const TensorReader& file, const std::string& tensor) {
   std::vector<float> numbers(file.entry(tensor).shape.size());
@@ -70,15 +50,17 @@ void write_as_postnorm(const TensorReader& marian, Index dim, const std::string&
 
 }  // namespace
 
-TEST_CASE("a Llama, a GPT-2 and a first GPT give the loss and the gradient norms that transformers gave") {
+TEST_CASE("models from transformers give the loss and the gradient norms that it gave") {
   const WithCheckpoints deepnet;
   const Json expected = Json::parse(deepnet.read("expected.json"));
-  for (const std::string family : {"llama", "gpt2", "openai-gpt"}) {
+  for (const std::string family : {"llama", "gpt2", "openai-gpt", "gpt_neox", "bert"}) {
     CAPTURE(family);
-    const Outcome outcome = deepnet("probe --batch batch.json --json " + family);
+    const Outcome outcome = deepnet(fmt::format(
+        "probe {} --json {}", family, family == "gpt2" ? "--batch batch.json" : "--corpus ids.jsonl"));
     const Json found = outcome.json();
     const auto agrees = [](double ours, double theirs) { return near(ours / theirs, 1, 1e-4); };
     CHECK(agrees(found["loss"], expected[family]["loss"]));
+    CHECK(agrees(deepnet.loss_of(family), expected[family]["loss"]));
     CHECK(agrees(found["grad_norm"], expected[family]["grad_norm"]));
     for (const int layer : {0, 1})
       CHECK(agrees(found["layers"][layer]["grad_norm"], expected[family]["layers"][layer]));
@@ -93,19 +75,25 @@ TEST_CASE("a Llama, a GPT-2 and a first GPT give the loss and the gradient norms
 TEST_CASE("a family or a setting that is not implemented is refused by name") {
   const WithCheckpoints deepnet;
   const std::vector<std::array<std::string, 3>> cases{
-      {"llama", R"({"model_type": "mistral"})", R"(model_type is "mistral")"},
+      {"llama", R"({"model_type": "gemma"})", R"(model_type is "gemma")"},
       {"llama", R"({"model_type": null})", "model_type is missing"},
-      {"llama", R"({"rope_parameters": {"rope_type": "llama3"}})",
-       R"(in rope_parameters, rope_type is "llama3")"},
-      {"llama", R"({"rope_scaling": {"type": "linear", "factor": 2}})",
-       R"(in rope_scaling, type is "linear")"},
+      {"llama", R"({"rope_parameters": {"rope_type": "yarn"}})",
+       R"(in rope_parameters, rope_type is "yarn")"},
+      {"llama", R"({"rope_parameters": {"rope_type": "llama3"}})", "factor is missing"},
+      {"llama", R"({"model_type": "qwen2", "use_sliding_window": true, "max_window_layers": 1})",
+       "the same attention"},
+      {"llama", R"({"model_type": "qwen2"})", "no tensor called model.layers.0.self_attn.q_proj.bias"},
+      {"bert", R"({"position_embedding_type": "relative_key"})", "position_embedding_type"},
+      {"bert", R"({"is_decoder": true})", "is_decoder is true"},
+      {"llama", R"({"rope_scaling": {"type": "dynamic", "factor": 2}})",
+       R"(in rope_scaling, type is "dynamic")"},
       {"llama", R"({"hidden_act": "gelu"})", R"(hidden_act is "gelu")"},
-      {"llama", R"({"head_dim": 8})", "head_dim is 8"},
+      {"llama", R"({"head_dim": 8})", "config.json calls for [32, 16]"},
       {"llama", R"({"mlp_bias": true})", "mlp_bias"},
       {"llama", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
       {"llama", R"({"num_key_value_heads": 3})", "num_key_value_heads"},
       {"llama", R"({"tie_word_embeddings": true})", "lm_head.weight and model.embed_tokens.weight differ"},
-      {"gpt2", R"({"scale_attn_by_inverse_layer_idx": true})", "scale_attn_by_inverse_layer_idx is true"},
+      {"gpt2", R"({"add_cross_attention": true})", "add_cross_attention is true"},
       {"gpt2", R"({"activation_function": "quick_gelu"})", R"(activation_function is "quick_gelu")"},
       {"gpt2", R"({"n_layer": 1})", "lacks: transformer.h.1.attn.c_attn.bias"},
       {"gpt2", R"({"n_layer": 25000})", "no tensor called transformer.h.2.mlp.c_proj.weight"},
@@ -137,8 +125,8 @@ TEST_CASE("a damaged folder or an unfit batch is refused, and an index cannot le
   CHECK(deepnet.refuses("probe gpt2 --heads 1", 2, "config.json gives the model"));
   CHECK(
       deepnet.refuses("probe gpt2 --save-logits gpt2/model.safetensors --overwrite", 2, "destroy an input"));
-  CHECK(deepnet.refuses("probe --weights gpt2/model.safetensors", 2, "deepnet probe gpt2"));
-  CHECK(deepnet.refuses("translate gpt2", 1, "only probe reads such a folder"));
+  CHECK(deepnet.refuses("probe --weights gpt2/model.safetensors", 2, "as its folder: gpt2"));
+  CHECK(deepnet.refuses("translate gpt2", 1, "generate, eval and probe read such a folder"));
   const auto refuses_batch = [&](const std::string& batch, std::string_view cause) {
     deepnet.write("bad.json", batch);
     return deepnet("probe gpt2 --batch bad.json").refused(1, cause);
@@ -225,7 +213,7 @@ TEST_CASE("a model that transformers cannot express is refused, with the reason"
       {kSmall + "--positions learned", "these are learned"},
       {kSmall + "--decoder-layers 0", "it has no decoder"},
       {kSmall + "--loops 2", "has loops"},
-      {kSmall + "--window 2", "a window"},
+      {kSmall + "--window 2", "has window"},
       {kLlamaBlock, "the scheme deepnorm has"},
       {kLlamaBlock + "--scheme prenorm", "--no-biases"},
       {kLlamaBlock + "--scheme subln --no-biases", "no place for decoder.layers.0.self_attn.inner_attn_ln"},

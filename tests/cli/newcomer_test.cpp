@@ -35,7 +35,7 @@ TEST_CASE("a near miss gets the right name") {
                                      {"verify --quantity grad-last", "grad_last"},
                                      {"train --optimizer adamw", "adam"},
                                      {"help trian", "train"},
-                                     {"generate", "translate"}}) {
+                                     {"evaluate", "eval"}}) {
     CAPTURE(typed);
     CHECK(deepnet(typed).refused(2, fmt::format("did you mean {}?", meant)));
   }

@@ -408,7 +408,7 @@ TEST_CASE("what is no file of weights, or no name at all, is refused with what t
   const Terminal deepnet;
   deepnet.write("model.pt", "PK\x03\x04" + std::string(100, 'x'));
   CHECK(deepnet.refuses("train --weights model.pt", 1, "torch.save"));
-  CHECK(deepnet.refuses("train --weights .", 1, "is a folder"));
+  CHECK(deepnet.refuses("train --weights .", 1, "has no last.safetensors"));
   CHECK(deepnet.refuses("train --weights ''", 2, "weights is empty"));
 }
 

@@ -10,7 +10,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 
 
 def deepnet(*arguments, text=""):
-    command = [ROOT / "build" / "deepnet", *map(str, arguments), "--json"]
+    command = [ROOT / "build/python/bin/deepnet", *map(str, arguments), "--json"]
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)

@@ -1,4 +1,4 @@
-"""`probe FOLDER` against `transformers`, on small random models and on three real ones."""
+"""Real models against `transformers`."""
 
 import json
 
@@ -8,12 +8,19 @@ import transformers
 from huggingface_hub import snapshot_download
 
 from common import deepnet
-from small_checkpoints import TOKENS, figures_of, save_random
+from small_checkpoints import figures_of, greedy, load, loss_in_windows
 
 SENTENCE = (
     "A man in a blue shirt is standing on a ladder cleaning a window, "
     "while two young children play with a ball in the garden."
 )
+TEXTS = [SENTENCE, "Gradients vanish because", "Zwölf Boxkämpfer cost 3.50 €, in 東京  and elsewhere:"]
+DECODERS = [
+    "openai-community/openai-gpt",
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M",
+    "EleutherAI/pythia-70m",
+]
 
 
 def check_probe(folder, sentences, scratch, tolerance):
@@ -24,26 +31,6 @@ def check_probe(folder, sentences, scratch, tolerance):
     assert ours["grad_norm"] == pytest.approx(theirs["grad_norm"], rel=tolerance)
     assert [row["grad_norm"] for row in ours["layers"]] == pytest.approx(theirs["layers"], rel=tolerance)
     return ours
-
-
-@pytest.mark.parametrize(("dtype", "shard"), [(torch.float32, "5GB"), (torch.float16, "1KB"), (torch.bfloat16, "1KB")])
-@pytest.mark.parametrize(
-    ("family", "settings"),
-    [
-        ("openai-gpt", {}),
-        ("openai-gpt", {"afn": "relu", "layer_norm_epsilon": 1e-3, "tie_word_embeddings": False}),
-        ("gpt2", {}),
-        ("gpt2", {"activation_function": "gelu", "n_inner": 5, "tie_word_embeddings": False}),
-        ("gpt2", {"activation_function": "gelu_fast", "reorder_and_upcast_attn": True}),
-        ("llama", {}),
-        ("llama", {"num_key_value_heads": 2, "tie_word_embeddings": True, "rms_norm_eps": 1e-3}),
-        ("llama", {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 1}),
-        ("llama", {"hidden_size": 32, "rope_parameters": {"rope_type": "default", "rope_theta": 20.0}}),
-    ],
-)
-def test_a_small_model(tmp_path, family, settings, dtype, shard):
-    save_random(tmp_path / "model", family, dtype, shard, **settings)
-    check_probe(tmp_path / "model", TOKENS, tmp_path, 1e-4)
 
 
 @pytest.mark.parametrize("name", ["openai-community/openai-gpt", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
@@ -74,3 +61,31 @@ def test_a_real_model_keeps_its_loss_in_i16(tmp_path, name):
     ours = deepnet("probe", folder, "--batch", tmp_path / "batch.json", "--precision", "i16", "--products", "tiles")
     theirs = figures_of(folder, [ids])
     assert ours["loss"] == pytest.approx(theirs["loss"], abs=0.01)
+
+
+@pytest.mark.parametrize("name", [*DECODERS, "google-bert/bert-base-uncased"])
+def test_a_real_model_on_a_corpus_of_text(tmp_path, name):
+    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors", "*.txt"])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    (tmp_path / "texts").write_text("\n".join(TEXTS))
+    masking = {"mask": tokenizer.mask_token_id, "special": (tokenizer.cls_token_id, tokenizer.sep_token_id)}
+    theirs = figures_of(folder, tokenizer(TEXTS).input_ids, **masking)
+    ours = deepnet("probe", name, "--corpus", tmp_path / "texts", "--skip-blocks", 0)
+    assert deepnet("eval", name, tmp_path / "texts")["loss"] == pytest.approx(theirs["loss"], abs=1e-3)
+    assert ours["loss"] == pytest.approx(theirs["loss"], abs=1e-3)
+    assert [row["grad_norm"] for row in ours["layers"]] == pytest.approx(theirs["layers"], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", DECODERS)
+def test_a_real_model_in_windows_and_its_greedy_output(tmp_path, name):
+    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors", "*.txt"])
+    tokenizer, model = transformers.AutoTokenizer.from_pretrained(folder), load(folder)
+    (tmp_path / "text").write_text(" ".join(TEXTS))
+    loss = loss_in_windows(model, [tokenizer(" ".join(TEXTS)).input_ids], 32, 16)
+    ours = deepnet("eval", name, tmp_path / "text", "--max-positions", 32, "--stride", 16)
+    assert ours["loss"] == pytest.approx(loss, abs=1e-3)
+
+    prompts = tokenizer(TEXTS).input_ids
+    wholes = [tokenizer.decode(ids + greedy(model, ids, 20), skip_special_tokens=True) for ids in prompts]
+    outputs = deepnet("generate", name, "--max-output", 20, text="\n".join(TEXTS))["outputs"]
+    assert [tokenizer.decode(ids) + output for ids, output in zip(prompts, outputs, strict=True)] == wholes

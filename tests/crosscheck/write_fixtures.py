@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 from common import FIXTURES
 from reference import SCHEMES, Reference
-from small_checkpoints import TOKENS, figures_of, save_random
+from small_checkpoints import TOKENS, figures_of, greedy, load, save_random
 from test_gradients import differentiate, ragged_batch
 
 
@@ -102,14 +102,18 @@ def write_fixtures():
 
 
 def write_checkpoints():
-    """A folder of each family, each in another type, and in expected.json their figures on batch.json."""
+    """Folders of five families, in three types, and in expected.json their figures on batch.json."""
     folder = FIXTURES / "transformers"
     rotary = {"rope_type": "default", "rope_theta": 20.0}
     llama = {"hidden_size": 16, "num_key_value_heads": 2, "rope_parameters": rotary}
     save_random(folder / "llama", "llama", torch.bfloat16, "3KB", **llama)
     save_random(folder / "gpt2", "gpt2", torch.float16, n_inner=5)
     save_random(folder / "openai-gpt", "openai-gpt")
-    expected = {family: figures_of(folder / family, TOKENS) for family in ("llama", "gpt2", "openai-gpt")}
+    save_random(folder / "gpt_neox", "gpt_neox", torch.float16, tables=1, rotary_pct=0.5)
+    save_random(folder / "bert", "bert", torch.float16)
+    families = ("llama", "gpt2", "openai-gpt", "gpt_neox", "bert")
+    expected = {family: figures_of(folder / family, TOKENS) for family in families}
+    expected["gpt_neox"]["greedy"] = [greedy(load(folder / "gpt_neox"), prompt, 8) for prompt in TOKENS]
     for unread in folder.glob("*/generation_config.json"):
         unread.unlink()
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

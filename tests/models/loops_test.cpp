@@ -3,7 +3,7 @@
 #include "models/measure/answers.hpp"
 #include "models/measure/probe.hpp"
 #include "models/search.hpp"
-#include "models/transformer/untie.hpp"
+#include "models/transformer/rearrange.hpp"
 #include "tests/models/small_models.hpp"
 
 namespace deepnet::test {
@@ -54,7 +54,7 @@ TEST_CASE("each loop's rows are those of the same model with layers of their own
   config.loops = 3;
   const Transformer looped(config);
   const Weights<float> weights = busy_weights<float>(looped);
-  const UntiedModel untied = untie(looped, weights, 3);
+  const Rearranged untied = untie(looped, weights, 3);
   CHECK(untied.model.config().decoder_layers == 6);
   const Batch batch = ragged_batch(config);
   const ProbeResult expected = probe(untied.model, untied.weights, batch, {.skip_blocks = 3, .lens = true});

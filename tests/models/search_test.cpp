@@ -184,6 +184,29 @@ TEST_CASE("samples follow the model's distribution") {
     CHECK(near(shares[token], chance(token) / (1 - chance(kPad) - chance(kBos)), 0.04));
 }
 
+TEST_CASE("top-k and top-p sample among the likeliest tokens, in proportion") {
+  const Transformer model(small_config("prenorm", {0, 1}));
+  const Weights<double> weights = busy_weights<double>(model);
+  std::vector<std::pair<double, Token>> likeliest;
+  double all = 0;
+  for (Token token = kEos; token < 9; ++token)
+    all += likeliest.emplace_back(std::exp(log_probability(model, weights, {}, {token})), token).first;
+  std::ranges::sort(likeliest, std::greater());
+  const double of_three = likeliest[0].first + likeliest[1].first + likeliest[2].first;
+  Sentences prompts;
+  for (int i = 0; i < 1000; ++i) prompts.add({});
+  for (const auto& [top_k, top_p] : {std::pair<Index, double>(3, 1), {0, of_three / all - 1e-6}}) {
+    std::map<Token, double> shares;
+    for (const auto& outputs :
+         search(model, weights, prompts,
+                {.max_length_extra = 1, .temperature = 1, .top_k = top_k, .top_p = top_p}))
+      shares[outputs[0].tokens.empty() ? kEos : outputs[0].tokens[0]] += 1.0 / 1000;
+    CHECK(shares.size() == 3);
+    for (const auto& [chance, token] : std::span(likeliest).first(3))
+      CHECK(near(shares[token], chance / of_three, 0.06));
+  }
+}
+
 TEST_CASE("sources of one length are shared evenly among the cores") {
   const Transformer model(small_config("deepnorm"));
   Sentences sources;

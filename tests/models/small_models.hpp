@@ -38,19 +38,33 @@ inline ModelConfig with_gpt_block(ModelConfig config) {
 
 inline ModelConfig with_loops_and_window(ModelConfig config) {
   config.qk_norm = true;
+  config.scores_by_layer = true;
   config.window = 3;
   config.loops = 2;
   config.loop_norm = true;
   return config;
 }
 
-/// The three architectures, the two later blocks, and loops.
+/// What the other families add to those two.
+inline ModelConfig with_other_heads(ModelConfig config) {
+  config.head_dim = 6;
+  config.qkv_biases = true;
+  config.rotary_dim = 4;
+  config.rotary_stretch = {8, 4, 1000};
+  return config;
+}
+inline ModelConfig with_other_ends(ModelConfig config) {
+  config.unscaled_scores = config.embedding_norm = config.output_head = true;
+  return config;
+}
+
+/// The three architectures, the later blocks, and loops.
 inline std::vector<ModelConfig> small_configs(const std::string& scheme) {
   return {small_config(scheme),
           small_config(scheme, kDepths[1]),
           small_config(scheme, kDepths[2]),
-          with_llama_block(small_config(scheme, {1, 1})),
-          with_gpt_block(small_config(scheme, {0, 1})),
+          with_other_heads(with_llama_block(small_config(scheme, {1, 1}))),
+          with_other_ends(with_gpt_block(small_config(scheme, {0, 1}))),
           with_loops_and_window(small_config(scheme, {1, 1}))};
 }
 

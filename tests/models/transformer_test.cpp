@@ -110,7 +110,7 @@ TEST_CASE("a bad model or batch is refused") {
   CHECK_REFUSED("prenorm has no option beta", Transformer({.beta = 2}, find_scheme("prenorm")));
   CHECK_REFUSED("scheme custom", Transformer({.custom = {.skip_scale = "2"}}));
   CHECK_REFUSED("4 heads do not divide among 3 kv-heads", Transformer({.heads = 4, .kv_heads = 3}));
-  CHECK_REFUSED("dim 6 over 2 heads is odd", Transformer({.dim = 6, .positions = Positions::rotary}));
+  CHECK_REFUSED("a head's 3 are odd", Transformer({.dim = 6, .positions = Positions::rotary}));
 
   CHECK_REFUSED("has 20 tokens, but the model has learned only 19 positions", {
     const Transformer model({.positions = Positions::learned, .learned_positions = 19});

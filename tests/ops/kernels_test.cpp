@@ -227,6 +227,7 @@ TEMPLATE_TEST_CASE("the row kernels", "", float, double) {
       table.swiglu(matrix(x + n, 3, 2 * n), in.take(3 * n));
       table.swiglu_backward(matrix(x, 3, 2 * n), y, in.take(6 * n));
       table.rotate({matrix(x, 1, 7 * n), matrix(y, 1, 2 * n), 3, 1}, in.take(7 * n));
+      table.rotate({matrix(x, 1, 7 * n), matrix(y, 1, 2 * n), 2, 1, n}, in.take(7 * n));
       table.rotate({matrix(x, 3, 2 * n), matrix(y, 3, 2 * n), 1, -1}, in.take(6 * n));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, y));
       *in.take(1) = static_cast<TestType>(table.dot(7 * n, x, x));

@@ -375,7 +375,7 @@ TEST_CASE("a wrong shape is named with its op") {
   CHECK_REFUSED("offsets", attention<float>({a}, {a}, {a}, {1, 3, kKeys, kKeys}));
   CHECK_REFUSED("groups of 2", attention<float>({a}, {a}, {a}, {3, 1, kKeys, kKeys, false, 2}));
   CHECK_REFUSED("two halves", swiglu(a));
-  CHECK_REFUSED("does not divide into pairs", Rotation(tape, kPositions, 3));
+  CHECK_REFUSED("do not divide into pairs", Rotation(tape, kPositions, 3));
   CHECK_REFUSED("not 5 rows of 3 heads of size 2", Rotation(tape, kPositions, 2)(b, 3));
   CHECK_REFUSED("dropout rate", dropout(a, {1.0}));
 }

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +59,7 @@ def test_a_run_takes_text(run):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "openai-gpt"])
-def test_a_public_checkpoint_takes_a_sentence(family, monkeypatch):
+def test_a_public_checkpoint_takes_a_sentence(family):
     shutil.copytree(FIXTURES / "transformers" / family, family)
     model = deepnet.load(family)
     with pytest.raises(deepnet.Error, match="has no tokenizer.json"):
@@ -70,9 +69,6 @@ def test_a_public_checkpoint_takes_a_sentence(family, monkeypatch):
     inside = model.inspect("the cat sat")
     assert inside.tokens == {"decoder": ["the", "cat", "sat"]}
     assert inside.loss == pytest.approx(deepnet.probe(family, batch={"tokens": [[7, 2, 9]]}).loss, rel=1e-5)
-    monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(deepnet.Error, match="pip install tokenizers"):
-        model.inspect("the cat sat")
     assert model.inspect([7, 2, 9]).loss == inside.loss
     with pytest.raises(deepnet.UsageError, match="would destroy an input"):
         model.save(next(Path(family).glob("*.safetensors")), overwrite=True)

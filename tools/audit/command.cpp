@@ -2,8 +2,8 @@
 #include "models/measure/audit.hpp"
 #include "models/training/memory_plan.hpp"
 #include "tools/config/model_description.hpp"
+#include "tools/interop/stored_weights.hpp"
 #include "tools/io/table.hpp"
-#include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -71,10 +71,10 @@ class AuditCommand final : public Command {
   }
 
   Outcome run(const Flags& flags, Caller& /*caller*/) override {
-    std::optional<TensorReader> file;
+    std::optional<StoredWeights> file;
     config_.weights = weights_;
     config_.take_objects(flags);
-    if (config_.has_weights()) config_.model = model_in(file.emplace(open_weights(config_)));
+    if (config_.has_weights()) config_.model = file.emplace(config_).config;
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
     flags.apply(settings());
     if (!file) config_.model.vocab_size = vocab_size_;
@@ -87,8 +87,8 @@ class AuditCommand final : public Command {
     require_room_for_weights(model);
     AuditReport report{describe(model), model.scheme().equation, {}};
     with_threads(0, [&] {
-      report.audit = audit(model, file ? weights_in<float>(*file, model)
-                                       : model.initial_weights<float>(config_.key("weights")));
+      report.audit = audit(
+          model, file ? file->read<float>(model) : model.initial_weights<float>(config_.key("weights")));
     });
     return {audit_json(report), audit_text(report), Outcome::faulted_unless(report.audit.ok())};
   }

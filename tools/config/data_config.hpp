@@ -63,6 +63,7 @@ struct TextConfig {
   std::optional<Index> usual_source;
   bool aligned =
       false;  ///< each target has one tag for each word of its source, as a model with no decoder needs
+  bool masked = false;  ///< a language model with no decoder predicts masked tokens
 
   Settings settings();
   bool used() const { return corpora() > 0; }

@@ -74,8 +74,12 @@ Settings RunConfig::settings() {
           {"label-smoothing", &label_smoothing, "Label smoothing, as PyTorch defines it", kFree},
           {"weight-decay", &weight_decay, "Decoupled weight decay, as in AdamW", kFree},
           {"clip-norm", &clip_norm, "Clip the whole gradient to this norm; 0 does not clip", kFree},
-          {"weights", &weights, "Start from this safetensors file instead of at random", Persistence::path},
+          {"weights", &weights,
+           "Start from a run, a safetensors file or a model from transformers, instead of at random",
+           Persistence::path},
           {"started-in-memory", &started_in_memory, "", Persistence::derived, "", true},
+          {"pretrained-positions", &pretrained_positions, "", Persistence::derived, "", true},
+          {"starting-loss", &starting_loss, "", Persistence::derived, "", true},
           {"scheme-fingerprint", &scheme_fingerprint, "", Persistence::derived, "", true},
       });
   const Settings stopping =
@@ -139,12 +143,20 @@ void RunConfig::resolve() {
   constexpr double kHuge = 1e300;
   validate_for(model, std::array{schemes.find(model.scheme)});
   engine.validate();
-  data.text.aligned = model.decoder_layers == 0;
-  data.resolve();
   const bool language_model = data.text.is_language_model();
+  require<UsageError>(language_model || !is_fine_tuning(),
+                      "a model from transformers trains on --train-text");
+  data.text.masked = is_fine_tuning() && model.decoder_layers == 0;
+  data.text.aligned = !is_fine_tuning() && model.decoder_layers == 0;
+  if (pretrained_positions && data.max_positions == 0)
+    data.max_positions = std::min<Index>(*pretrained_positions, 256);
+  data.resolve();
   // A decoder alone reads a pair's source and then its target.
-  model.learned_positions = data.max_positions * (model.encoder_layers == 0 && !language_model ? 2 : 1);
-  require<UsageError>(!language_model || model.encoder_layers == 0,
+  model.learned_positions = pretrained_positions.value_or(
+      data.max_positions * (model.encoder_layers == 0 && !language_model ? 2 : 1));
+  if (model.positions == Positions::learned)
+    require_within("max-positions", data.max_positions, 3, model.learned_positions);
+  require<UsageError>(!language_model || model.encoder_layers == 0 || data.text.masked,
                       "train-text is for a decoder-only model: add --encoder-layers 0");
   require<UsageError>(!language_model || valid_metric == Metric::loss,
                       "a language model has no valid-metric but loss");
@@ -210,6 +222,12 @@ void RunConfig::warn_of_unused() {
   if (model.spare_loops && model.loops < model.loops_needed(longest)) {
     warn(fmt::format("the longest source needs {} loops, but an update runs at most {}; raise loops",
                      model.loops_needed(longest), model.loops));
+  }
+  if (!model.no_biases) mention(named("qkv-biases"), "all maps have biases");
+  if (model.positions != Positions::rotary) {
+    for (const char* name :
+         {"rotary-base", "rotary-dim", "rotary-stretch", "rotary-short-wave", "rotary-long-wave"})
+      mention(named(name), "the positions are not rotary");
   }
   if (!model.is_looped()) mention(named("loop-norm"), "there is one loop");
   if (data.text.corpora() == 1) mention(named("sampling-temperature"), "there is one corpus");

@@ -49,6 +49,9 @@ struct RunConfig {
   std::string weights;
   std::shared_ptr<const File> weights_in_memory;  ///< in place of that file
   bool started_in_memory = false;
+  /// Both are set if those weights came from transformers: their context, and their validation loss.
+  std::optional<Index> pretrained_positions;
+  std::optional<double> starting_loss;
 
   Index max_update = 300;
   double max_minutes = 0;
@@ -87,6 +90,7 @@ struct RunConfig {
   void warn_of_unused();
   Transformer transformer() const { return {model, schemes.find(model.scheme)}; }
   bool has_weights() const { return !weights.empty() || weights_in_memory != nullptr; }
+  bool is_fine_tuning() const { return pretrained_positions.has_value(); }
   /// The files that it names. Some are empty.
   std::vector<Path> inputs() const;
 

@@ -53,21 +53,24 @@ void choose_for_corpus(RunConfig& config, const CorpusSize& corpus) {
   if (model.dim <= ModelConfig::kMaxWidth) set("heads", model.heads, suited_heads(model));
   set("dropout", model.dropout, size.dropout);
 
-  set("max-tokens", config.data.max_tokens, size.batch_tokens);
+  set("max-tokens", config.data.max_tokens, config.is_fine_tuning() ? 512 : size.batch_tokens);
   set("label-smoothing", config.label_smoothing, language_model ? 0 : 0.1);
   // None of the rest follows a max-update that was given, so a resume that raises it leaves them right.
   const Index updates = suited_updates(config, corpus);
   set("max-update", config.max_update, updates);
   set("warmup-updates", config.warmup_updates, suited_warmup(updates));
+  set("clip-norm", config.clip_norm, 1);
   set("lr", config.lr, suited_rate(config));
   set("lr-scheduler", config.lr_scheduler, Schedule::Decay::cosine);
   set("valid-interval", config.valid_interval, std::clamp<Index>(updates / 8 / 50 * 50, 50, 2000));
 }
 
 Index suited_updates(const RunConfig& config, const CorpusSize& corpus) {
-  // A small corpus is read many times, and a large one once or twice.
+  // A small corpus is read many times, and a large one once or twice. A model that knows the language reads
+  // it once.
   const auto tokens = static_cast<double>(corpus.tokens);
-  const double to_read = std::min({35 * tokens, 6000 * std::sqrt(tokens), 2e8});
+  const double to_read =
+      config.is_fine_tuning() ? tokens : std::min({35 * tokens, 6000 * std::sqrt(tokens), 2e8});
   const DataConfig& data = config.data;
   double a_batch = tokens;
   if (data.max_tokens > 0) a_batch = static_cast<double>(data.max_tokens);
@@ -75,13 +78,16 @@ Index suited_updates(const RunConfig& config, const CorpusSize& corpus) {
     a_batch =
         std::min(a_batch, static_cast<double>(data.batch_size) * tokens / static_cast<double>(corpus.pairs));
   const double an_update = std::max(a_batch * static_cast<double>(config.update_freq), 256.0);
-  return std::llround(to_digits(2, std::max(to_read / an_update, 600.0)));
+  return std::llround(to_digits(2, std::max(to_read / an_update, config.is_fine_tuning() ? 20.0 : 600.0)));
 }
 
 Index suited_warmup(Index updates) { return std::min<Index>(updates / 4, 500); }
 
 double suited_rate(const RunConfig& config) {
-  if (config.optimizer == OptimizerConfig::Kind::sgd) return 0.3;
+  const bool sgd = config.optimizer == OptimizerConfig::Kind::sgd;
+  if (config.is_fine_tuning())
+    return sgd ? 0.01 : to_digits(1, 0.08 / std::max(static_cast<double>(config.model.dim), 96.0));
+  if (sgd) return 0.3;
   // Past about twice this, the encoder's tokens collapse early on, and the model learns to do without its
   // source. That comes sooner for a wider or a deeper model, and under a shorter warm-up.
   const ModelConfig& model = config.model;
@@ -101,6 +107,7 @@ void leave_to_corpus(RunConfig& config, const std::function<bool(const std::stri
   if (!config.has_weights())
     left.insert({"encoder-layers", "decoder-layers", "dim", "ffn-dim", "heads", "dropout"});
   if (!config.has_weights() && config.data.text.sentencepiece_model.empty()) left.insert("vocab-size");
+  if (config.is_fine_tuning()) left.insert("clip-norm");
   if (!given("batch-size")) left.insert("max-tokens");
   if (!config.data.text.is_language_model()) left.insert("valid-tokenize");
   if (!config.data.text.is_language_model() && config.data.max_positions == 0) left.insert("max-positions");

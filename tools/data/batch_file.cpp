@@ -1,13 +1,13 @@
 #include "tools/data/batch_file.hpp"
 
 #include "tools/config/data_config.hpp"
-#include "tools/io/lines.hpp"
+#include "tools/data/texts.hpp"
 
 namespace deepnet::tools {
 namespace {
 
 Sentences read_side(const Json& json, const char* side, const std::string& origin, Index vocab_size,
-                    bool may_be_empty) {
+                    bool may_be_empty, bool may_be_unscored = false) {
   require(json.is_object() && json.contains(side) && json[side].is_array(),
           "{} needs \"{}\", a list of lists of token ids", origin, side);
   Sentences sentences;
@@ -16,12 +16,15 @@ Sentences read_side(const Json& json, const char* side, const std::string& origi
     require(ids.is_array() && (may_be_empty || !ids.empty()), "{} is not a list of one or more token ids",
             where);
     require(length(ids) <= kMaxPositions, "{} has more than the limit of {} tokens", where, kMaxPositions);
-    std::vector<Token> tokens;
-    for (const Json& id : ids) {
-      const double value = id.is_number() ? id.get<double>() : -1;
-      require(value >= 0 && value < static_cast<double>(vocab_size) && value == std::floor(value),
-              "{} holds {:.20}, but the token ids are 0 to {}", where, to_text(id), vocab_size - 1);
-      tokens.push_back(static_cast<Token>(value));
+    // A model with no decoder is scored only where it has labels. -100 is PyTorch's mark for the others.
+    const auto is_unscored = [&](const Json& id) {
+      return may_be_unscored && (id.is_null() || id == -100 || id == kUnscored);
+    };
+    Json scored = ids;
+    std::ranges::replace_if(scored, is_unscored, 0);
+    std::vector<Token> tokens = ids_from(scored, vocab_size, where);
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      if (is_unscored(ids[i])) tokens[i] = kUnscored;
     }
     sentences.add(tokens);
   }
@@ -50,7 +53,7 @@ Batch batch_from(const Json& json, const std::string& origin, const ModelConfig&
   if (json.contains("tokens")) return read_verbatim(json, origin, model);
   require(model.encoder_layers > 0 || json.contains("target"),
           R"({} needs "tokens" or "target", a list of lists of token ids)", origin);
-  Batch batch{{}, read_side(json, "target", origin, model.vocab_size, false)};
+  Batch batch{{}, read_side(json, "target", origin, model.vocab_size, false, model.decoder_layers == 0)};
   if (json.contains("source") || model.encoder_layers > 0) {
     batch.source = read_side(json, "source", origin, model.vocab_size, model.encoder_layers == 0);
   }
@@ -59,6 +62,7 @@ Batch batch_from(const Json& json, const std::string& origin, const ModelConfig&
   }
   require(batch.size() > 0 && batch.source.size() == batch.size(), "{} has {} sources and {} targets", origin,
           batch.source.size(), batch.size());
+  require(batch.scored_tokens() > 0, "{} has no label to score", origin);
   return batch;
 }
 

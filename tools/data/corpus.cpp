@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "tools/data/encoded_text.hpp"
+#include "tools/data/foreign_text.hpp"
 #include "tools/data/toy_tasks.hpp"
 
 namespace deepnet::tools {
@@ -21,10 +23,13 @@ std::vector<Index> sample_sizes(const std::vector<Index>& sizes, double temperat
 }
 
 Corpus::Corpus(const DataConfig& config, Key key, const Vocabulary* given)
-    : text_(std::make_shared<EncodedText>(config, given, *this)),
-
-      temperature_(config.text.sampling_temperature),
-      has_sources_(!config.text.is_language_model()) {
+    : temperature_(config.text.sampling_temperature),
+      has_sources_(!config.text.is_language_model() || config.text.masked) {
+  if (given != nullptr && given->origin() != nullptr) {
+    text_ = std::make_shared<ForeignText>(config, *given, *this);
+  } else {
+    text_ = std::make_shared<EncodedText>(config, given, *this);
+  }
   start(config, key);
 }
 
@@ -51,15 +56,15 @@ void Corpus::start(const DataConfig& config, Key key) {
 void Corpus::plan(Index epoch) {
   planned_epoch_ = epoch;
   Draws draws(key_.fold(epoch));
-  const std::vector<EncodedText::Direction>& directions = text_->directions();
+  const std::vector<std::span<const Pair>> directions = text_->usable();
   std::vector<Index> sizes;
   sizes.reserve(directions.size());
-  for (const EncodedText::Direction& direction : directions) sizes.push_back(length(direction.usable));
+  for (const std::span<const Pair> pairs : directions) sizes.push_back(length(pairs));
   const std::vector<Index> drawn = sample_sizes(sizes, temperature_);
 
   order_.clear();
   for (std::size_t i = 0; i < directions.size(); ++i) {
-    std::vector<Pair> pairs = directions[i].usable;
+    std::vector<Pair> pairs(directions[i].begin(), directions[i].end());
     draws.shuffle(pairs);
     for (Index k = 0; k < drawn[i]; ++k) order_.push_back(pairs[k % sizes[i]]);
   }
@@ -90,8 +95,9 @@ void Corpus::next(DataPosition& position, Batch& batch) {
   require(position.batch < length(batches_), "the data has no batch {} in epoch {}", position.batch,
           position.epoch);
   const Range members = batches_[position.batch];
+  batch.verbatim = text_->is_verbatim();
   for (Index i = members.first; i < members.last; ++i) {
-    text_->spell(order_[i], source_, target_);
+    text_->spell(order_[i], key_.fold(position.epoch).fold(i), source_, target_);
     batch.add(source_, target_);
   }
   if (++position.batch == length(batches_)) position = {position.epoch + 1, 0};

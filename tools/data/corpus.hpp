@@ -1,6 +1,7 @@
 #pragma once
 
-#include "tools/data/encoded_text.hpp"
+#include "tools/data/dataset.hpp"
+#include "tools/data/training_text.hpp"
 
 namespace deepnet::tools {
 
@@ -12,13 +13,13 @@ class Corpus final : public Dataset {
   std::unique_ptr<Dataset> rebatched(const DataConfig& config, Key key) const override;
 
  private:
-  using Pair = EncodedText::Pair;
+  using Pair = TrainingText::Pair;
 
   /// Takes the limits on a batch and the key, and measures the first epoch's batches.
   void start(const DataConfig& config, Key key);
   void plan(Index epoch);
 
-  std::shared_ptr<const EncodedText> text_;
+  std::shared_ptr<const TrainingText> text_;
   Index most_pairs_ = 0, most_tokens_ = 0;
   double temperature_;
   bool has_sources_;

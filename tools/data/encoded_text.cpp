@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "engine/division.hpp"
 #include "tools/data/hold_out.hpp"
 #include "tools/data/tagged_words.hpp"
+#include "tools/data/windows.hpp"
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
@@ -14,15 +14,6 @@ namespace {
 constexpr Index kSamplePairs = 200;
 /// The bounds of a max-positions that follows the corpus.
 constexpr Range kFittedPositions{256, 1024};
-
-/// Cuts a line's tokens into as few windows as will hold them, of even lengths.
-std::vector<std::span<const Token>> windows_of(std::span<const Token> tokens, Index most) {
-  const Index count = divided_up(length(tokens), most);
-  const auto start = [&](Index i) { return length(tokens) * i / count; };
-  std::vector<std::span<const Token>> windows(count);
-  for (Index i = 0; i < count; ++i) windows[i] = tokens.subspan(start(i), start(i + 1) - start(i));
-  return windows;
-}
 
 std::string words_of(std::span<const Token> numbers, const WordList& words) {
   std::vector<std::string_view> parts;
@@ -166,6 +157,13 @@ void EncodedText::encode_words(const WordList& words, Dataset& data) {
   data.unknown_share = static_cast<double>(unknown) / static_cast<double>(std::max<Index>(total, 1));
 }
 
+std::vector<std::span<const EncodedText::Pair>> EncodedText::usable() const {
+  std::vector<std::span<const Pair>> pairs;
+  pairs.reserve(directions_.size());
+  for (const Direction& direction : directions_) pairs.emplace_back(direction.usable);
+  return pairs;
+}
+
 void EncodedText::spell(const Pair& pair, std::vector<Token>& source, std::vector<Token>& target) const {
   const auto append = [&](std::span<const Token> words, std::vector<Token>& tokens) {
     for (const Token word : words)
@@ -194,7 +192,7 @@ void EncodedText::choose_usable(Dataset& data) {
       if (target.size() == 1 || source.size() == direction.tag.size() + 1) {
         ++data.blank_pairs;
       } else if (tokens > most_positions_ && in_windows_) {
-        for (const std::span<const Token> window : windows_of(target, most_positions_)) {
+        for (const std::span<const Token> window : even_windows(target, most_positions_)) {
           direction.usable.push_back({static_cast<std::int32_t>(direction.words.size() + windows_.size()), 0,
                                       static_cast<std::uint16_t>(window.size())});
           windows_.add(window);
@@ -308,7 +306,7 @@ void EncodedText::add_validation_pair(std::string_view source, std::string_view 
   if (usable) {
     if (!language_model_) from.push_back(kEos);
     to.push_back(kEos);
-    for (const std::span<const Token> window : windows_of(to, most_positions_)) set.pairs.add(from, window);
+    for (const std::span<const Token> window : even_windows(to, most_positions_)) set.pairs.add(from, window);
   }
   if (!usable) set.not_in_loss.push_back(length(set.sources));
   set.sources.emplace_back(source);

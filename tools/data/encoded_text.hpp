@@ -2,18 +2,26 @@
 
 #include "tools/data/dataset.hpp"
 #include "tools/data/parallel_text.hpp"
+#include "tools/data/training_text.hpp"
 
 namespace deepnet::tools {
 
 /// A corpus's training text, held as word numbers, four bytes a word. Each distinct word is encoded once, and
-/// a pair is spelled out from those when it is needed. It does not change once read, so runs may share it.
-class EncodedText {
+/// a pair is spelled out from those when it is needed.
+class EncodedText final : public TrainingText {
  public:
-  struct Pair {
-    std::int32_t line;  ///< past the last line, a window of a long one
-    std::uint16_t direction;
-    std::uint16_t tokens;  ///< of its longer side
-  };
+  /// Reads every file once, and fills in all that `data` says of the text: its vocabulary, unless one is
+  /// `given`, its validation sets, its fingerprint and its description.
+  EncodedText(const DataConfig& config, const Vocabulary* given, Dataset& data);
+
+  std::vector<std::span<const Pair>> usable() const override;
+  void spell(const Pair& pair, Key /*key*/, std::vector<Token>& source,
+             std::vector<Token>& target) const override {
+    spell(pair, source, target);
+  }
+  bool is_verbatim() const override { return false; }
+
+ private:
   struct Direction {
     std::string name;
     Batch words;
@@ -21,15 +29,7 @@ class EncodedText {
     std::vector<Pair> usable{};
   };
 
-  /// Reads every file once, and fills in all that `data` says of the text: its vocabulary, unless one is
-  /// `given`, its validation sets, its fingerprint and its description.
-  EncodedText(const DataConfig& config, const Vocabulary* given, Dataset& data);
-
-  const std::vector<Direction>& directions() const { return directions_; }
-  /// Replaces `source` and `target` with the pair's tokens.
   void spell(const Pair& pair, std::vector<Token>& source, std::vector<Token>& target) const;
-
- private:
   class Sample;
   void read_file(const PairFiles& files, const PairVisitor& visit) const;
   std::vector<Sample> read(bool by_word, WordList& words, Dataset& data);

@@ -5,10 +5,9 @@
 
 namespace deepnet::tools {
 
-std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs) {
+std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs, Index most_tokens) {
   constexpr Index kFewestPairs = 50;
   constexpr Index kMostHeldPairs = 1000;
-  constexpr Index kMostHeldTokens = 32'768;
   std::vector<bool> held(pairs.size());
   if (length(pairs) < kFewestPairs) return held;
 
@@ -18,7 +17,7 @@ std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs) {
   std::ranges::sort(order, {}, hash_of);
   Index room = std::min(length(pairs) / 10, kMostHeldPairs);
   Index tokens = 0;
-  for (auto first = order.begin(); first != order.end() && room > 0 && tokens < kMostHeldTokens;) {
+  for (auto first = order.begin(); first != order.end() && room > 0 && tokens < most_tokens;) {
     const auto copies = std::ranges::equal_range(first, order.end(), hash_of(*first), {}, hash_of);
     first = copies.end();
     if (length(copies) > room) continue;

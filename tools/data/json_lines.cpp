@@ -59,7 +59,7 @@ JsonLines::JsonLines(std::string_view first, const std::string& place, std::vect
   for (const auto& field : fields) names.push_back(field.first);
   if (named.empty()) named = obvious_fields(fields, count);
   require(length(named) == count, "{} has the fields of text {:.200}; name {} with --columns", place,
-          to_text(names), count == 1 ? "the one to train on" : "the source's and the target's");
+          to_text(names), count == 1 ? "the one to read" : "the source's and the target's");
   for (const std::string& name : named) {
     const std::string wanted = name.starts_with("translation.") ? name.substr(name.find('.') + 1) : name;
     auto found = fields.find(wanted);
@@ -73,6 +73,14 @@ JsonLines::JsonLines(std::string_view first, const std::string& place, std::vect
 }
 
 std::vector<std::string> JsonLines::texts_in(std::string_view line, const std::string& place) const {
+  std::vector<std::string> texts = whole_texts_in(line, place);
+  for (std::string& text : texts)
+    std::ranges::replace_if(
+        text, [](char letter) { return letter == '\0' || letter == '\n' || letter == '\r'; }, ' ');
+  return texts;
+}
+
+std::vector<std::string> JsonLines::whole_texts_in(std::string_view line, const std::string& place) const {
   std::vector<std::string> texts(fields_.size());
   if (is_blank(line)) return texts;
   const Json object = parse_json(line, place);
@@ -82,8 +90,6 @@ std::vector<std::string> JsonLines::texts_in(std::string_view line, const std::s
     if (value.is_null()) continue;
     require(value.is_string(), "{}: {} is {:.40}, and not text", place, fields_[i].back(), to_text(value));
     texts[i] = value;
-    std::ranges::replace_if(
-        texts[i], [](char letter) { return letter == '\0' || letter == '\n' || letter == '\r'; }, ' ');
   }
   return texts;
 }

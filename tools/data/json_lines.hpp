@@ -17,8 +17,10 @@ class JsonLines {
   /// at the top or under "translation", or else in those that can only mean them. Messages give its `place`.
   JsonLines(std::string_view first, const std::string& place, std::vector<std::string> named, Index count);
 
-  /// A blank line, and null, give empty texts.
+  /// A blank line, and null, give empty texts. Line ends within a text become spaces.
   std::vector<std::string> texts_in(std::string_view line, const std::string& place) const;
+  /// The same, but they stay.
+  std::vector<std::string> whole_texts_in(std::string_view line, const std::string& place) const;
 
  private:
   std::vector<Json::json_pointer> fields_;

@@ -21,6 +21,13 @@ Vocabulary Vocabulary::of_words(const std::vector<std::string>& words) {
   return vocabulary;
 }
 
+Vocabulary Vocabulary::of_foreign(ForeignOrigin origin, Index size) {
+  Vocabulary vocabulary;
+  vocabulary.origin_ = std::make_shared<const ForeignOrigin>(std::move(origin));
+  vocabulary.foreign_size_ = size;
+  return vocabulary;
+}
+
 Vocabulary Vocabulary::restore(const std::string& kind, std::string stored, const std::string& origin) {
   if (kind == "sentencepiece") return of_pieces(std::move(stored), "the vocabulary in " + origin);
   require(kind == "words", "{} has a vocabulary of the unknown kind '{}'", origin, kind);
@@ -35,6 +42,13 @@ std::vector<Token> Vocabulary::tag(const std::string& language) const {
       languages_.empty() ? "it has one direction and no tags" : "it knows " + join(languages_, ", "));
   if (!tagged_) return {};
   return {static_cast<Token>(size() - (languages_.end() - found))};
+}
+
+std::vector<Token> Vocabulary::chosen_tag(const std::string& language) const {
+  require<UsageError>(!language.empty() || languages_.size() <= 1,
+                      "this model translates into {}; choose one with --to", join(languages_, ", "));
+  if (language.empty() && languages_.empty()) return {};
+  return tag(language.empty() ? languages_.front() : language);
 }
 
 void Vocabulary::encode(std::string_view text, std::vector<Token>& tokens) const {

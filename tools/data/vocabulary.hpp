@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "models/batch.hpp"
+#include "tools/data/foreign_origin.hpp"
 #include "tools/io/files.hpp"
 
 namespace deepnet::tools {
@@ -37,11 +37,15 @@ class Vocabulary {
   };
   /// Byte-pair encoding, from words and their counts.
   static Vocabulary learn(const WordCounts& counts, const Learning& learning);
+  /// That of a model from transformers. Its ids are its own, and only origin() can encode or decode.
+  static Vocabulary of_foreign(ForeignOrigin origin, Index size);
   /// From what kind() and stored() gave.
   static Vocabulary restore(const std::string& kind, std::string stored, const std::string& origin);
 
   bool has_pieces() const { return static_cast<bool>(encode_pieces_); }
-  const char* kind() const { return has_pieces() ? "sentencepiece" : "words"; }
+  const char* kind() const { return origin_ ? "transformers" : has_pieces() ? "sentencepiece" : "words"; }
+  /// Null for a vocabulary of our own.
+  const ForeignOrigin* origin() const { return origin_.get(); }
   const std::string& stored() const { return stored_; }
 
   /// stored(), without the paths that SentencePiece's trainer notes in a model.
@@ -56,8 +60,12 @@ class Vocabulary {
   bool has_tags() const { return tagged_; }
   /// What starts a source that is to be put into `language`: its tag, or nothing.
   std::vector<Token> tag(const std::string& language) const;
+  /// The same for a user's --to, which may be empty if there is no choice.
+  std::vector<Token> chosen_tag(const std::string& language) const;
 
-  Index size() const { return kFirstWord + length(words_) + (tagged_ ? length(languages_) : 0); }
+  Index size() const {
+    return origin_ ? foreign_size_ : kFirstWord + length(words_) + (tagged_ ? length(languages_) : 0);
+  }
   /// True if a line's tokens are those of its words, one after another.
   bool splits_at_spaces() const { return splits_at_spaces_; }
   /// The byte pieces that decode to a control character, such as NUL. No translation should have them.
@@ -73,6 +81,8 @@ class Vocabulary {
   std::string piece(Token token) const;
 
  private:
+  std::shared_ptr<const ForeignOrigin> origin_;
+  Index foreign_size_ = 0;
   std::string stored_;
   std::vector<std::string> words_;  // from kFirstWord on
   std::vector<std::string> languages_;

@@ -234,9 +234,30 @@ void change_settings(const RunEvidence& run, RunConfig& retry, Diagnosis& found)
   }
 }
 
+/// The scheme and the model stay, so the rate and the length are all that there is to change.
+void change_fine_tuning(const RunEvidence& run, RunConfig& retry, Diagnosis& found) {
+  if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
+    found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
+  const Index one_pass = suited_updates(retry, run.corpus);
+  const bool too_long = found.verdict == Verdict::collapsed && run.metrics.updates > 2 * one_pass;
+  if (too_long || (!broke(found) && run.metrics.updates < one_pass)) {
+    retry.max_update = one_pass;
+    retry.warmup_updates = suited_warmup(one_pass);
+    found.advice.push_back(fmt::format("Train for {} updates.", one_pass));
+  }
+  const double usual = suited_rate(retry);
+  retry.lr = broke(found) && !too_long ? std::min(usual, to_digits(1, run.peak_rate() / 3)) : usual;
+  if (retry.lr != run.config.lr)
+    found.advice.push_back(fmt::format("{} the rate from {:g} to {:g}.",
+                                       retry.lr < run.config.lr ? "Lower" : "Raise", run.config.lr,
+                                       retry.lr));
+}
+
 void advise(const RunEvidence& run, Diagnosis& found) {
-  if (found.verdict == Verdict::diverged && !found.has(Cause::scheme_not_finite))
-    found.retry_lr = to_digits(1, std::min(suitable_rate(run, found), run.peak_rate() / 10));
+  if (found.verdict == Verdict::diverged && !found.has(Cause::scheme_not_finite)) {
+    const double suitable = run.config.is_fine_tuning() ? suited_rate(run.config) : suitable_rate(run, found);
+    found.retry_lr = to_digits(1, std::min(suitable, run.peak_rate() / 10));
+  }
   if (run.can_resume && found.retry_lr && !found.has(Cause::harmful_setting)) {
     found.advice.push_back(
         fmt::format("Lower the rate from {:g} to {:g}, and go on from the last healthy snapshot.",
@@ -245,7 +266,7 @@ void advise(const RunEvidence& run, Diagnosis& found) {
     return;
   }
   RunConfig retry = run.config;
-  change_settings(run, retry, found);
+  (run.config.is_fine_tuning() ? change_fine_tuning : change_settings)(run, retry, found);
   if (!found.advice.empty()) {
     found.command = command_for(retry);
   } else {

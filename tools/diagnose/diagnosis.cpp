@@ -26,6 +26,7 @@ Json to_json(const Diagnosis& diagnosis) {
     json.update({{"unigram_loss", losses->unigram},
                  {"blind_loss", losses->blind},
                  {"shuffled_loss", or_null(losses->shuffled)}});
+    if (losses->start) json["starting_loss"] = *losses->start;
   }
   if (diagnosis.retry_lr) json["retry_lr"] = *diagnosis.retry_lr;
   return json;
@@ -51,6 +52,7 @@ Diagnosis diagnosis_from(const Json& json, const std::string& origin) {
     if (has("retry_lr")) found.retry_lr = number_at(json, "retry_lr");
     if (has("blind_loss")) found.baselines = {number_at(json, "unigram_loss"), number_at(json, "blind_loss")};
     if (found.baselines && has("shuffled_loss")) found.baselines->shuffled = number_at(json, "shuffled_loss");
+    if (found.baselines && has("starting_loss")) found.baselines->start = number_at(json, "starting_loss");
     return found;
   });
 }

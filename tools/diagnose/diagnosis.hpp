@@ -35,6 +35,7 @@ struct Baselines {
   double unigram = NAN;              ///< of knowing only how common each token is
   double blind = NAN;                ///< of knowing all that can be counted without a source
   std::optional<double> shuffled{};  ///< the run's own, with each target given another pair's source
+  std::optional<double> start{};     ///< of the weights from transformers that it started from
 };
 
 struct Diagnosis {

@@ -43,10 +43,23 @@ bool is_overfitted_translator(const Evidence& run) {
   return is_memorising(run) && !ends_alike(run) && shuffled && *shuffled - run.loss >= kMuchUse;
 }
 
+const char* loss_name(const Evidence& run) {
+  return run.held_out ? "validation loss" : "loss on training pairs, since none are held out,";
+}
+
 std::string comparison(const Evidence& run) {
-  return fmt::format("The {} is {:.3f}. Guessing each token {} gives {:.3f}.",
-                     run.held_out ? "validation loss" : "loss on training pairs, since none are held out,",
-                     run.loss, run.blind_guess, run.baselines->blind);
+  return fmt::format("The {} is {:.3f}. Guessing each token {} gives {:.3f}.", loss_name(run), run.loss,
+                     run.blind_guess, run.baselines->blind);
+}
+
+/// A model that was trained before beats any guess, so it is judged against itself.
+Verdict judge_fine_tuning(const Evidence& run, double start, Diagnosis& found) {
+  constexpr double kNoChange = 0.002;  // a share of the loss
+  found.evidence.push_back(
+      fmt::format("The {} is {:.3f}. With the weights that it started from, it was {:.3f}.", loss_name(run),
+                  run.loss, start));
+  if (run.loss < (1 - kNoChange) * start) return Verdict::trained;
+  return run.loss > (1 + kNoChange) * start ? Verdict::collapsed : Verdict::stalled;
 }
 
 Verdict judge(const Evidence& run, Diagnosis& found) {
@@ -60,6 +73,7 @@ Verdict judge(const Evidence& run, Diagnosis& found) {
   }
   if (!run.baselines) return judge_by_logs(run, found);
   const Baselines& losses = found.baselines.emplace(*run.baselines);
+  if (losses.start) return judge_fine_tuning(run, *losses.start, found);
   found.evidence.push_back(comparison(run));
   if (losses.shuffled)
     found.evidence.push_back(fmt::format("With the sources shuffled the loss is {:.3f}.", *losses.shuffled));
@@ -126,6 +140,8 @@ Diagnosis diagnose(const Evidence& run) {
     found.evidence.push_back(fmt::format("The training loss is far lower, {:.3f}: the model is memorising.",
                                          run.metrics.recent(&MetricsRow::nll)));
   }
+  if (found.baselines && found.baselines->start)
+    return found;  // a trained model's layers need not look like a fresh one's
   // A model that learns may make a sentence's tokens alike, as when they share one answer.
   if (found.verdict == Verdict::undecided && is_seen_learning(run)) return found;
   (found.verdict == Verdict::trained ? add_caveats : find_causes)(run, found);

@@ -56,5 +56,7 @@ struct Converted {
 /// These throw a UsageError that says what the family cannot express.
 Converted to_marian(const Transformer& model, const Weights<float>& weights);
 Converted to_llama(const Transformer& model, const Weights<float>& weights);
+/// For a model that came from `transformers`, with its `config`.json then.
+Converted to_own_family(const Transformer& model, const Weights<float>& weights, Json config);
 
 }  // namespace deepnet::tools

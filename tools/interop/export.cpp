@@ -2,6 +2,7 @@
 
 #include "engine/division.hpp"
 #include "models/decoding/search_plan.hpp"
+#include "models/transformer/config_fields.hpp"
 #include "tools/interop/conversion.hpp"
 #include "tools/interop/model_folder.hpp"
 #include "tools/interop/tokenizer.hpp"
@@ -98,32 +99,16 @@ bool is_part_of_a_model(const Path& path) {
          (name.starts_with("model-") && name.ends_with(".safetensors"));
 }
 
-}  // namespace
-
-std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs,
-                                   const std::string& vocabulary_file) {
-  const ModelConfig& model = stored.model.config();
-  require<UsageError>(
-      model.decoder_layers > 0,
-      "this model cannot be written for transformers: it has no decoder, and both Marian and Llama do");
-  require<UsageError>(!model.is_looped() && !model.loop_norm && model.add_input_every == 0 &&
-                          model.window == 0 && !model.qk_norm,
-                      "this model cannot be written for transformers: neither Marian nor Llama has loops, an "
-                      "added input, a window or qk-norm");
-  const Converted converted = model.encoder_layers > 0 ? to_marian(stored.model, stored.weights)
-                                                       : to_llama(stored.model, stored.weights);
-  std::map<std::string, std::string> texts = text_files(stored, converted.config);
+/// Returns the class of the model.
+std::string write_folder(const Path& folder, const Converted& converted,
+                         std::map<std::string, std::string> texts, Outputs& outputs,
+                         const std::string& vocabulary_file) {
   const std::map<std::string, TensorWriter> weights = weight_files(converted, texts);
-  if (!vocabulary_file.empty()) {
-    require<UsageError>(vocabulary_file == kPieceModel ||
-                            !(texts.contains(vocabulary_file) || is_part_of_a_model(vocabulary_file)),
-                        "writing {} would destroy another output of this command",
-                        (folder / vocabulary_file).string());
-    texts.emplace(vocabulary_file, stored.vocabulary.to_share());
-  }
-  // An earlier Llama's pieces would not be this model's.
+  // Another model's tokenizer would be read beside this one's.
   const auto is_outdated = [&](const Path& path) {
-    return is_part_of_a_model(path) ||
+    constexpr std::array kAlwaysRead{"generation_config.json",  "tokenizer.json",    "tokenizer_config.json",
+                                     "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"};
+    return is_part_of_a_model(path) || std::ranges::count(kAlwaysRead, path.filename()) > 0 ||
            (path.filename() == kPieceModel && kind_of(path) == FileKind::vocabulary);
   };
   if (std::filesystem::exists(folder)) {
@@ -148,6 +133,52 @@ std::string export_to_transformers(const Path& folder, const StoredModel& stored
   }
   whole.commit(is_outdated);
   return converted.config["architectures"][0];
+}
+
+/// Refuses the parts of a block that the conversions know nothing of.
+void require_plain_block(const ModelConfig& model) {
+  const ModelConfig usual;
+  const std::set<std::string_view> converted{"kv-heads", "activation", "positions", "no-biases",
+                                             "rotary-base"};
+  const auto check = [&](const ConfigField& field, const auto& value, const auto& unset) {
+    const bool fits = converted.contains(field.name) ||
+                      (field.name == std::string_view("head-dim") && model.encoder_layers == 0);
+    require<UsageError>(field.kind != ConfigField::Kind::block || value == unset || fits,
+                        "this model cannot be written for transformers: it has {}, which its {} lacks",
+                        field.name, model.encoder_layers > 0 ? "Marian" : "Llama");
+  };
+  for_each_field(check, model, usual);
+}
+
+}  // namespace
+
+std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs,
+                                   const std::string& vocabulary_file) {
+  const ModelConfig& model = stored.model.config();
+  require<UsageError>(
+      model.decoder_layers > 0,
+      "this model cannot be written for transformers: it has no decoder, and both Marian and Llama do");
+  require_plain_block(model);
+  const Converted converted = model.encoder_layers > 0 ? to_marian(stored.model, stored.weights)
+                                                       : to_llama(stored.model, stored.weights);
+  std::map<std::string, std::string> texts = text_files(stored, converted.config);
+  if (!vocabulary_file.empty()) {
+    require<UsageError>(vocabulary_file == kPieceModel ||
+                            !(texts.contains(vocabulary_file) || is_part_of_a_model(vocabulary_file)),
+                        "writing {} would destroy another output of this command",
+                        (folder / vocabulary_file).string());
+    texts.emplace(vocabulary_file, stored.vocabulary.to_share());
+  }
+  return write_folder(folder, converted, std::move(texts), outputs, vocabulary_file);
+}
+
+std::string export_to_transformers(const Path& folder, const Transformer& model,
+                                   const Weights<float>& weights, const ForeignOrigin& origin,
+                                   Outputs& outputs) {
+  const Converted converted = to_own_family(model, weights, origin.json(ModelFolder::kConfig));
+  std::map<std::string, std::string> texts = origin.files;
+  texts[ModelFolder::kConfig] = signed_text(converted.config);
+  return write_folder(folder, converted, std::move(texts), outputs, "");
 }
 
 }  // namespace deepnet::tools

@@ -11,5 +11,10 @@ namespace deepnet::tools {
 /// has a name. Returns the class of the model.
 std::string export_to_transformers(const Path& folder, const StoredModel& stored, Outputs& outputs,
                                    const std::string& vocabulary_file = "");
+/// The same for a model that came from `transformers`. It goes back as its family, with the files that it
+/// brought.
+std::string export_to_transformers(const Path& folder, const Transformer& model,
+                                   const Weights<float>& weights, const ForeignOrigin& origin,
+                                   Outputs& outputs);
 
 }  // namespace deepnet::tools

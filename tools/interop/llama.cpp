@@ -28,6 +28,7 @@ Json llama_config(const ModelConfig& config, bool tied) {
           {"num_hidden_layers", config.decoder_layers},
           {"num_attention_heads", config.heads},
           {"num_key_value_heads", config.key_value_heads()},
+          {"head_dim", config.head_size()},
           {"hidden_act", "silu"},
           {"rms_norm_eps", config.norm_epsilon},
           {"rope_theta", config.rotary_base},
@@ -63,8 +64,10 @@ Converted to_llama(const Transformer& model, const Weights<float>& weights) {
   const bool tied = config.tie_embeddings && !centred;
   Converted llama{llama_config(config, tied), {}};
   for (const TensorInfo& ours : model.layout()->tensors()) {
-    const std::optional<ForeignTensor> theirs = foreign_tensor(family, family.prefix, ours.name);
-    if (!theirs) continue;
+    const std::optional<ForeignTensor> theirs =
+        foreign_tensor(family, family.prefix, config, ours.name, ours.shape);
+    if (!theirs || ours.name.ends_with("_norm.weight") != ours.name.ends_with("layer_norm.weight"))
+      continue;  // on Q or K
     Tensor tensor = from.take(ours.name);
     if (ours.role == Role::embedding) {
       tensor = tensor.times(root_dim);
@@ -78,7 +81,7 @@ Converted to_llama(const Transformer& model, const Weights<float>& weights) {
     }
     llama.tensors[theirs->name] = std::move(tensor);
   }
-  if (!tied) llama.tensors[kForeignOutput] = from.take("decoder.output_projection.weight");
+  if (!tied) llama.tensors["lm_head.weight"] = from.take("decoder.output_projection.weight");
   from.require_all_taken();
   return llama;
 }

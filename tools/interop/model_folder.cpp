@@ -1,5 +1,7 @@
 #include "tools/interop/model_folder.hpp"
 
+#include "models/files/amounts.hpp"
+#include "tools/data/foreign_origin.hpp"
 #include "tools/io/lines.hpp"
 
 namespace deepnet::tools {
@@ -40,10 +42,13 @@ bool ModelFolder::is_at(const Path& path) {
 
 Json ModelFolder::read_config(const Path& folder) { return read_object(folder, kConfig, kMaxConfigBytes); }
 
-std::string ModelFolder::text_of(const char* name) const {
+std::string ModelFolder::bytes_of(const char* name) const {
   const Path path = folder_ / name;
-  return std::filesystem::is_regular_file(path) ? File(path, File::Mode::read).read_up_to(kMaxTokenizerBytes)
-                                                : "";
+  if (!std::filesystem::is_regular_file(path)) return "";
+  File file(path, File::Mode::read);
+  require(file.size() <= kMaxTokenizerBytes, "{} is larger than the limit of {}", path.string(),
+          in_bytes(kMaxTokenizerBytes));
+  return file.read_up_to(kMaxTokenizerBytes);
 }
 
 ModelFolder::ModelFolder(const Path& folder) : folder_(folder) {
@@ -93,7 +98,8 @@ const TensorReader& ModelFolder::file_of(const std::string& tensor) const {
 }
 
 std::vector<Path> ModelFolder::paths() const {
-  std::vector<Path> paths{folder_ / kConfig, folder_ / kIndex};
+  std::vector<Path> paths{folder_ / kIndex};
+  for (const char* name : ForeignOrigin::kFiles) paths.push_back(folder_ / name);
   for (const auto& [name, file] : files_) paths.push_back(folder_ / name);
   return paths;
 }

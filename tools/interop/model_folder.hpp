@@ -25,7 +25,7 @@ class ModelFolder {
   /// Throws an Error if no file has it.
   const TensorReader& file_of(const std::string& tensor) const;
   /// Of one of the tokenizer's files; empty if there is none.
-  std::string text_of(const char* name) const;
+  std::string bytes_of(const char* name) const;
   /// Every file of the model.
   std::vector<Path> paths() const;
 

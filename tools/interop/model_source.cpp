@@ -1,123 +1,89 @@
 #include "tools/interop/model_source.hpp"
 
-#include "models/description.hpp"
-#include "tools/io/console.hpp"
-#include "tools/store/run_folder.hpp"
+#include "models/training/memory_plan.hpp"
+#include "tools/translate/search_config.hpp"
 
 namespace deepnet::tools {
-namespace {
 
-/// A run that never had a healthy snapshot can still be looked into.
-Path snapshot_to_open(const Path& run, std::optional<SnapshotKind> kind) {
-  const SnapshotList own(run);
-  const auto has = [&](const char* name) {
-    return std::filesystem::is_directory(run) && std::filesystem::exists(own.path_of(name));
-  };
-  const bool only_diverged = has(RunFolder::kDiverged) && !has(RunFolder::kLast) && !has(RunFolder::kBest);
-  return only_diverged && !kind ? own.path_of(RunFolder::kDiverged) : find_snapshot(run, kind);
+Setting ModelSource::run_setting() {
+  return {"RUN", &run_,
+          "A trained run or its file; or a model from transformers, as its folder or its name on the hub"};
 }
-
-/// For a path that could not be opened. A file of ours may lie beside a config.json too, so its place alone
-/// is no reason to refuse it.
-void refuse_part_of_a_folder(const Path& given) {
-  const Path folder = given.filename() == ModelFolder::kWeights ? given.parent_path() : given;
-  const bool is_theirs = ModelFolder::is_at(folder) && std::filesystem::exists(folder / ModelFolder::kConfig);
-  require<UsageError>(!is_theirs, "give a model from transformers as its folder alone: deepnet probe {}",
-                      shell_quoted(folder.string()));
-}
-
-}  // namespace
 
 Settings ModelSource::settings() {
   return concat(
-      {{{"RUN", &run_, "A trained run, or a Llama, GPT-2 or GPT folder from transformers"},
+      {{run_setting(),
         {"weights", &weights_, "A safetensors file under torchscale's names; fresh weights by default"},
         {"vocab-size", &vocab_size_, "The vocabulary size of a fresh model; 64 by default"}},
+       layers.settings(),
        model_settings(config)});
 }
 
-void ModelSource::open(const Flags& flags, std::optional<SnapshotKind> kind) {
+Settings ModelSource::stored_settings() {
+  return concat({{run_setting(), snapshot_setting(snapshot_kind)}, layers.settings()});
+}
+
+void ModelSource::open(const Flags& flags) {
   run_in_memory_ = flags.model("RUN") != nullptr;
   const bool has_weights = !weights_.empty() || flags.model("weights") != nullptr;
   require<UsageError>(!is_run() || !has_weights, "give a RUN or --weights, not both");
-  if (ModelFolder::is_at(run_)) {
-    open_folder(flags);
-  } else if (!is_run() && !has_weights) {
-    config.vocab_size = vocab_size_.value_or(config.vocab_size);
+  if (is_run() || has_weights) {
+    open_stored(flags);
   } else {
-    open_file(flags, kind);
+    config.vocab_size = vocab_size_.value_or(config.vocab_size);
   }
-  if (!snapshot || run_.empty()) flags.refuse({"snapshot"}, "only a run on disk has snapshots");
+  if (snapshot() == nullptr || run_.empty()) flags.refuse({"snapshot"}, "only a run on disk has snapshots");
   if (vocab_size_ != config.vocab_size)
     flags.refuse({"vocab-size"}, "the weights have another number of token ids");
   validate_for(config, std::array{flags.schemes.find(config.scheme)});
 }
 
-void ModelSource::open_folder(const Flags& flags) {
-  config = pretrained.emplace(run_).described().model;
-  origin = pretrained->origin();
-  for (const Setting& setting : model_settings(config))
-    flags.refuse({setting.name.c_str()}, "the folder's config.json gives the model");
-}
-
-TensorReader ModelSource::named_file(const Flags& flags, std::optional<SnapshotKind> kind) const {
-  if (const auto in_memory = flags.model(is_run() ? "RUN" : "weights"))
-    return TensorReader(in_memory->duplicate());
-  return TensorReader(is_run() ? snapshot_to_open(run_, kind) : Path(weights_));
-}
-
-void ModelSource::open_file(const Flags& flags, std::optional<SnapshotKind> kind) {
-  try {
-    TensorReader opened = named_file(flags, kind);
-    const bool is_whole = description_in(opened.metadata(), opened.name()).has_value();
-    require(!is_run() || is_whole || Snapshot::describes(opened),
-            "{} was not written by deepnet, or is damaged: it does not describe its model; give it as "
-            "--weights, with the model's flags",
-            opened.name());
-    if (Snapshot::describes(opened)) {
-      snapshot.emplace(std::move(opened));
-    } else {
-      origin = origin_in(plain_file_.emplace(std::move(opened)));
-    }
-    config = model_in(*file());
-  } catch (const Error&) {
-    refuse_part_of_a_folder(is_run() ? run_ : weights_);
-    throw;
+void ModelSource::open_stored(const Flags& flags) {
+  const StoredWeights& opened =
+      stored.emplace(located(is_run() ? run_ : weights_), flags.model(is_run() ? "RUN" : "weights"),
+                     snapshot_kind, or_diverged);
+  config = opened.config;
+  if (opened.file() == nullptr) {
+    for (const Setting& setting : model_settings(config))
+      flags.refuse({setting.name.c_str()}, "the folder's config.json gives the model");
+    return;
   }
-  const Index own_loops = config.loops;
+  require(!is_run() || opened.describes_model(),
+          "{} was not written by deepnet, or is damaged: it does not describe its model; probe takes it as "
+          "--weights, with the model's flags",
+          opened.file()->name());
   flags.apply(model_settings(config));
   // The scheme's constants follow the loops, and the weights were trained with those of their own.
-  if (flags.has("loops") && (snapshot || description_in(file()->metadata(), file()->name())))
-    loops_ = std::exchange(config.loops, own_loops);
+  if (flags.has("loops") && opened.describes_model())
+    loops_ = std::exchange(config.loops, opened.config.loops);
 }
 
 Transformer ModelSource::model(const Flags& flags) const {
-  const Transformer model(config, flags.schemes.find(config.scheme));
+  const Transformer whole(config, flags.schemes.find(config.scheme));
+  const Transformer model = layers.changes() ? with_layers(whole, kept_layers()) : whole;
   return loops_ ? model.with_loops(*loops_) : model;
 }
 
-const TensorReader* ModelSource::file() const {
-  if (snapshot) return &snapshot->file;
-  return plain_file_ ? &*plain_file_ : nullptr;
+Weights<float> ModelSource::load(const Transformer& model, const EngineConfig& engine) const {
+  require_room_for_weights(model);
+  if (layers.changes())
+    plan_memory(Transformer(config, model.scheme()), {.parameter_copies = 2, .loops = 1}, 1);
+  std::optional<Weights<float>> loaded;
+  with_threads(static_cast<int>(engine.threads), [&] { loaded = weights<float>(model, engine.seed); });
+  return std::move(loaded.value());
+}
+
+TextModel ModelSource::text_model(const Transformer& model) const {
+  return {model, stored && stored->vocabulary ? &*stored->vocabulary : nullptr,
+          snapshot() != nullptr ? &snapshot()->config : nullptr};
 }
 
 std::string ModelSource::name() const {
-  if (origin) return fmt::format("{} weights", origin->title);
-  if (snapshot) return fmt::format("weights trained at rate {:g}", snapshot->config.lr);
-  if (file() != nullptr && run_.empty() && weights_.empty()) return "weights in memory";
-  return is_fresh() ? "fresh weights" : "the weights " + Path(file()->name()).filename().string();
-}
-
-std::vector<Path> ModelSource::inputs() const {
-  std::vector<Path> paths;
-  if (pretrained) paths = pretrained->paths();
-  if (snapshot)
-    paths =
-        (!run_.empty() && RunFolder::recorded_config(run_) ? RunFolder::read_config(run_) : snapshot->config)
-            .inputs();
-  if (const TensorReader* stored = file()) paths.emplace_back(stored->name());
-  paths.emplace_back(run_);
-  return paths;
+  if (!stored) return "fresh weights";
+  if (snapshot() != nullptr) return fmt::format("weights trained at rate {:g}", snapshot()->config.lr);
+  if (origin() != nullptr) return fmt::format("{} weights", origin()->title);
+  return run_.empty() && weights_.empty() ? "weights in memory"
+                                          : "the weights " + Path(stored->file()->name()).filename().string();
 }
 
 }  // namespace deepnet::tools

@@ -1,53 +1,63 @@
 #pragma once
 
+#include "models/transformer/rearrange.hpp"
 #include "tools/config/flags.hpp"
-#include "tools/interop/pretrained.hpp"
-#include "tools/store/snapshot.hpp"
+#include "tools/config/layer_list.hpp"
+#include "tools/data/text_model.hpp"
+#include "tools/interop/stored_weights.hpp"
 
 namespace deepnet::tools {
 
-/// The model that some flags name: a run's, that of a folder from transformers, a file's, one in memory, or a
-/// fresh one.
+/// The model that some flags name: a stored one, perhaps with other layers, or a fresh one.
 class ModelSource {
  public:
-  /// RUN, --weights, --vocab-size and the model's flags.
+  /// RUN, --weights, --vocab-size, the choice of layers and the model's flags.
   Settings settings();
-  /// After the flags were applied: opens and checks what they name. `kept` chooses among a run's snapshots.
-  void open(const Flags& flags, std::optional<SnapshotKind> kept = {});
+  /// For a command that takes only a stored model: RUN, --snapshot and the choice of layers.
+  Settings stored_settings();
+  /// After the flags were applied: opens and checks what they name.
+  void open(const Flags& flags);
 
-  /// With the loops that the flags ask for.
+  /// With the layers and the loops that the flags ask for.
   Transformer model(const Flags& flags) const;
   /// Fresh weights are drawn from `seed`, as `train` draws them.
   template <Real T>
-  Weights<T> weights(const Transformer& model, Index seed) const {
-    if (pretrained) return pretrained->weights<T>(model);
-    if (const TensorReader* stored = file()) return weights_in<T>(*stored, model);
-    return model.initial_weights<T>(Key(seed).fold("weights"));
+  Weights<T> weights(const Transformer& model, Index seed = 0) const {
+    const Transformer whole = layers.changes() ? Transformer(config, model.scheme()) : model;
+    Weights<T> weights =
+        stored ? stored->read<T>(whole) : whole.initial_weights<T>(Key(seed).fold("weights"));
+    return layers.changes() ? weights_of_layers(whole, weights, model, kept_layers()) : std::move(weights);
   }
+  /// The same in float32, on the engine's threads, once it is known that they fit.
+  Weights<float> load(const Transformer& model, const EngineConfig& engine) const;
+  TextModel text_model(const Transformer& model) const;
+
   bool overrides_loops() const { return loops_.has_value(); }
   bool is_run() const { return !run_.empty() || run_in_memory_; }
-  bool is_fresh() const { return !pretrained && file() == nullptr; }
+  const Snapshot* snapshot() const { return stored && stored->snapshot ? &*stored->snapshot : nullptr; }
+  const ForeignOrigin* origin() const { return stored ? stored->origin() : nullptr; }
   /// Such as "GPT-2 weights", for a figure's heading.
   std::string name() const;
   /// What no output may replace. Some are empty.
-  std::vector<Path> inputs() const;
+  std::vector<Path> inputs() const { return stored ? stored->inputs() : std::vector<Path>(); }
 
-  ModelConfig config;
-  std::optional<Snapshot> snapshot;
-  std::optional<Pretrained> pretrained;
-  std::optional<ForeignOrigin> origin;  ///< of a model from transformers, also one that has been saved since
+  ModelConfig config;  ///< with all its layers
+  LayerList layers;
+  bool or_diverged = false;  ///< as in StoredWeights
+  std::optional<SnapshotKind> snapshot_kind;
+  std::optional<StoredWeights> stored;  ///< nothing for a fresh model
 
  private:
-  const TensorReader* file() const;
-  void open_folder(const Flags& flags);
-  TensorReader named_file(const Flags& flags, std::optional<SnapshotKind> kind) const;
-  void open_file(const Flags& flags, std::optional<SnapshotKind> kind);
+  Setting run_setting();
+  std::vector<Index> kept_layers() const {
+    return layers.layers(config.encoder_layers + config.decoder_layers);
+  }
+  void open_stored(const Flags& flags);
 
   std::string run_, weights_;
   std::optional<Index> vocab_size_;
   std::optional<Index> loops_;  // in place of a stored model's
   bool run_in_memory_ = false;
-  std::optional<TensorReader> plain_file_;  // of no run
 };
 
 }  // namespace deepnet::tools

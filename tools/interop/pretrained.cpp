@@ -3,73 +3,93 @@
 #include <set>
 
 #include "engine/threads.hpp"
+#include "tools/io/lines.hpp"
+#include "tools/io/text.hpp"
 
 namespace deepnet::tools {
 namespace {
 
-using Stored = Renaming::Stored;
-
-Shape stored_shape(const Shape& ours, Stored stored) {
-  if (stored == Stored::as_ours) return ours;
-  const Index columns = stored == Stored::third ? 3 * ours[0] : ours[0];
-  return ours.rank() == 1 ? Shape{columns} : Shape{ours[1], columns};
-}
-
-/// Which third of the fused projection a tensor is. A bias follows its matrix's name.
-Index third_of(const TensorInfo& tensor) {
-  const auto is = [&](const char* projection) { return tensor.name.find(projection) != std::string::npos; };
-  if (is(".k_proj.")) return 1;
-  return is(".v_proj.") ? 2 : 0;
-}
-
-/// Constants that older versions of `transformers` saved: the causal mask, and the rotary frequencies.
-bool is_buffer(const std::string& name) {
-  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
-         name.ends_with("rotary_emb.inv_freq") || name.ends_with("position_ids");
+/// Constants that older versions of `transformers` saved, and the parts of a BERT that predict no masked
+/// token.
+bool is_spare(const std::string& name) {
+  const auto ends_it = [&](const char* end) { return name.ends_with(end); };
+  return std::ranges::any_of(std::array{".attn.bias", ".attention.bias", ".masked_bias",
+                                        "rotary_emb.inv_freq", "position_ids"},
+                             ends_it) ||
+         name.starts_with("bert.pooler.") || name.starts_with("cls.seq_relationship.");
 }
 
 }  // namespace
 
 Pretrained::Pretrained(const Path& folder)
-    : described_(described_by(ModelFolder::read_config(folder), (folder / ModelFolder::kConfig).string())),
+    : folder_(folder),
+      described_(described_by(ModelFolder::read_config(folder), (folder / ModelFolder::kConfig).string())),
       files_(folder) {
   const std::string_view usual = described_.family->prefix;
   const auto has_prefix = [&](const auto& tensor) { return tensor.first.starts_with(usual); };
   if (std::ranges::any_of(files_.tensors(), has_prefix)) prefix_ = usual;
   // A damaged config may ask for many more layers than there are. This refuses it before they are laid out.
-  for (Index layer = 0; layer < described_.model.decoder_layers; ++layer)
-    files_.file_of(source_of(fmt::format("decoder.layers.{}.ffn.fc2.weight", layer)).name);
-  check_tensors(folder);
+  for (Index layer = 0; layer < config().encoder_layers + config().decoder_layers; ++layer)
+    files_.file_of(source_of(fmt::format("stack.layers.{}.ffn.fc2.weight", layer), {1}).name);
+  require(!config().output_head || files_.has(source_of("stack.head.dense.weight", {1}).name),
+          "{} has no head for masked tokens, so it gives no loss; deepnet reads a {}", folder.string(),
+          described_.family->architecture);
+  check(Transformer(config()));
 }
 
-ForeignTensor Pretrained::source_of(std::string_view ours) const {
-  return foreign_tensor(*described_.family, prefix_, ours).value();
+ForeignOrigin Pretrained::origin() const {
+  ForeignOrigin origin{described_.family->title};
+  for (const char* name : ForeignOrigin::kFiles) {
+    if (std::string bytes = files_.bytes_of(name); !bytes.empty()) origin.files[name] = std::move(bytes);
+  }
+  origin.files[ModelFolder::kConfig] = read_text(folder_ / ModelFolder::kConfig, kMaxConfigBytes);
+  return origin;
 }
 
-void Pretrained::check_tensors(const Path& folder) const {
-  const Transformer model(described_.model);
+ForeignTensor Pretrained::source_of(std::string_view ours, const Shape& shape) const {
+  std::optional<ForeignTensor> theirs = foreign_tensor(*described_.family, prefix_, config(), ours, shape);
+  require(theirs.has_value(), "a {} has no tensor for {}", described_.family->title, ours);
+  // The first BERTs have TensorFlow's names for a norm's two.
+  const std::string early =
+      replace_all(replace_all(theirs.value().name, "LayerNorm.weight", "LayerNorm.gamma"), "LayerNorm.bias",
+                  "LayerNorm.beta");
+  if (files_.has(early)) theirs.value().name = early;
+  return theirs.value();
+}
+
+void Pretrained::check(const Transformer& model) const {
+  const Layout& layout = *model.layout();
   std::set<std::string> used;
-  for (const TensorInfo& tensor : model.layout()->tensors()) {
-    const auto [name, stored] = source_of(tensor.name);
-    const TensorReader& file = files_.file_of(name);
-    const Shape wanted = stored_shape(tensor.shape, stored);
-    require(file.entry(name).shape == wanted, "{}: {} is {}, but {} calls for {}", file.name(), name,
-            file.entry(name).shape, ModelFolder::kConfig, wanted);
-    file.read<float>(name, {nullptr, {0}});  // refuses a dtype that cannot be read
-    used.insert(name);
+  for (const TensorInfo& tensor : layout.tensors()) {
+    const ForeignTensor theirs = source_of(tensor.name, tensor.shape);
+    const TensorReader& file = files_.file_of(theirs.name);
+    require(file.entry(theirs.name).shape == theirs.shape, "{}: {} is {}, but {} calls for {}", file.name(),
+            theirs.name, file.entry(theirs.name).shape,
+            model.config() == config() ? ModelFolder::kConfig : "the model", theirs.shape);
+    file.read<float>(theirs.name, {nullptr, {0}});  // refuses a dtype that cannot be read
+    used.insert(theirs.name);
   }
-  if (described_.model.tie_embeddings && files_.has(kForeignOutput)) {
-    const std::string table = source_of("decoder.embed_tokens.weight").name;
-    require(files_.file_of(table).has_copy(table, files_.file_of(kForeignOutput), kForeignOutput),
-            "{}: tie_word_embeddings is true, but {} and {} differ", folder.string(), kForeignOutput, table);
-    used.insert(kForeignOutput);
+  // What is tied may be stored under both its names.
+  const auto check_copy = [&](const std::string& original, const std::string& copy) {
+    if (!files_.has(copy)) return;
+    require(files_.file_of(original).has_copy(original, files_.file_of(copy), copy),
+            "{}: tie_word_embeddings is true, but {} and {} differ", folder_.string(), copy, original);
+    used.insert(copy);
+  };
+  for (const Layout::Alias& alias : layout.aliases()) {
+    const TensorInfo& table = layout.tensors()[alias.tensor];
+    check_copy(source_of(table.name, table.shape).name, source_of(alias.name, table.shape).name);
   }
+  if (model.config().output_head)
+    check_copy(source_of("stack.head.bias", {1}).name, source_of("stack.output_projection.bias", {1}).name);
+
   std::vector<std::string> unused;
   for (const auto& [name, file] : files_.tensors()) {
-    if (!used.contains(name) && !is_buffer(name)) unused.push_back(name.substr(0, 200));
+    if (!used.contains(name) && !is_spare(name)) unused.push_back(name.substr(0, 200));
   }
-  require(unused.empty(), "{} has tensors that the {} of its {} lacks: {}", folder.string(),
-          described_.family->title, ModelFolder::kConfig, listed(unused));
+  require(unused.empty(), "{} has tensors that the {} of {} lacks: {}", folder_.string(),
+          described_.family->title, model.config() == config() ? "its config.json" : "these flags",
+          listed(unused));
 }
 
 template <Real T>
@@ -78,19 +98,20 @@ Weights<T> Pretrained::weights(const Transformer& model) const {
   const std::vector<TensorInfo>& tensors = model.layout()->tensors();
   parallel_for(length(tensors), [&](Index i) {
     const View<T> ours = weights[tensors[i]];
-    const auto [name, stored] = source_of(tensors[i].name);
-    const TensorReader& file = files_.file_of(name);
-    if (stored == Stored::as_ours) return file.read(name, ours);
-
-    // Their row r holds our column r. A bias is a matrix of one column.
-    const Index outputs = ours.shape()[0];
-    const Index inputs = ours.size() / outputs;
-    const Index stride = file.entry(name).shape.cols();
-    const Index first = stored == Stored::third ? third_of(tensors[i]) * outputs : 0;
-    std::vector<T> row(outputs);
-    for (Index r = 0; r < inputs; ++r) {
-      file.read<T>(name, {row.data(), {outputs}}, r * stride + first);
-      for (Index c = 0; c < outputs; ++c) ours[c * inputs + r] = row[c];
+    const ForeignTensor theirs = source_of(tensors[i].name, ours.shape());
+    const TensorReader& file = files_.file_of(theirs.name);
+    const Index rows = ours.shape()[0];
+    const Index cols = ours.size() / rows;
+    if (!theirs.transposed) {
+      const Index run = theirs.run > 0 ? theirs.run : rows;
+      for (Index r = 0; r < rows; r += run)
+        file.read<T>(theirs.name, {ours.data() + r * cols, {run * cols}}, theirs.row_of(r) * cols);
+      return;
+    }
+    std::vector<T> column(rows);
+    for (Index c = 0; c < cols; ++c) {
+      file.read<T>(theirs.name, {column.data(), {rows}}, c * theirs.shape.cols() + theirs.first_row);
+      for (Index r = 0; r < rows; ++r) ours[r * cols + c] = column[r];
     }
   });
   return weights;

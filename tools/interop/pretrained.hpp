@@ -1,32 +1,31 @@
 #pragma once
 
+#include "tools/data/foreign_origin.hpp"
 #include "tools/interop/families.hpp"
 #include "tools/interop/model_folder.hpp"
-#include "tools/store/model_file.hpp"
 
 namespace deepnet::tools {
 
-/// A Llama, a GPT-2 or a first GPT in a folder of `transformers`, as a deepnet Transformer.
+/// A model in a folder of `transformers`, as a deepnet Transformer.
 class Pretrained {
  public:
   /// Checks the config and every tensor's name, shape and type, before it reads any weights.
   explicit Pretrained(const Path& folder);
 
-  const Described& described() const { return described_; }
-  ForeignOrigin origin() const {
-    return {described_.family->title, described_.starts_with_our_bos, files_.text_of("tokenizer.json"),
-            files_.text_of("tokenizer_config.json")};
-  }
+  const ModelConfig& config() const { return described_.model; }
+  ForeignOrigin origin() const;
   std::vector<Path> paths() const { return files_.paths(); }
 
-  /// `model` is made from described().model.
+  /// Refuses a model whose tensors are not the folder's.
+  void check(const Transformer& model) const;
+  /// For a model that has passed that.
   template <Real T>
   Weights<T> weights(const Transformer& model) const;
 
  private:
-  ForeignTensor source_of(std::string_view ours) const;
-  void check_tensors(const Path& folder) const;
+  ForeignTensor source_of(std::string_view ours, const Shape& shape) const;
 
+  Path folder_;
   Described described_;
   ModelFolder files_;
   std::string_view prefix_;

@@ -11,7 +11,7 @@
 namespace deepnet::tools {
 
 ProgramOutput run_other_program(std::vector<std::string> arguments, std::string_view input,
-                                const char* if_missing) {
+                                const char* if_missing, bool speaks) {
   // Files in memory, since pipes could fill while each side waits for the other.
   std::array streams{File::in_memory("input"), File::in_memory("output"), File::in_memory("errors")};
   streams[0].write(input);
@@ -21,7 +21,7 @@ ProgramOutput run_other_program(std::vector<std::string> arguments, std::string_
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int number = 0; number < 3; ++number)
+  for (int number = 0; number < (speaks ? 2 : 3); ++number)
     posix_spawn_file_actions_adddup2(&actions, streams.at(number).descriptor(), number);
   pid_t child = 0;
   const int failure = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);

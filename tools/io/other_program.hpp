@@ -11,8 +11,8 @@ struct ProgramOutput {
 };
 
 /// Runs a program from the PATH, with no shell. If there is none of that name, throws an Error that says
-/// `if_missing`.
+/// `if_missing`. With `speaks`, its standard error is ours.
 ProgramOutput run_other_program(std::vector<std::string> arguments, std::string_view input,
-                                const char* if_missing);
+                                const char* if_missing, bool speaks = false);
 
 }  // namespace deepnet::tools

@@ -23,7 +23,8 @@ include(${root}/tools/package/folder.cmake)
 # browser/ stands in for these, but for the last two, which only `export` and `report` need.
 set(left_out
     engine/cgroup.cpp engine/system_memory.cpp engine/threads.cpp ops/kernels/blas.cpp
-    tools/data/vocabulary_pieces.cpp tools/io/decoder.cpp tools/io/decompressor.cpp tools/io/atomic_folder.cpp tools/io/other_program.cpp)
+    tools/data/vocabulary_pieces.cpp tools/io/decoder.cpp tools/io/decompressor.cpp tools/io/python_helper.cpp
+    tools/io/atomic_folder.cpp tools/io/other_program.cpp)
 list(TRANSFORM left_out PREPEND ${root})
 deepnet_folders(core engine+ops/kernels+ops/elementary+ops/fused+ops/optim
                 models/files+models/layers+models/transformer+models/schemes+models/decoding+models/training+models/measure

@@ -12,21 +12,21 @@ namespace {
 
 Batch first_pairs(const Batch& pairs, Index count) {
   Batch batch;
-  for (Index i = 0; i < std::min(count, pairs.size()); ++i) batch.add(pairs.source[i], pairs.target[i]);
+  for (Index i = 0; i < std::min(count, pairs.size()); ++i) batch.add_pair_of(pairs, i);
   return batch;
 }
 
-/// A language model reads them as they are, and any other is to reverse them.
+/// A model from transformers reads them as they are, and any other is to reverse them.
 Batch random_tokens(const ModelConfig& model, Index sentences, bool verbatim, Key key) {
   const Index count =
       std::min<Index>(12, model.learned_positions / (verbatim || model.encoder_layers > 0 ? 1 : 2));
   if (!verbatim) return reversal_batch(model.vocab_size, sentences, count, key);
   Draws draws(key);
-  Batch batch{.source = {}, .target = {}, .verbatim = true};
+  Batch batch{.source = {}, .target = {}, .verbatim = model.decoder_layers > 0};
   std::vector<Token> tokens(count);
   while (batch.size() < sentences) {
     for (Token& token : tokens) token = static_cast<Token>(draws.below(model.vocab_size));
-    batch.add({}, tokens);
+    batch.add(std::span(tokens).first(batch.verbatim ? 0 : count), tokens);
   }
   return batch;
 }
@@ -48,7 +48,7 @@ class ProbeCommand final : public Command {
   About about() const override {
     return {"probe", "One forward and backward pass: gradients and activations, layer by layer",
             "deepnet probe --scheme postnorm,prenorm,deepnorm --layers 500 --precision f64",
-            "RUN scheme layers dim precision batch all csv json"};
+            "RUN scheme layers dim precision corpus batch all csv json"};
   }
   Settings settings() override {
     const Settings own{
@@ -74,7 +74,7 @@ class ProbeCommand final : public Command {
     Settings model = source_.settings();
     std::ranges::find(model, "scheme", &Setting::name)->help =
         "The residual scheme; or several to compare, with commas between them, or all";
-    return concat({model, own, request_.engine.settings(),
+    return concat({model, corpus_.settings("corpus"), own, request_.engine.settings(),
                    without(toy_.settings(), {"length-warmup", "repetitive-games"})});
   }
 
@@ -84,15 +84,17 @@ class ProbeCommand final : public Command {
       request_.batch_name = "the batch " + Path(batch_).filename().string();
       const std::optional<std::string> given = flags.document(batch_);
       Batch batch = given ? batch_from(parse_json(*given, batch_), batch_, model) : read_batch(batch_, model);
-      require(!source_.origin || batch.verbatim || source_.origin->starts_with_our_bos,
+      const ForeignOrigin* origin = source_.origin();
+      require(origin == nullptr || batch.verbatim || model.decoder_layers == 0 ||
+                  origin->generation_setting("bos_token_id") == kBos,
               R"({} must be {{"tokens": [[ids]]}}, since this model does not start a sentence with id {})",
               batch_, kBos);
       return batch;
     }
     const bool has_task =
         flags.has("task") || flags.has("symbols") || flags.has("min-length") || flags.has("max-length");
-    if (source_.snapshot && source_.is_run()) {
-      const Snapshot& snapshot = *source_.snapshot;
+    if (source_.snapshot() != nullptr && source_.is_run()) {
+      const Snapshot& snapshot = *source_.snapshot();
       if (const std::optional<OwnPairs> own = snapshot.own_pairs()) {
         request_.batch_name = own->name;
         return first_pairs(own->pairs, batch_size_.value_or(64));
@@ -101,12 +103,13 @@ class ProbeCommand final : public Command {
       if (!request_.batch_name.starts_with(kPathNotStored))
         return pairs_from_data(snapshot, batch_size_.value_or(64));
     }
-    const bool knows_text = source_.origin || (source_.snapshot && source_.snapshot->config.data.text.used());
+    const bool knows_text = source_.origin() != nullptr ||
+                            (source_.snapshot() != nullptr && source_.snapshot()->config.data.text.used());
     if (knows_text || !has_task) {
       const Key key = Key(request_.engine.seed).fold("batch");
       request_.batch_name = knows_text ? "random tokens" : "the reverse task";
       request_.tokens_are_random = knows_text;
-      if (!has_task) return random_tokens(model, batch_size_.value_or(8), source_.origin.has_value(), key);
+      if (!has_task) return random_tokens(model, batch_size_.value_or(8), source_.origin() != nullptr, key);
     }
     RunConfig config;
     config.model = model;
@@ -118,7 +121,7 @@ class ProbeCommand final : public Command {
     config.warn_of_unused();
     request_.batch_name = config.data.name();
     const std::unique_ptr<Dataset> data = load_dataset(config.data, config.key("data"));
-    if (source_.is_fresh() && !flags.has("vocab-size")) model.vocab_size = data->vocabulary.size();
+    if (!source_.stored && !flags.has("vocab-size")) model.vocab_size = data->vocabulary.size();
     DataPosition start;
     Batch batch;
     data->next(start, batch);
@@ -127,7 +130,7 @@ class ProbeCommand final : public Command {
 
   void check_outputs(const Flags& flags) const {
     Outputs outputs = Outputs::with_flag(flags.said("overwrite"));
-    outputs.reads(batch_);
+    for (const std::string& input : {batch_, corpus_.file, corpus_.targets}) outputs.reads(input);
     for (const Path& input : source_.inputs()) outputs.reads(input);
     outputs.writes(request_.gradients_file, FileKind::gradients);
     outputs.writes(request_.logits_file, FileKind::logits);
@@ -142,21 +145,34 @@ class ProbeCommand final : public Command {
     Progress progress(caller);
     progress.stage("preparing the model");
     request_.on_stage = progress.on_stage();
+    source_.or_diverged = true;
     source_.open(flags);
     if (!flags.has("dropout")) source_.config.dropout = 0;
     if (!batch_.empty()) flags.refuse({"batch-size"}, "--batch gives the pairs");
     if (!batch_.empty() || source_.is_run())
       flags.refuse({"task", "symbols", "min-length", "max-length"}, "the pairs come from --batch or the run");
     check_outputs(flags);
-    request_.batch = choose_batch(flags);
+    if (corpus_.file.empty()) {
+      for (const Setting& setting : corpus_.settings("corpus"))
+        flags.refuse({setting.name.c_str()}, "it is for --corpus");
+      request_.batch = choose_batch(flags);
+    } else {
+      flags.refuse({"batch", "batch-size", "task", "symbols", "min-length", "max-length"},
+                   "--corpus gives the texts");
+      flags.refuse({"show-tokens", "save-logits"}, "it is for one --batch");
+      request_.batch_name = Path(corpus_.file).filename().string();
+    }
     if (request_.tokens_are_random) {
       require<UsageError>(
           skip_blocks_.value_or(0) == 0,
-          "random tokens cannot show which layers this model needs; give real text as --batch");
-      warn("without --batch the tokens are random, so there is no lens and no layer is skipped");
+          "random tokens cannot show which layers this model needs; give real text as --corpus");
+      warn("without --corpus or --batch the tokens are random, so there is no lens and no layer is skipped");
     }
     request_.skip_blocks = skip_blocks_.value_or(source_.is_run() && !request_.tokens_are_random ? 5 : 0);
     const Transformer model = source_.model(flags);
+    const TextModel reader = source_.text_model(model);
+    std::optional<ScoredCorpus> corpus;
+    if (!corpus_.file.empty()) request_.corpus = &corpus.emplace(corpus_, flags, reader);
     ProbeReport report;
     with_threads(static_cast<int>(request_.engine.threads),
                  [&] { report = run_probe(model, source_, request_); });
@@ -199,6 +215,7 @@ class ProbeCommand final : public Command {
   }
 
   ModelSource source_;
+  CorpusConfig corpus_;
   ToyConfig toy_;
   ProbeRequest request_;
   std::string batch_;

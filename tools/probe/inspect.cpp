@@ -88,7 +88,7 @@ Batch batch_of(const Transformer& model, const StoredModel* stored, const Senten
   const auto checked = [&](const Json& sides) { return batch_from(sides, "the input", model.config()); };
   const auto one = [](const std::vector<Index>& ids) { return Json::array({ids}); };
   const auto* text = std::get_if<std::string>(&source);
-  if (!target && text == nullptr) {
+  if (!target && text == nullptr && !(model.config().decoder_layers == 0 && model.config().output_head)) {
     require<UsageError>(model.config().encoder_layers == 0, "this model needs a target for its loss too");
     return checked({{"tokens", one(ids_of(source, stored))}});
   }

@@ -12,7 +12,8 @@ namespace deepnet::tools {
 using Sentence = std::variant<std::string, std::vector<Index>>;
 
 /// A batch of one. Text needs the vocabulary of a `stored` model, which may be null. With no `target`, a
-/// translation model is given its own translation, and any other decoder predicts `source` itself.
+/// translation model is given its own translation, and any other decoder, or a BERT, predicts `source`
+/// itself.
 Batch batch_of(const Transformer& model, const StoredModel* stored, const Sentence& source,
                const std::optional<Sentence>& target, const std::string& language);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/data/scored_corpus.hpp"
 #include "tools/interop/model_source.hpp"
 #include "tools/io/console.hpp"
 #include "tools/probe/report.hpp"
@@ -10,6 +11,7 @@ struct ProbeRequest {
   EngineConfig engine;
   Precision precision = Precision::f32;
   Batch batch;
+  ScoredCorpus* corpus = nullptr;  ///< in place of the batch
   bool tokens_are_random = false;  ///< to a model of text, so that they show nothing of what its layers do
   double label_smoothing = 0;
   Index skip_blocks = 0;

@@ -22,6 +22,8 @@ OWN_TYPES = dict.fromkeys(PATHS, "PathLike") | {
     "scheme": "Scheme | Iterable[Scheme]",
     "schemes": "Scheme | Iterable[Scheme]",
     "batch": "PathLike | Mapping[str, object]",
+    "corpus": "PathLike | Texts",
+    "targets": "PathLike | Texts",
 }
 
 TYPES_HEAD = '''"""The keywords of each call, for type checkers and editors."""
@@ -29,7 +31,7 @@ TYPES_HEAD = '''"""The keywords of each call, for type checkers and editors."""
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias, TypedDict
 
-from deepnet._keywords import PathLike, Scheme
+from deepnet._keywords import PathLike, Scheme, Texts
 
 Text: TypeAlias = str | float | Iterable[object]  # a list stands for its items with commas between them
 '''
@@ -47,7 +49,8 @@ A flag is shown with its default, or else with what it takes: a whole number (`N
 def keyword_types() -> str:
     commands = _core.describe_commands()
     calls = {name.title(): commands[name][2] for name in commands}
-    calls["Load"] = _core.describe_load()
+    calls |= {"Load": _core.describe_load(), "Evaluate": _core.describe_evaluate()}
+    calls["Generate"] = _core.describe_generate()
     calls["Search"] = [setting for setting in _core.describe_search() if setting[0] != "nbest"]  # it has overloads
     text = TYPES_HEAD
     for name, settings in calls.items():

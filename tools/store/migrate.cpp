@@ -153,6 +153,17 @@ ModelConfig undescribed_model(const TensorReader& file) {
   return config.model;
 }
 
+// The first files of format 3 kept only these of a model's files.
+std::map<std::string, std::string> early_foreign_files(const Metadata& metadata) {
+  std::map<std::string, std::string> files;
+  for (const std::string key : {"tokenizer", "tokenizer_config"}) {
+    if (metadata.contains(key) && !metadata.at(key).empty()) files[key + ".json"] = metadata.at(key);
+  }
+  if (metadata.contains("starts_with_bos_1") && metadata.at("starts_with_bos_1") == "true")
+    files["config.json"] = R"({"bos_token_id": 1})";
+  return files;
+}
+
 // Up to format 2, every language has one.
 bool has_language_tags(const Metadata& metadata) {
   return !metadata.contains("language_tags") || metadata.at("language_tags") == "true";

@@ -23,6 +23,7 @@ bool is_unmarked_and_unsaved(const RunFolder& folder, const Path& record);
 std::vector<SnapshotList::Entry> unlisted_snapshots(const Path& folder);
 /// What can be known of the model in a file that has no description of it.
 ModelConfig undescribed_model(const TensorReader& file);
+std::map<std::string, std::string> early_foreign_files(const Metadata& metadata);
 bool has_language_tags(const Metadata& metadata);
 
 }  // namespace deepnet::tools

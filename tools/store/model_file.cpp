@@ -56,6 +56,18 @@ void ModelFile::add_run(const StoredModel& stored) {
                     {"vocabulary", to_hex(vocabulary.to_share())},
                     {"languages", join(vocabulary.languages(), " ")},
                     {"language_tags", vocabulary.has_tags() ? "true" : "false"}});
+  add_origin(vocabulary.origin());
+}
+
+void ModelFile::add_origin(const ForeignOrigin* origin) {
+  if (origin == nullptr) return;
+  metadata_["family"] = origin->title;
+  for (const auto& [name, bytes] : origin->files) {
+    std::string_view rest = bytes;
+    while (!rest.empty() && take_code_point(rest)) {
+    }
+    metadata_[key_of_file(name, !rest.empty())] = rest.empty() ? bytes : to_hex(bytes);
+  }
 }
 
 ModelFile ModelFile::to_export(const StoredModel& stored) {
@@ -65,13 +77,9 @@ ModelFile ModelFile::to_export(const StoredModel& stored) {
 }
 
 ModelFile ModelFile::to_export(const Transformer& model, const Weights<float>& weights,
-                               const std::optional<ForeignOrigin>& origin) {
+                               const ForeignOrigin* origin) {
   ModelFile file(model, weights, "export");
-  if (!origin) return file;
-  file.metadata_.insert({{"family", origin->title},
-                         {"starts_with_bos_1", origin->starts_with_our_bos ? "true" : "false"},
-                         {"tokenizer", origin->tokenizer},
-                         {"tokenizer_config", origin->tokenizer_config}});
+  file.add_origin(origin);
   return file;
 }
 
@@ -84,8 +92,9 @@ ModelFile ModelFile::snapshot(const StoredModel& stored) {
 
 void ModelFile::add_pairs(const std::optional<OwnPairs>& own) {
   if (!own) return;
-  metadata_["pairs"] = to_text(
-      {{"name", own->name}, {"source", to_json(own->pairs.source)}, {"target", to_json(own->pairs.target)}});
+  Json json{{"name", own->name}, {own->pairs.verbatim ? "tokens" : "target", to_json(own->pairs.target)}};
+  if (!own->pairs.verbatim) json["source"] = to_json(own->pairs.source);
+  metadata_["pairs"] = to_text(json);
 }
 
 void ModelFile::add_corpus(const RunConfig& config, const std::optional<std::string>& fingerprint) {

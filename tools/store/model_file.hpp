@@ -38,13 +38,6 @@ struct OwnPairs {
   static std::optional<OwnPairs> of(const RunConfig& config, const Dataset& data);
 };
 
-/// What a model from transformers brings besides its weights.
-struct ForeignOrigin {
-  std::string title;  ///< such as "GPT-2"
-  bool starts_with_our_bos = false;
-  std::string tokenizer{}, tokenizer_config{};  ///< the text of those two files, if it has them
-};
-
 /// A file that is ready to be written. What it was made from must outlast it, unchanged.
 class ModelFile {
  public:
@@ -52,7 +45,7 @@ class ModelFile {
   /// path, and no text of the corpus.
   static ModelFile to_export(const StoredModel& stored);
   static ModelFile to_export(const Transformer& model, const Weights<float>& weights,
-                             const std::optional<ForeignOrigin>& origin);
+                             const ForeignOrigin* origin);
   /// Has a checksum. Without add_state(), it serves for translation but cannot be resumed.
   static ModelFile snapshot(const StoredModel& stored);
 
@@ -71,6 +64,7 @@ class ModelFile {
  private:
   ModelFile(const Transformer& model, const Weights<float>& weights, const char* kind);
   void add_run(const StoredModel& stored);
+  void add_origin(const ForeignOrigin* origin);
 
   TensorWriter tensors_;
   Metadata metadata_;
@@ -78,6 +72,11 @@ class ModelFile {
 };
 
 inline constexpr std::array kMomentNames{"state.first_moment", "state.second_moment"};
+/// The key of the metadata for one of ForeignOrigin::kFiles. What is no UTF-8 is in hexadecimal, under
+/// "hex:".
+inline std::string key_of_file(std::string_view name, bool in_hex) {
+  return fmt::format("{}:{}", in_hex ? "hex" : "file", name);
+}
 inline constexpr const char* kInitialOutput = "state.initial_output";
 /// Moments are stored in the order of the tensors' names, which does not depend on how memory is laid out.
 std::vector<const TensorInfo*> by_name(const Layout& layout);

@@ -81,8 +81,10 @@ Snapshot::Snapshot(TensorReader opened) : file(std::move(opened)) {
   require(file.metadata().contains("vocabulary") || !file.metadata().contains("deepnet_model") ||
               file.has(TensorWriter::kChecksum),
           "{} holds a model that has no vocabulary of deepnet's, since it was not trained here", file.name());
-  vocabulary = Vocabulary::restore(field(file, "vocabulary_kind"),
-                                   from_hex(field(file, "vocabulary"), file.name()), file.name());
+  std::optional<Vocabulary> foreign = foreign_vocabulary_in(file);
+  vocabulary = foreign ? std::move(*foreign)
+                       : Vocabulary::restore(field(file, "vocabulary_kind"),
+                                             from_hex(field(file, "vocabulary"), file.name()), file.name());
   const std::vector<std::string_view> languages = split_words(field(file, "languages"));
   vocabulary.set_languages({languages.begin(), languages.end()}, has_language_tags(file.metadata()));
   const std::optional<StoredDescription> described = description_in(file.metadata(), file.name());
@@ -148,15 +150,17 @@ ModelConfig model_in(const TensorReader& file) {
   return model;
 }
 
-std::optional<ForeignOrigin> origin_in(const TensorReader& file) {
-  if (!file.metadata().contains("deepnet_format") || !file.metadata().contains("family")) return std::nullopt;
-  return ForeignOrigin{field(file, "family"), field(file, "starts_with_bos_1") == "true",
-                       field(file, "tokenizer"), field(file, "tokenizer_config")};
-}
-
-TensorReader open_weights(const RunConfig& config) {
-  return config.weights_in_memory ? TensorReader(config.weights_in_memory->duplicate())
-                                  : TensorReader(Path(config.weights));
+std::optional<Vocabulary> foreign_vocabulary_in(const TensorReader& file) {
+  const Metadata& metadata = file.metadata();
+  if (!metadata.contains("deepnet_format") || !metadata.contains("family")) return std::nullopt;
+  ForeignOrigin origin{field(file, "family"), early_foreign_files(metadata)};
+  for (const char* name : ForeignOrigin::kFiles) {
+    if (const std::string key = key_of_file(name, false); metadata.contains(key))
+      origin.files[name] = metadata.at(key);
+    if (const std::string key = key_of_file(name, true); metadata.contains(key))
+      origin.files[name] = from_hex(metadata.at(key), file.name());
+  }
+  return Vocabulary::of_foreign(std::move(origin), model_in(file).vocab_size);
 }
 
 Path find_snapshot(const Path& run, std::optional<SnapshotKind> which) {
@@ -182,7 +186,8 @@ Path find_snapshot(const Path& run, std::optional<SnapshotKind> which) {
     return path;
   }
   require(!std::filesystem::exists(run / "config.json"),
-          "{} is a folder for transformers, and not a run; only probe reads such a folder", run.string());
+          "{} is a folder for transformers, and not a run; generate, eval and probe read such a folder",
+          run.string());
   fail("{} has no {}.safetensors{}", run.string(), kSnapshotKinds[which.value_or(SnapshotKind::last)],
        own.find(RunFolder::kDiverged) ? ": it diverged before it had saved a healthy snapshot" : "");
 }

@@ -33,10 +33,8 @@ class Snapshot {
 /// The model that a file holds, as far as it says: all of it if deepnet wrote the file, else only its sizes.
 ModelConfig model_in(const TensorReader& file);
 
-std::optional<ForeignOrigin> origin_in(const TensorReader& file);
-
-/// The weights that a run is to start from.
-TensorReader open_weights(const RunConfig& config);
+/// Nothing unless the model came from transformers.
+std::optional<Vocabulary> foreign_vocabulary_in(const TensorReader& file);
 
 /// The file that RUN means: itself, or in a run folder the snapshot `which`. If none is asked for, the one
 /// that validated best.

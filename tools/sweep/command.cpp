@@ -1,6 +1,7 @@
 #include "tools/sweep/setup.hpp"
 
 #include "tools/config/command.hpp"
+#include "tools/interop/stored_weights.hpp"
 #include "tools/train/command.hpp"
 
 namespace deepnet::tools {
@@ -19,16 +20,31 @@ class SweepCommand final : public Command {
     return concat({{config_flag(sweep_.base.config_file), json_switch()}, sweep_.settings()});
   }
 
+  /// A model from transformers has one scheme and one depth.
+  void follow_pretrained(const ConfigAndFlags& given) {
+    RunConfig& base = sweep_.base;
+    take_model_of_weights(base);
+    sweep_.schemes = sweep_.variants.empty() ? base.model.scheme : "";
+    sweep_.depths = std::to_string(base.model.encoder_layers + base.model.decoder_layers);
+    sweep_.architecture =
+        base.model.decoder_layers > 0 ? Architecture::decoder_only : Architecture::encoder_only;
+    given.apply(sweep_.settings(), sweep_.variant_reader());
+    base.weights = located(base.weights);
+  }
+
   Outcome run(const Flags& flags, Caller& caller) override {
     RunConfig& base = sweep_.base;
     const ConfigAndFlags given(base.config_file, flags);
     given.apply(sweep_.settings(), sweep_.variant_reader());
     if (base.resume && read_recorded_sweep(base.save_dir, sweep_))
       given.apply(sweep_.settings(), sweep_.variant_reader());
+    base.take_objects(flags);
+    base.weights = located(base.weights);
+    if (!base.resume && base.has_weights() && StoredWeights(base).origin() != nullptr)
+      follow_pretrained(given);
     for (const Setting& setting : sweep_.settings()) {
       if (flags.has(setting.name)) sweep_.override_variants(setting.name);
     }
-    base.take_objects(flags);
     sweep_.refuse_one_loop(flags);
     base.engine.validate();
 

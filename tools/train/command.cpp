@@ -2,6 +2,7 @@
 
 #include "tools/config/text_defaults.hpp"
 #include "tools/data/parallel_text.hpp"
+#include "tools/interop/stored_weights.hpp"
 #include "tools/io/progress.hpp"
 #include "tools/score/tokenizers.hpp"
 #include "tools/store/record.hpp"
@@ -88,7 +89,8 @@ class TrainCommand final : public Command {
     return {"train",
             "Train a model on a toy task, or on text with defaults that follow the corpus",
             "deepnet train --task reverse --layers 50 --save-dir runs/deep",
-            "scheme layers dim task train-src train-tgt lr warmup-updates max-update save-dir resume config",
+            "scheme layers dim task train-src train-tgt train-text weights lr warmup-updates max-update "
+            "save-dir resume config",
             "; every setting is a flag, as in --config FILE or --save-dir RUN",
             true};
   }
@@ -138,12 +140,13 @@ RunConfig gather_config(const Flags& flags) {
     apply_toml(config.settings(), Snapshot(RunFolder::last_in(folder)).config.toml(),
                "the snapshot's config");
   } else if (config.has_weights()) {
-    config.model = model_in(open_weights(config));
+    take_model_of_weights(config);
   }
   given.apply(config.settings());
   config.take_objects(flags);
-  if (!config.resume && config.has_weights() && config.model.positions == Positions::learned &&
-      config.data.max_positions == 0) {
+  config.weights = located(config.weights);
+  if (!config.resume && config.has_weights() && !config.is_fine_tuning() &&
+      config.model.positions == Positions::learned && config.data.max_positions == 0) {
     const bool reads_both = config.model.encoder_layers == 0 && !config.data.text.is_language_model();
     config.data.max_positions = config.model.learned_positions / (reads_both ? 2 : 1);
   }

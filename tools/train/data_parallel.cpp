@@ -108,7 +108,7 @@ void follow(Cluster& cluster) {
   LayerRecorder<float> recorder(model);
   share_weights(cluster, learner.weights());
 
-  Batch batch;
+  Batch batch{.source = {}, .target = {}, .verbatim = config.is_fine_tuning() && !config.data.text.masked};
   while (true) {
     cluster.broadcast(0, message);
     const auto order = static_cast<Order>(message[0]);

@@ -7,6 +7,15 @@
 namespace deepnet::tools {
 namespace {
 
+void add_scored(const Batch& batch, Sentences& targets) {
+  for (Index pair = 0; pair < batch.size(); ++pair) {
+    std::vector<Token> scored(batch.target[pair].begin() + (batch.verbatim ? 1 : 0),
+                              batch.target[pair].end());
+    std::erase(scored, kUnscored);
+    targets.add(scored);
+  }
+}
+
 /// The targets of the run's first updates, up to about a million tokens. They are taken at their full length,
 /// as the validation's are.
 Sentences targets_seen(const Setup& setup, Index updates) {
@@ -17,7 +26,7 @@ Sentences targets_seen(const Setup& setup, Index updates) {
   for (Index i = 0; i < updates * setup.config.update_freq && length(targets.tokens()) < 1'000'000; ++i) {
     batch.clear();
     setup.data->next(position, batch);
-    for (Index pair = 0; pair < batch.size(); ++pair) targets.add(batch.target[pair]);
+    add_scored(batch, targets);
   }
   return targets;
 }
@@ -31,11 +40,12 @@ Baselines baselines_of(const Setup& setup, const Weights<float>& weights, Index 
       has_decoder && !language_model ? Conditioning::position_and_prefix : Conditioning::position;
   const Sentences seen = targets_seen(setup, updates);
   const auto directions = static_cast<double>(setup.data->validation.size());
-  Baselines mean{.unigram = 0, .blind = 0};
+  Baselines mean{.unigram = 0, .blind = 0, .start = config.starting_loss};
   for (const ValidationSet& set : setup.data->validation) {
-    mean.unigram +=
-        blind_loss(seen, set.pairs.target, config.model.vocab_size, Conditioning::none) / directions;
-    mean.blind += blind_loss(seen, set.pairs.target, config.model.vocab_size, given) / directions;
+    Sentences held_out;
+    add_scored(set.pairs, held_out);
+    mean.unigram += blind_loss(seen, held_out, config.model.vocab_size, Conditioning::none) / directions;
+    mean.blind += blind_loss(seen, held_out, config.model.vocab_size, given) / directions;
     if (language_model || set.pairs.size() < 2) continue;
     const Batch shuffled = with_shuffled_sources(set.pairs, !has_decoder);
     const double loss = held_out_loss(*setup.model, weights, shuffled, {.products = config.engine.products});

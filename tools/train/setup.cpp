@@ -4,6 +4,7 @@
 #include "engine/system_memory.hpp"
 #include "tools/config/text_defaults.hpp"
 #include "tools/config/toml.hpp"
+#include "tools/interop/stored_weights.hpp"
 #include "tools/io/console.hpp"
 #include "tools/score/tokenizers.hpp"
 #include "tools/store/migrate.hpp"
@@ -25,8 +26,16 @@ void follow_corpus(RunConfig& config, const Dataset& data) {
   config.resolve();
 }
 
+std::unique_ptr<Dataset> load_foreign_data(const RunConfig& config, const Vocabulary& vocabulary) {
+  require<UsageError>(
+      config.data.text.sentencepiece_model.empty(),
+      "a model from transformers keeps its own tokenizer, so it takes no sentencepiece-model");
+  return load_as_recorded(config, &vocabulary);
+}
+
 /// The data, in the vocabulary of weights that are `known`.
 std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& known) {
+  if (known.vocabulary.origin() != nullptr) return load_foreign_data(config, known.vocabulary);
   const bool keeps_pieces = known.config.data.text.used() && config.data.text.used();
   const std::string& given = config.data.text.sentencepiece_model;
   // A run's own model may have been moved since; the snapshot has a copy.
@@ -48,14 +57,26 @@ std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& 
 
 }  // namespace
 
+void take_model_of_weights(RunConfig& config) {
+  config.weights = located(config.weights);
+  const StoredWeights stored(config);
+  config.model = stored.config;
+  config.pretrained_positions =
+      stored.origin() != nullptr ? std::optional(stored.config.learned_positions) : std::nullopt;
+}
+
 std::unique_ptr<Dataset> load_data(const RunConfig& config) {
   std::unique_ptr<Dataset> data;
   if (config.has_weights()) {
-    TensorReader file = open_weights(config);
-    if (Snapshot::describes(file)) data = load_data_for(config, Snapshot(std::move(file)));
+    const StoredWeights stored(config);
+    if (stored.snapshot) data = load_data_for(config, *stored.snapshot);
+    if (!data && stored.vocabulary) data = load_foreign_data(config, *stored.vocabulary);
   }
   const bool vocabulary_given = data || !config.data.text.sentencepiece_model.empty();
   if (!data) data = load_as_recorded(config);
+  require<UsageError>(
+      config.is_fine_tuning() == (data->vocabulary.origin() != nullptr),
+      "pretrained-positions goes with the weights of a model from transformers, and only with them");
   const Index most = config.data.text.vocab_size;
   if (!config.data.text.used() || !vocabulary_given || most == TextConfig().vocab_size) return data;
   require<UsageError>(config.resume || data->vocabulary.size() <= most,
@@ -115,7 +136,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
     check_weights(resumed->file, *model);
   } else {
     config.started_in_memory = config.weights_in_memory != nullptr;
-    if (config.has_weights()) check_weights(open_weights(config), *model);
+    if (config.has_weights()) StoredWeights(config).check(*model);
   }
   // A sweep's process holds other cells too, so its size says nothing of this one.
   plan_resources(host, loaded == nullptr ? resident_memory() - others_bytes : 0);
@@ -207,7 +228,7 @@ RunConfig Setup::config_of_unsaved_run() const {
 
 Weights<float> Setup::starting_weights() const {
   if (resumed) return weights_in<float>(resumed->file, *model);
-  if (config.has_weights()) return weights_in<float>(open_weights(config), *model);
+  if (config.has_weights()) return StoredWeights(config).read<float>(*model);
   return model->initial_weights<float>(config.key("weights"));
 }
 

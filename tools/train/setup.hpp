@@ -44,6 +44,9 @@ struct Setup {
   void plan_resources(const Host& host, double resident_bytes);
 };
 
+/// Gives the config the model of the weights that it starts from.
+void take_model_of_weights(RunConfig& config);
+
 /// The data of a new run. Weights mean nothing under another vocabulary, so one that comes with them is kept.
 std::unique_ptr<Dataset> load_data(const RunConfig& config);
 

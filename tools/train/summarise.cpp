@@ -20,7 +20,8 @@ ValidationMetrics metrics_of(const Dataset& data, const Evaluation& evaluation) 
     metrics.blank_pairs += set.blank_pairs;
     metrics.long_pairs += set.long_pairs;
     const std::span<const Token> targets = set.pairs.target.tokens();
-    metrics.tokens += length(targets);
+    metrics.tokens += set.pairs.scored_tokens();
+    if (data.vocabulary.origin() != nullptr) continue;  // whose ids mean other things
     unknown += std::ranges::count(targets, kUnk);
     tokens += length(targets) - std::ranges::count(targets, kEos);
   }

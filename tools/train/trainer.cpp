@@ -38,6 +38,11 @@ Trainer::Trainer(Setup& setup, Cluster& cluster, StageCallback on_stage)
     last_step_ = state_.step;
   }
 
+  if (!resuming) {
+    setup.config.starting_loss.reset();
+    if (config_.is_fine_tuning()) setup.config.starting_loss = evaluate_for_metric(weights()).mean().loss;
+  }
+
   // All is loaded, so the disk may change.
   setup.claim_folder();
   if (resuming) {

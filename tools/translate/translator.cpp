@@ -1,34 +1,12 @@
 #include "tools/translate/translator.hpp"
 
-#include <cmath>
-
 #include "models/decoding/search_plan.hpp"
 #include "tools/io/text.hpp"
+#include "tools/translate/continuation.hpp"
 #include "tools/translate/long_source.hpp"
 
 namespace deepnet::tools {
 namespace {
-
-/// An output that is put together from several searches.
-struct Joined {
-  std::vector<Token> tokens;
-
-  double log_probability = 0;
-  Index scored = 0;
-  bool ended = false;
-
-  /// `limit` is the most tokens that the hypothesis could have had.
-  void add(const Hypothesis& more, Index limit, const SearchOptions& options) {
-    ended = length(more.tokens) < limit;
-    const Index count = length(more.tokens) + (ended ? 1 : 0);
-    tokens.insert(tokens.end(), more.tokens.begin(), more.tokens.end());
-    log_probability += more.score * std::pow(count, options.length_penalty);
-    scored += count;
-  }
-  double score(const SearchOptions& options) const {
-    return log_probability / std::pow(scored, options.length_penalty);
-  }
-};
 
 std::string tidied(const std::string& line) { return is_blank(line) ? "" : squeeze_spaces(line); }
 
@@ -47,12 +25,9 @@ SearchOptions default_search(const RunConfig& config, const Vocabulary& vocabula
 }
 
 Translator::Translator(const StoredModel& stored, const std::string& language)
-    : stored_(stored), search_(stored.model, stored.weights) {
-  const std::vector<std::string>& known = stored.vocabulary.languages();
-  require<UsageError>(!language.empty() || known.size() <= 1,
-                      "this model translates into {}; choose one with --to", join(known, ", "));
-  if (!language.empty() || !known.empty())
-    tag_ = stored.vocabulary.tag(language.empty() ? known.front() : language);
+    : stored_(stored), tag_(stored.vocabulary.chosen_tag(language)), search_(stored.model, stored.weights) {
+  require<UsageError>(stored.vocabulary.origin() == nullptr,
+                      "this model came from transformers, so use generate");
 }
 
 std::vector<Translator::Result> Translator::translate(std::span<const std::string> lines,
@@ -127,7 +102,7 @@ std::vector<Translator::Result> Translator::translate_chunk(std::span<const std:
     for (Index k = 0; k < count; ++k) {
       Joined whole;
       for (Index p = pieces.first; p < pieces.last; ++p)
-        whole.add(found[p][std::min(k, length(found[p]) - 1)], requests[p].longest_output, options);
+        whole.add(found[p][std::min(k, length(found[p]) - 1)], options);
       if (limits_whole) whole.tokens.resize(std::min(length(whole.tokens), options.max_length_extra));
       results[i].outputs.push_back(
           {stored_.vocabulary.decode(whole.tokens),
@@ -138,64 +113,31 @@ std::vector<Translator::Result> Translator::translate_chunk(std::span<const std:
   return results;
 }
 
-/// The model knows only as many positions as it was trained on. So when they are full, it goes on from the
-/// last three quarters of them.
 std::vector<Translator::Result> Translator::continue_chunk(std::span<const std::string> lines,
                                                            const SearchOptions& options) {
-  const Index window = stored_.config.data.max_positions;
-  struct Draft {
-    Index line = 0;
-    Key key;
-    Index prompt = 0;  // its tokens, which start the text
-    Joined text;
-  };
+  const Vocabulary& vocabulary = stored_.vocabulary;
+  Sentences prompts;
+  std::vector<Key> keys;
+  for (const std::string& line : lines) {
+    std::vector<Token> tokens;
+    vocabulary.encode(tidied(line), tokens);
+    prompts.add(tokens);
+    keys.push_back(key_for(tidied(line), options));
+  }
+  const std::vector<std::vector<Joined>> found =
+      continue_prompts(search_, prompts, keys, options, stored_.config.data.max_positions);
   std::vector<Result> results(lines.size());
-  std::vector<Draft> going;
   for (Index i = 0; i < length(lines); ++i) {
-    Draft& draft = going.emplace_back(Draft{i, key_for(tidied(lines[i]), options), 0, {}});
-    stored_.vocabulary.encode(tidied(lines[i]), draft.text.tokens);
-    draft.prompt = length(draft.text.tokens);
-    results[i].unknown_tokens = std::ranges::count(draft.text.tokens, kUnk);
-  }
-  const auto tokens_left = [&](const Draft& draft) {
-    return draft.prompt + output_limit(options, draft.prompt) - length(draft.text.tokens);
-  };
-  const auto finish = [&](const Draft& draft) {
+    results[i].unknown_tokens = std::ranges::count(prompts[i], kUnk);
     // The prompt is written as it was given, even if the vocabulary lacks some of its letters.
-    const std::span<const Token> tokens = draft.text.tokens;
-    const std::string all = stored_.vocabulary.decode(tokens);
-    const std::size_t known =
-        std::min(all.size(), stored_.vocabulary.decode(tokens.first(draft.prompt)).size());
-    results[draft.line].outputs.push_back(
-        {tidied(lines[draft.line]) + all.substr(known), draft.text.score(options)});
-  };
-
-  for (Index round = 0; !going.empty(); ++round) {
-    Sentences contexts;
-    std::vector<Request> requests;
-    for (const Draft& draft : going) {
-      const std::span<const Token> tokens = draft.text.tokens;
-      const Index context = length(tokens) < window ? length(tokens) : window * 3 / 4;
-      contexts.add(tokens.last(context));
-      requests.push_back({draft.key.fold(round), std::min(window - context, tokens_left(draft))});
+    const std::size_t known = vocabulary.decode(prompts[i]).size();
+    for (const Joined& text : found[i]) {
+      const std::string all = vocabulary.decode(text.tokens);
+      results[i].outputs.push_back(
+          {tidied(lines[i]) + all.substr(std::min(known, all.size())), text.score(options)});
     }
-    const std::vector<std::vector<Hypothesis>> found = search_(contexts, options, requests);
-    std::vector<Draft> unfinished;
-    for (std::size_t i = 0; i < going.size(); ++i) {
-      for (const Hypothesis& more : std::span(found[i]).first(round == 0 ? found[i].size() : 1)) {
-        Draft draft = going[i];
-        draft.text.add(more, requests[i].longest_output, options);
-        if (draft.text.ended || tokens_left(draft) == 0) {
-          finish(draft);
-        } else {
-          unfinished.push_back(std::move(draft));
-        }
-      }
-    }
-    going = std::move(unfinished);
+    std::ranges::stable_sort(results[i].outputs, std::greater(), &Translation::score);
   }
-  for (Result& result : results)
-    std::ranges::stable_sort(result.outputs, std::greater(), &Translation::score);
   return results;
 }
 

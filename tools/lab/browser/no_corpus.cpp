@@ -1,8 +1,9 @@
-// In place of the files that call libarchive, ICU and SentencePiece. The lab trains on toy tasks, and reads
-// only the logs that it has written.
+// In place of the files that call libarchive, ICU, SentencePiece and Python. The lab trains on toy tasks, and
+// reads only the logs that it has written.
 
 #include "tools/data/vocabulary.hpp"
 #include "tools/io/decoder.hpp"
+#include "tools/io/python_helper.hpp"
 
 namespace deepnet::tools {
 namespace {
@@ -23,6 +24,11 @@ TextSource decoded(ByteSource bytes) {
     text += more;
     return !more.empty();
   };
+}
+
+bool has_python_helper() { return false; }
+Json ask_python(const Json& /*request*/, std::initializer_list<std::string_view> /*attachments*/) {
+  refuse_text();
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "models/measure/measurements.hpp"
+#include "tools/io/python_helper.hpp"
 #include "tools/io/text.hpp"
 #include "tools/python/autograd/scheme.hpp"
 #include "tools/python/commands/model.hpp"
@@ -39,6 +40,13 @@ class Mailbox final : public tools::Listener {
 };
 
 Mailbox mailbox;
+
+std::string ask_helper(const std::string& request) {
+  const nb::gil_scoped_acquire held;
+  const auto reply = nb::cast<nb::bytes>(
+      nb::module_::import_("deepnet._helper").attr("reply_to")(nb::bytes(request.data(), request.size())));
+  return {reply.c_str(), reply.size()};
+}
 
 /// "max_update" for --max-update, and "run" for RUN.
 std::string keyword_of(const tools::Setting& setting) {
@@ -143,6 +151,7 @@ std::unique_ptr<tools::Command> find_command(const std::string& name) {
 
 void bind_calls(nb::module_& module) {
   tools::use_listener(mailbox);
+  tools::use_python_helper(ask_helper);
   nb::class_<Call>(module, "Call").def(nb::init<>()).def("stop", &Call::stop);
   module.def("run_command", run_command, "call"_a, "name"_a, "keywords"_a);
   module.def("describe_commands", describe_commands);

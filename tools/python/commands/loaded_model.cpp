@@ -10,13 +10,12 @@ namespace {
 /// The flags of `load`.
 struct LoadConfig {
   tools::ModelSource source;
-  std::optional<tools::SnapshotKind> snapshot;
   tools::EngineConfig engine;
 
   tools::Settings settings() {
-    return tools::concat(
-        {source.settings(),
-         {tools::snapshot_setting(snapshot), {"seed", &engine.seed, "The random seed for fresh weights"}}});
+    return tools::concat({source.settings(),
+                          {tools::snapshot_setting(source.snapshot_kind),
+                           {"seed", &engine.seed, "The random seed for fresh weights"}}});
   }
 };
 
@@ -36,28 +35,25 @@ class LoadedModel final : public Model {
     wanted.engine.validate();
     tools::Progress progress(call);
     progress.stage("loading the model");
-    wanted.source.open(flags, wanted.snapshot);
+    wanted.source.or_diverged = true;
+    wanted.source.open(flags);
     if (wanted.source.overrides_loops())
       flags.refuse({"loops"}, "a stored model keeps its own; give loops to translate, probe or reach");
-    require_room_for_weights(
-        transformer_.emplace(wanted.source.config, flags.schemes.find(wanted.source.config.scheme)));
-    with_threads(0, [&] { weights_ = wanted.source.weights<float>(*transformer_, wanted.engine.seed); });
+    weights_ = wanted.source.load(transformer_.emplace(wanted.source.model(flags)), wanted.engine);
     inputs_ = wanted.source.inputs();
-    origin_ = wanted.source.origin;
-    if (wanted.source.snapshot) keep_run(*wanted.source.snapshot);
+    if (wanted.source.stored) vocabulary_ = wanted.source.stored->vocabulary;
+    if (wanted.source.snapshot() != nullptr) keep_run(*wanted.source.snapshot());
   }
 
   const Transformer& transformer() const override { return transformer_.value(); }
   const Weights<float>& weights() const override { return weights_.value(); }
   Weights<float>& weights_to_change() override { return weights_.value(); }
-  std::optional<tools::StoredModel> stored() const override {
-    if (!config_) return std::nullopt;
-    return tools::StoredModel{*config_, vocabulary_, transformer(), weights()};
+  tools::TextModel text_model() const override {
+    return {transformer(), vocabulary_ ? &*vocabulary_ : nullptr, config_ ? &*config_ : nullptr};
   }
   std::vector<Path> inputs() const override { return inputs_; }
-  const tools::ForeignOrigin* origin() const override { return origin_ ? &*origin_ : nullptr; }
   tools::ModelFile file(bool whole) const override {
-    if (!config_) return tools::ModelFile::to_export(transformer(), weights(), origin_);
+    if (!config_) return tools::ModelFile::to_export(transformer(), weights(), text_model().origin());
     tools::ModelFile file = tools::ModelFile::to_export(stored().value());
     if (whole) file.add_pairs(pairs_);
     if (whole && !pairs_) file.add_corpus(*config_, data_fingerprint_);
@@ -72,16 +68,14 @@ class LoadedModel final : public Model {
     config_->scheme_fingerprint = transformer().fingerprint();
     pairs_ = snapshot.own_pairs();
     if (!pairs_ && config_->data.text.used()) data_fingerprint_ = snapshot.data_fingerprint();
-    vocabulary_ = snapshot.vocabulary;
   }
 
   std::optional<Transformer> transformer_;
   std::optional<Weights<float>> weights_;
   std::optional<tools::RunConfig> config_;
-  tools::Vocabulary vocabulary_;
+  std::optional<tools::Vocabulary> vocabulary_;
   std::optional<tools::OwnPairs> pairs_;
   std::optional<std::string> data_fingerprint_;
-  std::optional<tools::ForeignOrigin> origin_;
   std::vector<Path> inputs_;
 };
 
@@ -91,6 +85,13 @@ void bind_loaded_model(nb::module_& module) {
   nb::class_<LoadedModel, Model>(module, "LoadedModel")
       .def(nb::init<Call&, const Keywords&, const std::optional<nb::bytes>&>(), "call"_a, "keywords"_a,
            "pickled"_a.none());
+  module.def(
+      "located",
+      [](const nb::bytes& word) {
+        const std::string path = tools::located(std::string(word.c_str(), word.size()));
+        return nb::bytes(path.data(), path.size());
+      },
+      "word"_a);
   module.def("describe_load", [] { return describe(LoadConfig().settings()); });
 }
 

@@ -1,6 +1,8 @@
 #include "tools/python/commands/model.hpp"
 
 #include "tools/config/model_description.hpp"
+#include "tools/eval/evaluation.hpp"
+#include "tools/generate/generator.hpp"
 #include "tools/io/progress.hpp"
 #include "tools/probe/inspect.hpp"
 #include "tools/store/outputs.hpp"
@@ -21,6 +23,8 @@ Translations translate(Model& model, Call& call, const std::vector<std::string>&
   flags.apply(search.settings());
   search.resolve(flags);
   const std::optional<tools::StoredModel> stored = model.stored();
+  require<UsageError>(model.text_model().origin() == nullptr,
+                      "this model came from transformers, so use generate");
   if (!stored) fail("only a run's model can translate; this one has no vocabulary of deepnet's");
 
   Translations all;
@@ -38,6 +42,39 @@ Translations translate(Model& model, Call& call, const std::vector<std::string>&
   return all;
 }
 
+/// The flags of `eval`, with the corpus among them.
+Reply evaluate(Model& model, Call& call, const Keywords& keywords) {
+  tools::EvalConfig config;
+  const tools::Flags flags = flags_from(keywords, config.settings());
+  const nb::gil_scoped_release released;
+  const Model::Lock lock(model);
+  flags.apply(config.settings());
+  return reply_from(evaluate_corpus(model.text_model(), model.weights(), config, flags, call));
+}
+
+/// `prompts` is a list in JSON.
+std::vector<tools::Text> generate(Model& model, Call& call, const std::string& prompts,
+                                  const Keywords& keywords) {
+  tools::GenerateConfig config;
+  const tools::Flags flags = flags_from(keywords, config.settings());
+  const nb::gil_scoped_release released;
+  const Model::Lock lock(model);
+  flags.apply(config.settings());
+  config.validate(flags);
+  const tools::Texts texts =
+      tools::texts_in_list(parse_json(prompts, "the prompts"), model.transformer().config().vocab_size);
+
+  std::vector<tools::Text> outputs;
+  with_threads(static_cast<int>(config.engine.threads), [&] {
+    tools::Progress progress(call);
+    tools::Generator generator(model.text_model(), model.weights(), config,
+                               [&](double done) { progress.stage("generating", done); });
+    for (std::vector<tools::Text> chunk; !(chunk = tools::next_chunk(texts)).empty();)
+      std::ranges::move(generator(chunk), std::back_inserter(outputs));
+  });
+  return outputs;
+}
+
 using Arrays = std::vector<NumpyArray>;
 using Tokens = std::map<std::string, std::vector<std::pair<Token, std::string>>>;
 
@@ -47,7 +84,8 @@ std::tuple<double, std::vector<tools::LayerChoice>, Arrays, Arrays, Tokens> insp
     Model& model, Call& call, const tools::Sentence& source, const std::optional<tools::Sentence>& target,
     const std::optional<std::vector<tools::LayerChoice>>& layers, const std::string& language) {
   const Model::Lock lock(model);
-  const std::optional<tools::StoredModel> stored = model.stored();
+  const std::optional<tools::StoredModel> stored =
+      model.text_model().origin() == nullptr ? model.stored() : std::nullopt;
   tools::Inspection seen;
   {
     const nb::gil_scoped_release released;
@@ -71,11 +109,6 @@ std::tuple<double, std::vector<tools::LayerChoice>, Arrays, Arrays, Tokens> insp
       tokens[name_of(stack)].emplace_back(id, stored ? tools::printable(stored->vocabulary.piece(id)) : "");
   }
   return {seen.loss, seen.layers, activations, gradients, tokens};
-}
-
-bool has_vocabulary(Model& model) {
-  const Model::Lock lock(model);
-  return model.stored().has_value();
 }
 
 const TensorInfo& tensor_called(const Model& model, const std::string& name) {
@@ -130,10 +163,11 @@ nb::bytes to_bytes(Model& model) {
 
 /// tokenizer.json and tokenizer_config.json, if the model is from transformers.
 std::optional<std::pair<nb::bytes, nb::bytes>> tokenizer_files(const Model& model) {
-  const tools::ForeignOrigin* origin = model.origin();
+  const tools::ForeignOrigin* origin = model.text_model().origin();
   if (origin == nullptr) return std::nullopt;
-  const auto as_bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
-  return std::pair(as_bytes(origin->tokenizer), as_bytes(origin->tokenizer_config));
+  const auto as_bytes = [](std::string_view text) { return nb::bytes(text.data(), text.size()); };
+  return std::pair(as_bytes(origin->bytes("tokenizer.json")),
+                   as_bytes(origin->bytes("tokenizer_config.json")));
 }
 
 }  // namespace
@@ -149,16 +183,18 @@ std::shared_ptr<const File> Model::in_memory() {
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("translate", translate, "call"_a, "lines"_a, "keywords"_a)
+      .def("evaluate", evaluate, "call"_a, "keywords"_a)
+      .def("generate", generate, "call"_a, "prompts"_a, "keywords"_a)
       .def("inspect", inspect, "call"_a, "source"_a, "target"_a.none(), "layers"_a.none(), "language"_a)
       .def("text", [](const Model& model) { return tools::model_text(tools::describe(model.transformer())); })
-
-      .def("has_vocabulary", has_vocabulary)
       .def("tensor_names", tensor_names)
       .def("get_tensor", get_tensor, "name"_a)
       .def("set_tensor", set_tensor, "name"_a, "values"_a)
       .def("save", save, "call"_a, "name"_a, "overwrite"_a.none())
       .def("to_bytes", to_bytes)
       .def("tokenizer_files", tokenizer_files);
+  module.def("describe_evaluate", [] { return describe(tools::EvalConfig().settings()); });
+  module.def("describe_generate", [] { return describe(tools::GenerateConfig().settings()); });
   module.def("describe_search", [] { return describe(tools::SearchConfig().settings()); });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/data/text_model.hpp"
 #include "tools/python/commands/call.hpp"
 #include "tools/store/snapshot.hpp"
 
@@ -27,9 +28,13 @@ class Model {
   virtual const Transformer& transformer() const = 0;
   virtual const Weights<float>& weights() const = 0;
   virtual Weights<float>& weights_to_change() = 0;
-  /// Empty unless it comes from a run, and so has a vocabulary.
-  virtual std::optional<tools::StoredModel> stored() const = 0;
-  virtual const tools::ForeignOrigin* origin() const { return nullptr; }
+  virtual tools::TextModel text_model() const = 0;
+  /// Empty unless it comes from a run.
+  std::optional<tools::StoredModel> stored() const {
+    const tools::TextModel model = text_model();
+    if (model.run == nullptr) return std::nullopt;
+    return tools::StoredModel{*model.run, *model.vocabulary, transformer(), weights()};
+  }
   /// The files that saving must not replace.
   virtual std::vector<Path> inputs() const = 0;
   /// The file that save() writes. With `whole`, it also has what probe needs of a run's data.

@@ -96,7 +96,9 @@ class SteppedRun final : public Model {
     if (whole) file.add_pairs(tools::OwnPairs::of(setup_->config, *setup_->data));
     return file;
   }
-  std::optional<tools::StoredModel> stored() const override { return setup_->stored(weights()); }
+  tools::TextModel text_model() const override {
+    return {transformer(), &setup_->data->vocabulary, &setup_->config};
+  }
   std::vector<Path> inputs() const override {
     std::vector<Path> paths = setup_->config.inputs();
     paths.emplace_back(setup_->config.save_dir);

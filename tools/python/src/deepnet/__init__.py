@@ -1,8 +1,8 @@
 """Trains very deep transformers on a CPU, and shows how the gradient flows through them.
 
 probe, reach, verify, audit, train, diagnose, sweep, plane and report are the program's commands, with its flags as
-keywords. load opens a model to translate with or to look into, a Trainer trains one update at a time, and a Tape is the
-autograd. deepnet.torch is for a PyTorch model of your own.
+keywords. load opens a model to evaluate, to write with or to look into, a Trainer trains one update at a time, and a
+Tape is the autograd. deepnet.torch is for a PyTorch model of your own.
 """
 
 import importlib
@@ -12,13 +12,14 @@ from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
 from deepnet._core import version as __version__
 from deepnet._model import Inspection, Model
 from deepnet._report import Report
-from deepnet._results import Audit, Diagnosis, Laws, Probe, Reach, Sweep
+from deepnet._results import Audit, Diagnosis, Evaluation, Laws, Probe, Reach, Sweep
 from deepnet._trainer import Trainer
 
 __all__ = [
     "Audit",
     "Diagnosis",
     "Error",
+    "Evaluation",
     "Inspection",
     "Laws",
     "Model",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deepnet import _core
-from deepnet._keywords import Document, PathLike, flags_of, with_flags, words
+from deepnet._keywords import Document, PathLike, corpus_item, flags_of, located, with_flags, words
 from deepnet._model import Model, open_model, open_run
 from deepnet._report import Report
 from deepnet._results import Audit, Diagnosis, Laws, Probe, Reach, Result, Sweep
@@ -51,12 +51,14 @@ def _run_and_save(command: str, flags: Mapping[str, object]) -> tuple[str, str]:
 def probe(run: PathLike | None = None, **flags: Unpack[ProbeFlags]) -> Probe:
     """Runs one forward and backward pass, and measures each layer.
 
-    `run` is a Model, a trained run or a folder from transformers. Without it, the weights are fresh. `batch` may be a
-    dict with what its file would hold. With a list of schemes, the tables have a column `scheme`, and
-    result["postnorm"] is the probe of one.
+    `run` is a Model, a trained run or a model from transformers. Without it, the weights are fresh. `batch` may be a
+    dict with what its file would hold, and `corpus` a list of texts. With a list of schemes, the tables have a column
+    `scheme`, and result["postnorm"] is the probe of one.
     """
     batch = flags.get("batch")
-    given: dict[str, object] = {"run": run, **flags}
+    given: dict[str, object] = {"run": located(run), **flags}
+    given["corpus"] = corpus_item("corpus", flags.get("corpus"), str_is_path=True)
+    given["targets"] = corpus_item("targets", flags.get("targets"), str_is_path=True)
     if isinstance(batch, Mapping):
         given["batch"] = Document("batch", json.dumps(dict(batch), default=lambda ids: np.asarray(ids, float).tolist()))
     return Probe(_run("probe", given))
@@ -113,7 +115,7 @@ def sweep(**flags: Unpack[SweepFlags]) -> Sweep:
 
 @with_flags(_core.describe_load())
 def load(run: PathLike | None = None, **flags: Unpack[LoadFlags]) -> Model:
-    """Opens a run, a snapshot, a saved model, or a Llama, GPT-2 or GPT folder from transformers.
+    """Opens a run, a snapshot, a saved model, or a model from transformers by its folder or its name on the hub.
 
     Without `run`, it gives the fresh model that probe and train would start from. A run under a Python scheme needs
     that function as `scheme`.

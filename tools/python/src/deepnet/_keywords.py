@@ -1,6 +1,8 @@
 """Turns keyword arguments into the words of flags, which the table of settings then parses."""
 
 import inspect
+import json
+import operator
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +12,7 @@ from deepnet import _core
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Scheme: TypeAlias = str | Callable[[_core.Tensor, _core.Sublayer], _core.Tensor]
+Texts: TypeAlias = Iterable[str | Iterable[int]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -18,6 +21,31 @@ class Document(NamedTuple):
 
     name: str
     text: str
+
+
+def ids_or_words(text: str | Iterable[int]) -> str | list[int]:
+    return text if isinstance(text, str) else [operator.index(token) for token in text]
+
+
+def texts_as_json(name: str, texts: Texts) -> str:
+    try:
+        if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):  # as a DataFrame
+            raise TypeError
+        return json.dumps([ids_or_words(text) for text in texts])
+    except TypeError:
+        raise TypeError(f'{name} must be a list of strings or of lists of ids, as in ["A cat"] or [[32, 5]]') from None
+
+
+def corpus_item(name: str, texts: Texts | PathLike | None, *, str_is_path: bool = False) -> object:
+    """A file stays one, and texts become a document."""
+    if texts is None or isinstance(texts, os.PathLike) or (str_is_path and isinstance(texts, str)):
+        return texts
+    return Document(f"the {name}", texts_as_json(name, texts))
+
+
+def located(model: object) -> object:
+    """Fetches a name on the hub. Here an interrupt can end that, and within a call it cannot."""
+    return os.fsdecode(_core.located(os.fsencode(model))) if isinstance(model, str) else model
 
 
 def _scheme_items(schemes: Iterable[object]) -> list[object]:
@@ -62,6 +90,8 @@ def _items(value: object) -> Iterable[object]:
 def _keyword_items(keyword: str, value: object) -> list[object]:
     if keyword in ("run", "weights") and hasattr(type(value), "_engine"):  # a Model stands for itself, not its files
         return [cast(Any, value)._engine]
+    if keyword == "weights":
+        value = located(value)
     if keyword in ("scheme", "schemes"):
         return _scheme_items(_items(value))
     return [item if isinstance(item, Document) else _word(keyword, item) for item in _items(value)]

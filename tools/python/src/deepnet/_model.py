@@ -9,22 +9,22 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from deepnet import _core, _tokenizer
-from deepnet._keywords import PathLike, with_flags, words
-from deepnet._results import table
+from deepnet import _core, _helper
+from deepnet._keywords import PathLike, Texts, corpus_item, ids_or_words, located, texts_as_json, with_flags, words
+from deepnet._results import Evaluation, table
 from deepnet._tensor_copy import TensorCopy
 from deepnet._waiting import wait_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from deepnet._flags import SearchFlags
+    from deepnet._flags import EvaluateFlags, GenerateFlags, SearchFlags
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,8 +73,16 @@ def _whole_lines(path: Path) -> list[str]:
     return path.read_text("utf-8").split("\n")[:-1]
 
 
-def _sentence(given: str | Iterable[int]) -> str | list[int]:
-    return given if isinstance(given, str) else [operator.index(token) for token in given]
+def _tokenizer_in(files: tuple[bytes, bytes], folder: Path | None) -> _helper.Tokenizer:
+    """It may have been put in the folder after the model was loaded."""
+    if not files[0] and folder:
+        paths = folder / "tokenizer.json", folder / "tokenizer_config.json"
+        tokenizer, config = (path.read_bytes() if path.is_file() else b"" for path in paths)
+        files = tokenizer, config
+    try:
+        return _helper.tokenizer_of(*files)
+    except _helper.Refusal as refusal:
+        raise _core.Error(str(refusal)) from None
 
 
 def _run_in(folder: Path | None) -> bytes | None:
@@ -165,6 +173,27 @@ class Model:
         """
         wait_for(lambda call: self._engine.save(call, os.fsencode(path), overwrite))
 
+    def export(self, folder: PathLike, *, overwrite: bool | None = None) -> None:
+        """Writes the model as it is now to a folder for transformers, with its tokenizer."""
+        keywords = words({"run": self, "file": folder, "format": "transformers", "overwrite": overwrite})
+        wait_for(lambda call: _core.run_command(call, "export", keywords))
+
+    @with_flags(_core.describe_evaluate())
+    def evaluate(self, texts: Texts | os.PathLike[str], **flags: Unpack[EvaluateFlags]) -> Evaluation:
+        """Scores a corpus, forward only. Each text is a string or a list of token ids; a Path is a file of them.
+
+        For a translation model these are the sources, and `targets` are their translations.
+        """
+        targets = corpus_item("targets", flags.get("targets"), str_is_path=isinstance(texts, os.PathLike))
+        keywords = words({**flags, "corpus": corpus_item("texts", texts), "targets": targets})
+        return Evaluation(wait_for(lambda call: self._engine.evaluate(call, keywords)))
+
+    @with_flags(_core.describe_generate())
+    def generate(self, prompts: Texts, **flags: Unpack[GenerateFlags]) -> list[Any]:
+        """Returns what follows each prompt: a string for a string, and for ids the ids, with any that ended them."""
+        listed, keywords = texts_as_json("prompts", prompts), words(flags)
+        return wait_for(lambda call: self._engine.generate(call, listed, keywords))
+
     @overload
     def translate(self, lines: Iterable[str], *, nbest: None = None, **flags: Unpack[SearchFlags]) -> list[str]: ...
     @overload
@@ -209,12 +238,14 @@ class Model:
         """
         spellings: dict[int, str] = {}
         if isinstance(source, str) and (files := self._engine.tokenizer_files()):
-            source, spellings = _tokenizer.encode(*(files if files[0] else _tokenizer.files_in(self.path)), source)
+            tokenizer = _tokenizer_in(files, self.path)
+            source = tokenizer.encode([source])[0]
+            spellings = {token: tokenizer.spelling(token) for token in source}
         wanted = None
         if layers is not None:
             several = [layers] if isinstance(layers, str) or not isinstance(layers, Iterable) else layers
             wanted = [layer if isinstance(layer, str) else operator.index(layer) for layer in several]
-        sides = _sentence(source), None if target is None else _sentence(target)
+        sides = ids_or_words(source), None if target is None else ids_or_words(target)
         seen = wait_for(lambda call: self._engine.inspect(call, *sides, wanted, to))
         loss, chosen, activations, gradients, tokens = seen
         return Inspection(
@@ -237,6 +268,7 @@ def _restore(loaded: bytes | _core.Error, function: object) -> Model:
 def open_model(run: PathLike | None, flags: Mapping[str, object]) -> Model:
     """A run that kept no weights still gives its logs."""
     given = {name: value for name, value in flags.items() if value is not None}
+    run = cast("PathLike | None", located(run))
     source = run if run is not None else given.get("weights")
     scheme = given.get("scheme", source._function if isinstance(source, Model) else None)
     path = run.path if isinstance(run, Model) else None if run is None else Path(os.fsdecode(run)).absolute()

@@ -76,6 +76,29 @@ class Probe(Result):
         return self._table("skipped", "stack", "first_layer", "last_layer", "loss", "loss_increase")
 
 
+class Evaluation(Result):
+    """How well a model predicts a corpus."""
+
+    @property
+    def loss(self) -> float:
+        """In nats a token."""
+        return _number(self.json["loss"])
+
+    @property
+    def perplexity(self) -> float:
+        return _number(self.json["perplexity"])
+
+    @property
+    def bits_per_byte(self) -> float | None:
+        """None if any text was given as ids."""
+        return None if self.json["bytes"] is None else _number(self.json["bits_per_byte"])
+
+    @property
+    def tokens(self) -> int:
+        """How many were predicted."""
+        return int(self.json["tokens"])
+
+
 class Diagnosis(Result):
     """How a run went, and why."""
 
