@@ -57,9 +57,9 @@ def losses_of(model, sentence, mask=MASK, special=()):
     return torch.cat(losses)
 
 
-def figures_of(folder, sentences, **masking):
+def figures_of(folder, sentences, dtype=torch.float32, **masking):
     """The mean loss, and the gradient's norm in all and by layer."""
-    model = load(folder)
+    model = load(folder).to(dtype)
     loss = torch.cat([losses_of(model, sentence, **masking) for sentence in sentences]).mean()
     loss.backward()
 

@@ -69,8 +69,10 @@ def test_a_real_model_on_a_corpus_of_text(tmp_path, name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     (tmp_path / "texts").write_text("\n".join(TEXTS))
     masking = {"mask": tokenizer.mask_token_id, "special": (tokenizer.cls_token_id, tokenizer.sep_token_id)}
-    theirs = figures_of(folder, tokenizer(TEXTS).input_ids, **masking)
-    ours = deepnet("probe", name, "--corpus", tmp_path / "texts", "--skip-blocks", 0)
+    # Float32 moves Pythia's gradient norms by 2e-3, in transformers too.
+    precision, dtype = ("f64", torch.float64) if "pythia" in name else ("f32", torch.float32)
+    theirs = figures_of(folder, tokenizer(TEXTS).input_ids, dtype, **masking)
+    ours = deepnet("probe", name, "--corpus", tmp_path / "texts", "--skip-blocks", 0, "--precision", precision)
     assert deepnet("eval", name, tmp_path / "texts")["loss"] == pytest.approx(theirs["loss"], abs=1e-3)
     assert ours["loss"] == pytest.approx(theirs["loss"], abs=1e-3)
     assert [row["grad_norm"] for row in ours["layers"]] == pytest.approx(theirs["layers"], rel=1e-3)
@@ -88,4 +90,5 @@ def test_a_real_model_in_windows_and_its_greedy_output(tmp_path, name):
     prompts = tokenizer(TEXTS).input_ids
     wholes = [tokenizer.decode(ids + greedy(model, ids, 20), skip_special_tokens=True) for ids in prompts]
     outputs = deepnet("generate", name, "--max-output", 20, text="\n".join(TEXTS))["outputs"]
-    assert [tokenizer.decode(ids) + output for ids, output in zip(prompts, outputs, strict=True)] == wholes
+    starts = tokenizer.batch_decode(prompts, skip_special_tokens=True)
+    assert [start + output for start, output in zip(starts, outputs, strict=True)] == wholes

@@ -41,7 +41,7 @@ nav:
   - Open the lab: lab.html
   - A sample report: report.html
   - Learn: [the-lab.md, gradient-flow.md, teaching.md, first-run.md, real-models.md, glossary.md]
-  - Work: [install.md, your-model.md, translation.md, own-scheme.md, sweeps.md, export.md, mpi.md, recipes/index.md]
+  - Work: [install.md, your-model.md, translation.md, language-models.md, own-scheme.md, sweeps.md, export.md, mpi.md, recipes/index.md]
   - Program: [python.md, pytorch.md, library.md, examples/index.md, contributing.md]
   - Look up: [commands.md, flags.md, training.md, schemes.md, measurements.md, diagnosis.md, formats.md, changelog.md]
   - Results: [needed-depth.md, depth-laws.md, one-rate.md, speed.md]
