@@ -117,6 +117,16 @@ TEST_CASE("a model from transformers trains on, resumes without its folder, and 
   }
 }
 
+TEST_CASE(
+    "a sweep of a model from transformers tries rates around that of train, and is otherwise the same") {
+  const WithCheckpoints deepnet;
+  const std::string flags = " --weights gpt2 --train-text ids.jsonl --shards 1 --json --save-dir ";
+  const Json cells = deepnet("sweep" + flags + "grid").json()["cells"];
+  REQUIRE(cells.size() == 3);
+  CHECK(cells[1]["valid_loss"] == deepnet("train" + flags + "run").json()["valid"]["loss"]);
+  CHECK(deepnet("sweep --resume --lrs 0.01 --json --save-dir grid").json()["cells"].size() == 4);
+}
+
 TEST_CASE("a model of our own keeps its scheme's constants when it loses layers") {
   const WithCheckpoints deepnet;
   deepnet.write("text", "the quick brown fox\n");

@@ -88,7 +88,8 @@ TEST_CASE("a run of format 3 that trained on from transformers opens, resumes an
   copy_fixture(deepnet, "tuned3");
   const Json stored = Json::parse(deepnet.read("run/summary.json"));
   CHECK(near(deepnet("eval run ids.jsonl --json").json()["loss"], stored["valid"]["loss"], 1e-4));
-  const Json resumed = deepnet("train --resume --json --train-text ids.jsonl --save-dir run --max-update 4").json();
+  const Json resumed =
+      deepnet("train --resume --json --train-text ids.jsonl --save-dir run --max-update 4").json();
   CHECK(resumed["diagnosis"]["starting_loss"] == stored["diagnosis"]["starting_loss"]);
   CHECK(deepnet("export run out --format transformers --json").json()["architecture"] == "GPT2LMHeadModel");
   CHECK(deepnet.read("out/tokenizer.model") == "\xff");

@@ -84,6 +84,12 @@ def test_a_model_with_other_layers_trains_on_and_goes_back(family, settings):
     assert trained.evaluate(TOKENS).loss == pytest.approx(loss, rel=1e-5)
 
 
+def test_rotary_positions_go_on_past_those_that_were_learned():
+    save_random("model", "llama", tables=1, max_position_embeddings=8, eos_token_id=None)
+    with pytest.warns(UserWarning, match="may pass the 8 positions"):
+        assert deepnet.load("model").generate(TOKENS[:1], max_output=20) == [greedy(load("model"), TOKENS[0], 20)]
+
+
 def test_skipped_layers_are_those_that_transformers_is_without():
     save_random("model", "llama", tables=1, num_hidden_layers=4)
     theirs = load("model")

@@ -54,6 +54,8 @@ Generator::Generator(const TextModel& model, const Weights<float>& weights, cons
   require<UsageError>(model.config().encoder_layers == 0, "this model has an encoder, so use translate");
   if (model.origin() != nullptr) {
     follow_generation_config(*model.origin(), config);
+    // As in transformers, rotary positions go on past those that it was trained on.
+    if (model.config().positions == Positions::rotary) window_ = std::max(window_, 2 * kMaxPositions);
     return;
   }
   if (model.vocabulary != nullptr) options_.banned = model.vocabulary->control_bytes();
@@ -88,6 +90,8 @@ std::vector<Token> Generator::start_of(const Tokens& prompt) const {
   if (length(tokens) >= window_)
     warn(fmt::format("a prompt fills the model's {} positions, so only its last {} tokens are read", window_,
                      window_ * 3 / 4));
+  if (window_ > model_.context() && length(tokens) + options_.max_length_extra > model_.context())
+    warn(fmt::format("an output may pass the {} positions that the model has learned", model_.context()));
   return tokens;
 }
 

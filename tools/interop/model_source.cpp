@@ -1,7 +1,6 @@
 #include "tools/interop/model_source.hpp"
 
 #include "models/training/memory_plan.hpp"
-#include "tools/translate/search_config.hpp"
 
 namespace deepnet::tools {
 

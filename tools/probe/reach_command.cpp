@@ -8,7 +8,6 @@
 #include "tools/io/table.hpp"
 #include "tools/io/text.hpp"
 #include "tools/probe/reach.hpp"
-#include "tools/translate/search_config.hpp"
 
 namespace deepnet::tools {
 namespace {

@@ -8,6 +8,11 @@ namespace deepnet::tools {
 enum class SnapshotKind { last, best, average };
 inline const Names<SnapshotKind> kSnapshotKinds{"last", "best", "average"};
 
+inline Setting snapshot_setting(std::optional<SnapshotKind>& kind) {
+  return {"snapshot", choice(kind, kSnapshotKinds),
+          "Which of a run's weights to use: last, best or average; by default those that validated best"};
+}
+
 /// snapshots.json: the snapshots that a run has written, each known by its size and its checksum. The run
 /// replaces or removes no other file, whatever that is called.
 class SnapshotList {

@@ -1,6 +1,7 @@
 #include "tools/sweep/setup.hpp"
 
 #include "tools/config/command.hpp"
+#include "tools/config/text_defaults.hpp"
 #include "tools/interop/stored_weights.hpp"
 #include "tools/train/command.hpp"
 
@@ -20,7 +21,7 @@ class SweepCommand final : public Command {
     return concat({{config_flag(sweep_.base.config_file), json_switch()}, sweep_.settings()});
   }
 
-  /// A model from transformers has one scheme and one depth.
+  /// A model from transformers has one scheme and one depth, so the defaults of `train` suit every cell.
   void follow_pretrained(const ConfigAndFlags& given) {
     RunConfig& base = sweep_.base;
     take_model_of_weights(base);
@@ -30,6 +31,9 @@ class SweepCommand final : public Command {
         base.model.decoder_layers > 0 ? Architecture::decoder_only : Architecture::encoder_only;
     given.apply(sweep_.settings(), sweep_.variant_reader());
     base.weights = located(base.weights);
+    leave_to_corpus(base, [&](const std::string& name) {
+      return given.has(name == "lr" ? "lrs" : name == "warmup-updates" ? "warmups" : name);
+    });
   }
 
   Outcome run(const Flags& flags, Caller& caller) override {

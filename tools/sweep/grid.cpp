@@ -1,5 +1,7 @@
 #include "tools/sweep/grid.hpp"
 
+#include "tools/config/text_defaults.hpp"
+
 namespace deepnet::tools {
 namespace {
 
@@ -125,6 +127,14 @@ void Sweep::override_variants(const std::string& flag) {
   const std::vector<std::string> listed = split_list("the list of schemes", schemes);
   for (Variant& variant : variants)
     variant.skip = schemes != "all" && std::ranges::count(listed, variant.name) == 0;
+}
+
+void Sweep::follow_corpus(const CorpusSize& corpus) {
+  choose_for_corpus(base, corpus);
+  if (base.left_to_corpus.contains("lr"))
+    lrs = fmt::format("{:.1g},{:.1g},{:.1g}", base.lr / 3, base.lr, 3 * base.lr);
+  if (base.left_to_corpus.contains("warmup-updates")) warmups = std::to_string(base.warmup_updates);
+  base.left_to_corpus.clear();
 }
 
 std::string Sweep::toml() const {

@@ -41,6 +41,8 @@ struct Sweep {
   /// As RunConfig::refuse_one_loop, under each scheme and variant.
   void refuse_one_loop(const Flags& flags) const;
   std::string toml() const;
+  /// Chooses what was left to the corpus: for the rates, that of `train` and one on each side.
+  void follow_corpus(const CorpusSize& corpus);
 
   std::vector<Cell> cells() const;
   /// The cell of these settings, in the sweep's folder.

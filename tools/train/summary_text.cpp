@@ -84,7 +84,8 @@ std::string summary_text(const Summary& summary) {
   for (const auto& [kind, metrics] : summary.valid_others) {
     const std::string label = (kind == SnapshotKind::best ? "best earlier snapshot" : "average snapshot") +
                               std::string(metrics.held_out ? "" : " on training data");
-    text += validation_text(label + (summary.snapshot == kind ? ", which is now the run's model" : ""), metrics);
+    text +=
+        validation_text(label + (summary.snapshot == kind ? ", which is now the run's model" : ""), metrics);
   }
   for (const Sample& sample : std::span(summary.samples).first(std::min<Index>(3, length(summary.samples))))
     text += fmt::format("  {:.200}\n  → {:.200}\n", one_line(sample.source), sample.output);

@@ -80,9 +80,4 @@ void TextTranslator::warn_of_unknown_tokens() const {
   if (unknown_tokens_ > 0) warn(fmt::format("{} input tokens are not in the vocabulary", unknown_tokens_));
 }
 
-Setting snapshot_setting(std::optional<SnapshotKind>& kind) {
-  return {"snapshot", choice(kind, kSnapshotKinds),
-          "Which of a run's weights to use: last, best or average; by default those that validated best"};
-}
-
 }  // namespace deepnet::tools

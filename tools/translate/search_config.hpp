@@ -46,6 +46,5 @@ class TextTranslator {
 };
 
 /// The flag --snapshot.
-Setting snapshot_setting(std::optional<SnapshotKind>& kind);
 
 }  // namespace deepnet::tools

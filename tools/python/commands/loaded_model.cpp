@@ -2,7 +2,6 @@
 #include "tools/io/progress.hpp"
 #include "tools/python/commands/model.hpp"
 #include "tools/store/run_folder.hpp"
-#include "tools/translate/search_config.hpp"
 
 namespace deepnet::python {
 namespace {
