@@ -85,6 +85,8 @@ TEST_CASE("what eval and generate cannot do is refused with its cause") {
   CHECK(deepnet.refuses("generate bert [1]", 2, "masked tokens"));
   CHECK(deepnet.refuses("generate gpt2 [1] --top-p 0", 2, "top-p"));
   CHECK(deepnet.refuses("train --weights gpt2 --save-dir run", 2, "--train-text"));
+  CHECK(
+      deepnet.refuses("train --weights gpt2 --train-text ids.jsonl --save-dir gpt2/", 2, "another save-dir"));
   CHECK(deepnet.refuses("export gpt2 gpt2 --format transformers --overwrite", 2, "destroy an input"));
 }
 
@@ -115,6 +117,15 @@ TEST_CASE("a model from transformers trains on, resumes without its folder, and 
     CHECK(near(deepnet.loss_of("out"), summary["valid"]["loss"], 1e-5));
     std::filesystem::remove_all(deepnet / "out");
   }
+}
+
+TEST_CASE("training on that does harm is called so, and the advised command mends it") {
+  const WithCheckpoints deepnet;
+  const Json ruined =
+      deepnet("train --weights gpt_neox --train-text ids.jsonl --lr 3 --json").json()["diagnosis"];
+  CHECK(ruined["verdict"] == "collapsed");
+  const std::string arguments = ruined["command"].get<std::string>().substr(std::size("deepnet"));
+  CHECK(deepnet(arguments + " --json").json()["diagnosis"]["verdict"] == "trained");
 }
 
 TEST_CASE(

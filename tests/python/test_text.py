@@ -41,6 +41,7 @@ def test_text_gives_what_its_ids_give():
     words, ids = model.generate([TEXTS[0], IDS[0]], max_output=3)
     assert (words, ids) == (" a sat", [1, 9, 0])  # 0 ends it
     assert program("generate", "gpt_neox", TEXTS[0], max_output=3).stdout == words + "\n"
+    assert program("generate", "gpt_neox", "", stdin="unread").stdout == model.generate([""])[0] + "\n"
 
 
 def test_bert_is_not_scored_on_its_special_tokens():

@@ -269,6 +269,9 @@ void advise(const RunEvidence& run, Diagnosis& found) {
   (run.config.is_fine_tuning() ? change_fine_tuning : change_settings)(run, retry, found);
   if (!found.advice.empty()) {
     found.command = command_for(retry);
+  } else if (run.config.is_fine_tuning()) {
+    found.advice.emplace_back(
+        "The rate and the length are the usual ones. Try other rates with sweep, or more text.");
   } else {
     found.advice.emplace_back(run.config.data.text.used()
                                   ? "No setting is likely to help. The model needs more text."

@@ -30,7 +30,7 @@ class GenerateCommand final : public Command {
   }
 
   Texts prompts(Index vocab_size, bool typing) const {
-    if (!prompt_.empty())
+    if (has_prompt_)
       return texts_in_list(Json::array({is_list_of_ids(prompt_) ? Json::parse(prompt_) : Json(prompt_)}),
                            vocab_size);
     return texts_in_lines(
@@ -42,12 +42,13 @@ class GenerateCommand final : public Command {
   std::string line_for(const Text& output) const {
     const auto* words = std::get_if<std::string>(&output);
     if (words == nullptr) return to_text(json_of(output)) + "\n";
-    return (prompt_.empty() ? replace_all(replace_all(*words, "\n", "\\n"), "\r", "\\r") : *words) + "\n";
+    return (!has_prompt_ ? replace_all(replace_all(*words, "\n", "\\n"), "\r", "\\r") : *words) + "\n";
   }
 
   Outcome run(const Flags& flags, Caller& caller) override {
     require<UsageError>(flags.has("RUN"), "generate needs a RUN");
     config_.validate(flags);
+    has_prompt_ = flags.has("PROMPT");
     Progress progress(caller);
     progress.stage("loading the model");
     source_.open(flags);
@@ -76,6 +77,7 @@ class GenerateCommand final : public Command {
   ModelSource source_;
   GenerateConfig config_;
   std::string prompt_;
+  bool has_prompt_ = false;
 };
 
 }  // namespace

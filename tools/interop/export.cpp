@@ -1,24 +1,14 @@
 #include "tools/interop/export.hpp"
 
-#include "engine/division.hpp"
 #include "models/decoding/search_plan.hpp"
 #include "models/transformer/config_fields.hpp"
-#include "tools/interop/conversion.hpp"
+#include "tools/interop/folder_writer.hpp"
 #include "tools/interop/model_folder.hpp"
 #include "tools/interop/tokenizer.hpp"
-#include "tools/io/atomic_folder.hpp"
-#include "tools/io/text.hpp"
 #include "tools/translate/translator.hpp"
 
 namespace deepnet::tools {
 namespace {
-
-constexpr const char* kPieceModel = "tokenizer.model";
-
-std::string signed_text(Json json) {
-  json["exported_by"] = "deepnet";  // by which kind_of() knows it
-  return to_text(json, 2) + "\n";
-}
 
 /// What Translator and the decoder put around a line.
 Framing framing_of(const StoredModel& stored) {
@@ -66,73 +56,6 @@ std::map<std::string, std::string> text_files(const StoredModel& stored, Json co
       {"tokenizer.json", to_text(tokenizer_json(stored.vocabulary, framing_of(stored))) + "\n"}};
   if (decoder_only) files[kPieceModel] = sentencepiece_model(stored.vocabulary);
   return files;
-}
-
-/// The files of weights by name, few enough in each for the header that safetensors allows. Adds any index to
-/// `texts`.
-std::map<std::string, TensorWriter> weight_files(const Converted& converted,
-                                                 std::map<std::string, std::string>& texts) {
-  constexpr Index kMostTensors = 500'000;
-  const Index shards = divided_up(length(converted.tensors), kMostTensors);
-  std::map<std::string, TensorWriter> files;
-  Json places;
-  Index bytes = 0;
-  Index number = 0;
-  for (const auto& [name, tensor] : converted.tensors) {
-    const std::string file =
-        shards == 1 ? ModelFolder::kWeights
-                    : fmt::format("model-{:05}-of-{:05}.safetensors", 1 + number++ / kMostTensors, shards);
-    files[file].add<float>(name, {tensor.values.data(), tensor.shape});
-    bytes += length(tensor.values) * Index{sizeof(float)};
-    if (shards > 1) places[name] = file;
-  }
-  if (shards > 1)
-    texts[ModelFolder::kIndex] =
-        signed_text({{"metadata", {{"total_size", bytes}}}, {"weight_map", std::move(places)}});
-  return files;
-}
-
-/// Whether `transformers` could read the file in place of the new ones, or beside them.
-bool is_part_of_a_model(const Path& path) {
-  const std::string name = path.filename();
-  return name == ModelFolder::kWeights || name == ModelFolder::kIndex ||
-         (name.starts_with("model-") && name.ends_with(".safetensors"));
-}
-
-/// Returns the class of the model.
-std::string write_folder(const Path& folder, const Converted& converted,
-                         std::map<std::string, std::string> texts, Outputs& outputs,
-                         const std::string& vocabulary_file) {
-  const std::map<std::string, TensorWriter> weights = weight_files(converted, texts);
-  // Another model's tokenizer would be read beside this one's.
-  const auto is_outdated = [&](const Path& path) {
-    constexpr std::array kAlwaysRead{"generation_config.json",  "tokenizer.json",    "tokenizer_config.json",
-                                     "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"};
-    return is_part_of_a_model(path) || std::ranges::count(kAlwaysRead, path.filename()) > 0 ||
-           (path.filename() == kPieceModel && kind_of(path) == FileKind::vocabulary);
-  };
-  if (std::filesystem::exists(folder)) {
-    require<UsageError>(std::filesystem::is_directory(folder), "{} is a file, and this format needs a folder",
-                        folder.string());
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      const std::string name = entry.path().filename();
-      const bool is_vocabulary = name == kPieceModel || name == vocabulary_file;
-      if (!texts.contains(name) && !is_outdated(entry.path())) continue;
-      outputs.writes(entry.path(), is_vocabulary ? FileKind::vocabulary : FileKind::transformers,
-                     texts.contains(name) ? texts.at(name) : "");
-    }
-  }
-
-  AtomicFolder whole(folder, ModelFolder::kConfig);
-  try {
-    for (const auto& [name, file] : weights)
-      file.write(whole.staged(name), {{"format", "pt"}, {"exported_by", "deepnet"}});
-    for (const auto& [name, text] : texts) write_file(whole.staged(name), text);
-  } catch (const Error& error) {
-    fail("{}", replace_all(error.what(), whole.staged("").string(), (folder / "").string()));
-  }
-  whole.commit(is_outdated);
-  return converted.config["architectures"][0];
 }
 
 /// Refuses the parts of a block that the conversions know nothing of.

@@ -107,6 +107,11 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
   require<UsageError>(!config.resume || !config.save_dir.empty(), "resume needs the save-dir of the run");
   const bool named = !config.save_dir.empty();
   if (named) {
+    // The folder would stand for the run from then on.
+    std::error_code absent;
+    require<UsageError>(
+        config.resume || !std::filesystem::equivalent(config.weights, config.save_dir, absent),
+        "{} holds the weights to start from, so give another save-dir", config.save_dir);
     folder.emplace(config);
     check_folder();
   }

@@ -10,7 +10,8 @@ import importlib
 from deepnet._commands import audit, diagnose, load, plane, probe, reach, report, sweep, train, verify
 from deepnet._core import Error, Sublayer, Tape, Tensor, UsageError
 from deepnet._core import version as __version__
-from deepnet._model import Inspection, Model
+from deepnet._inspection import Inspection
+from deepnet._model import Model
 from deepnet._report import Report
 from deepnet._results import Audit, Diagnosis, Evaluation, Laws, Probe, Reach, Sweep
 from deepnet._trainer import Trainer

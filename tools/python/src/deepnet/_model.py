@@ -7,7 +7,6 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
@@ -15,7 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from deepnet import _core, _helper
+from deepnet import _core
+from deepnet._inspection import Inspection, tokenizer_in
 from deepnet._keywords import PathLike, Texts, corpus_item, ids_or_words, located, texts_as_json, with_flags, words
 from deepnet._results import Evaluation, table
 from deepnet._tensor_copy import TensorCopy
@@ -25,23 +25,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from deepnet._flags import EvaluateFlags, GenerateFlags, SearchFlags
-
-
-@dataclass(frozen=True, repr=False)
-class Inspection:
-    """One forward and backward pass over one sentence. The arrays are copies, with a row for each token."""
-
-    loss: float
-    """In nats a token."""
-    activations: dict[int | str, NDArray[np.float32]]
-    """The output of each layer that was asked for."""
-    gradients: dict[int | str, NDArray[np.float32]]
-    """The gradient of the loss with respect to those outputs."""
-    tokens: dict[str, list[str]]
-    """For "encoder" and "decoder", the token that each row has read."""
-
-    def __repr__(self) -> str:
-        return f"<deepnet inspection of {len(self.activations)} layers: loss {self.loss:.4f}, tokens {self.tokens}>"
 
 
 class _Weights(MutableMapping[str, NDArray[np.float32]]):
@@ -71,18 +54,6 @@ class _Weights(MutableMapping[str, NDArray[np.float32]]):
 def _whole_lines(path: Path) -> list[str]:
     """A log may still be growing, or end where its run was killed."""
     return path.read_text("utf-8").split("\n")[:-1]
-
-
-def _tokenizer_in(files: tuple[bytes, bytes], folder: Path | None) -> _helper.Tokenizer:
-    """It may have been put in the folder after the model was loaded."""
-    if not files[0] and folder:
-        paths = folder / "tokenizer.json", folder / "tokenizer_config.json"
-        tokenizer, config = (path.read_bytes() if path.is_file() else b"" for path in paths)
-        files = tokenizer, config
-    try:
-        return _helper.tokenizer_of(*files)
-    except _helper.Refusal as refusal:
-        raise _core.Error(str(refusal)) from None
 
 
 def _run_in(folder: Path | None) -> bytes | None:
@@ -238,7 +209,7 @@ class Model:
         """
         spellings: dict[int, str] = {}
         if isinstance(source, str) and (files := self._engine.tokenizer_files()):
-            tokenizer = _tokenizer_in(files, self.path)
+            tokenizer = tokenizer_in(files, self.path)
             source = tokenizer.encode([source])[0]
             spellings = {token: tokenizer.spelling(token) for token in source}
         wanted = None
