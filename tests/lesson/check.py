@@ -59,10 +59,9 @@ assert not is_quoted_from("1.0000", "0.9100", AFTER_TRAINING) and not is_quoted_
 
 
 def run(commands, folder):
-    environment = os.environ | {"PATH": f"{ROOT / 'build'}:{os.environ['PATH']}"}
     start, output = time.monotonic(), ""
     for command in commands.replace("\\\n", "").splitlines():
-        done = subprocess.run(["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True, text=True)
         if done.returncode not in (0, 3):  # 3 is a law that fails, as some are meant to
             sys.exit(f"{command}\n{done.stderr}")
         output += done.stdout
@@ -91,12 +90,16 @@ def count_wrong_answers(lesson, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draw", action="store_true", help="also redraw the pictures in docs/images")
-    parser.add_argument("--real-models", action="store_true", help="the chapter on real models, which fetches 1.3 GB")
+    parser.add_argument("--real-models", action="store_true", help="the chapter on real models, which fetches 1.8 GB")
+    parser.add_argument("--multi30k", type=Path, default="multi30k", help="that chapter's corpus")
     arguments = parser.parse_args()
+    programs = ROOT / ("build/python/bin" if arguments.real_models else "build")
+    os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
     wrong = 0
     for page in ["real-models.md"] if arguments.real_models else ["gradient-flow.md", "teaching.md"]:
         text = (ROOT / "docs" / page).read_text()
         with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "multi30k").symlink_to(arguments.multi30k.absolute())
             wrong += count_wrong_answers(text, folder)
             if arguments.draw:
                 for commands in drawing_commands(text, ROOT / "docs"):

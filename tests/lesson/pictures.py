@@ -12,7 +12,8 @@ def drawing_commands(page, docs):
     for inputs, state in re.findall(r"^deepnet report (.+) --output (fresh|trained)\.html", page, re.MULTILINE):
         for figure, name in REAL_MODELS.items():
             path = docs / f"images/real-{state}-{name}.svg"
-            yield f"deepnet report {inputs} --figure probe-{figure} --output {path} --overwrite"
+            if path.name in page:
+                yield f"deepnet report {inputs} --figure probe-{figure} --output {path} --overwrite"
     for number, (block, after) in enumerate(BLOCK.findall(page)):
         if not (pictures := PICTURE.findall(after)):
             continue

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
@@ -32,7 +31,7 @@ def timed(work: Callable[[], object]) -> tuple[float, object]:
     return time.perf_counter() - start, result
 
 
-def their_output(model: Any, prompts: torch.Tensor, **options: object) -> object:
+def their_output(model: transformers.PreTrainedModel, prompts: torch.Tensor, **options: object) -> object:
     output = model.generate(
         prompts, attention_mask=torch.ones_like(prompts), max_new_tokens=NEW, pad_token_id=0, **options
     )
@@ -40,7 +39,7 @@ def their_output(model: Any, prompts: torch.Tensor, **options: object) -> object
 
 
 @torch.inference_mode()
-def their_loss(model: Any, windows: torch.Tensor, batch: int) -> float:
+def their_loss(model: transformers.PreTrainedModel, windows: torch.Tensor, batch: int) -> float:
     losses = [model(some, labels=some, use_cache=False).loss for some in windows.split(batch)]
     return round(float(torch.stack(losses).mean()), 3)
 

@@ -85,8 +85,11 @@ Index suited_warmup(Index updates) { return std::min<Index>(updates / 4, 500); }
 
 double suited_rate(const RunConfig& config) {
   const bool sgd = config.optimizer == OptimizerConfig::Kind::sgd;
-  if (config.is_fine_tuning())
-    return sgd ? 0.01 : to_digits(1, 0.08 / std::max(static_cast<double>(config.model.dim), 96.0));
+  if (config.is_fine_tuning()) {
+    const double by_width = to_digits(1, (config.model.decoder_layers > 0 ? 0.08 : 0.024) /
+                                             std::max(static_cast<double>(config.model.dim), 96.0));
+    return sgd ? 0.01 : by_width;
+  }
   if (sgd) return 0.3;
   // Past about twice this, the encoder's tokens collapse early on, and the model learns to do without its
   // source. That comes sooner for a wider or a deeper model, and under a shorter warm-up.
