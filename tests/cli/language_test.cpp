@@ -143,8 +143,9 @@ TEST_CASE("a model of our own keeps its scheme's constants when it loses layers"
   deepnet.write("text", "the quick brown fox\n");
   for (const std::string scheme : {"deepnorm", "completep"}) {
     CAPTURE(scheme);
-    REQUIRE(deepnet("train --max-update 2 --train-text text --save-dir run --overwrite" + kDecoder +
-                    "--decoder-layers 4 --scheme " + scheme)
+    REQUIRE(deepnet(fmt::format("train --max-update 2 --train-text text --save-dir run --overwrite {} "
+                                "--decoder-layers 4 --scheme {}",
+                                kDecoder, scheme))
                 .status == 0);
     REQUIRE(deepnet("export run fewer --skip-layers 1,3").status == 0);
     CHECK(near(deepnet.loss_of("fewer"), deepnet.loss_of("run --skip-layers 1,3"), 1e-6));

@@ -11,8 +11,8 @@ std::vector<std::vector<Joined>> continue_prompts(Searcher<float>& search, const
     Index prompt = 0;
     Joined text;
   };
-  std::vector<Draft> going;
-  for (Index i = 0; i < prompts.size(); ++i) going.push_back({i, {{prompts[i].begin(), prompts[i].end()}}});
+  std::vector<Draft> going(prompts.size());
+  for (Index i = 0; i < prompts.size(); ++i) going[i] = {i, {{prompts[i].begin(), prompts[i].end()}}};
   const auto tokens_left = [&](const Draft& draft) {
     const Index given = length(prompts[draft.prompt]);
     return given + output_limit(options, given) - length(draft.text.tokens);
