@@ -135,6 +135,9 @@ struct LossTotals {
   Index correct = 0;  ///< labels whose logit was above all others; a tie does not count
   Index tokens = 0;
 
+  double mean_loss() const { return loss / static_cast<double>(tokens); }
+  double mean_nll() const { return nll / static_cast<double>(tokens); }
+
   LossTotals& operator+=(const LossTotals& other) {
     loss += other.loss;
     nll += other.nll;
@@ -145,8 +148,8 @@ struct LossTotals {
 };
 
 /// weight·Σ cross_entropy(x Wᵀ + b, labels), as a scalar, with PyTorch's label smoothing. Adds to `totals`,
-/// if given. The logits exist only a block of rows at a time.        x: [tokens, d]   W: [vocabulary, d] b:
-/// [vocabulary], or absent
+/// if given. The logits exist only a block of rows at a time.
+/// x: [tokens, d]   W: [vocabulary, d]   b: [vocabulary], or absent
 template <Real T>
 Var<T> projection_loss(Var<T> x, Var<T> w, std::span<const Token> labels, double smoothing, double weight,
                        LossTotals* totals = nullptr, Var<T> b = {});

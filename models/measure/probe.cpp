@@ -53,8 +53,6 @@ class Lens final : public Observer<T> {
   Tape<T> tape_;
 };
 
-double mean_nll(const LossTotals& totals) { return totals.nll / static_cast<double>(totals.tokens); }
-
 /// Sums the loss without each block of layers.
 class Skipping {
  public:
@@ -89,8 +87,8 @@ class Skipping {
   std::vector<SkippedBlock> result() const {
     std::vector<SkippedBlock> blocks;
     for (const Trial& trial : trials_) {
-      const double loss = mean_nll(trial.totals);
-      blocks.push_back({trial.block.stack, trial.block.layers, loss, loss - mean_nll(whole_)});
+      const double loss = trial.totals.mean_nll();
+      blocks.push_back({trial.block.stack, trial.block.layers, loss, loss - whole_.mean_nll()});
     }
     return blocks;
   }
@@ -177,7 +175,7 @@ class Prober {
   ProbeResult finish() {
     require(totals_.tokens > 0, "there is no token to predict");
     recorder_.finish(weights_, gradients_, nullptr, Ranks::alone());
-    ProbeResult result{.loss = totals_.loss / static_cast<double>(totals_.tokens),
+    ProbeResult result{.loss = totals_.mean_loss(),
                        .grad_norm = gradients_.norm(),
                        .statistics = recorder_.statistics(),
                        .skipped = skipping_.value().result()};
@@ -186,7 +184,7 @@ class Prober {
       for (const auto& [layer, totals] : lens.totals) by_layer[layer] += totals;
     }
     const std::span<LayerStats> last_stack = std::span(result.statistics.layers).last(by_layer.size());
-    for (const auto& [layer, totals] : by_layer) last_stack[layer].lens_loss = mean_nll(totals);
+    for (const auto& [layer, totals] : by_layer) last_stack[layer].lens_loss = totals.mean_nll();
     if (batches_ == 1) return result;
 
     const double factor = static_cast<double>(divisor_) / static_cast<double>(totals_.tokens);

@@ -20,8 +20,7 @@ LossTotals held_out_totals(const Transformer& model, const Weights<T>& weights, 
 template <Real T>
 double held_out_loss(const Transformer& model, const Weights<T>& weights, const Batch& pairs,
                      const HeldOutOptions& options = {}) {
-  const LossTotals sum = held_out_totals(model, weights, pairs, options);
-  return sum.nll / static_cast<double>(sum.tokens);
+  return held_out_totals(model, weights, pairs, options).mean_nll();
 }
 
 /// One or more pairs, cut into parts that stay in the cache through all the layers, whatever the threads.

@@ -40,8 +40,8 @@ struct StepResult {
   bool finite = true;    ///< whether the loss and the gradient were; if not, nothing was changed
 
   /// Means over the target tokens, with and without label smoothing.
-  double loss() const { return totals.loss / static_cast<double>(totals.tokens); }
-  double nll() const { return totals.nll / static_cast<double>(totals.tokens); }
+  double loss() const { return totals.mean_loss(); }
+  double nll() const { return totals.mean_nll(); }
 };
 
 /// A model with its weights, gradients and optimizer, and the training step. Use it inside with_threads.

@@ -11,9 +11,9 @@ struct HoldOutCandidate {
   Index tokens = 0;
 };
 
-/// Which pairs of a corpus with no validation files are kept from training: a tenth, up to 1000 or
-/// until they have `most_tokens`. They go by
-/// their hashes, so the seed has no say, and the copies of a source stay together. None if there are too few.
+/// Which pairs of a corpus with no validation files are kept from training: a tenth, up to 1000 or until they
+/// have `most_tokens`. They go by their hashes, so the seed has no say, and the copies of a source stay
+/// together. None if there are too few.
 std::vector<bool> choose_held_out(const std::vector<HoldOutCandidate>& pairs, Index most_tokens = 32'768);
 
 }  // namespace deepnet::tools

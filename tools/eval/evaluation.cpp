@@ -29,7 +29,6 @@ Outcome evaluate_corpus(const TextModel& model, const Weights<float>& weights, c
   Progress progress(caller);
   const Stopwatch watch;
   LossTotals totals;
-  const auto loss = [&] { return totals.nll / static_cast<double>(totals.tokens); };
   CorpusCounts counts;
   with_threads(static_cast<int>(config.engine.threads), [&] {
     // Enough for every core to have some parts, so that few wait at a batch's end.
@@ -38,10 +37,11 @@ Outcome evaluate_corpus(const TextModel& model, const Weights<float>& weights, c
       totals += held_out_totals(model.transformer, weights, batch,
                                 {skipped, config.engine.products, config.precision});
       if (progress.due())
-        progress.show(fmt::format("{} tokens, loss {:.4f}", with_commas(totals.tokens), loss()));
+        progress.show(fmt::format("{} tokens, loss {:.4f}", with_commas(totals.tokens), totals.mean_nll()));
     });
   });
 
+  const double loss = totals.mean_nll();
   std::optional<double> bits_per_byte;
   if (counts.bytes > 0)
     bits_per_byte = totals.nll / std::numbers::ln2 / static_cast<double>(counts.bytes.value_or(1));
@@ -49,8 +49,8 @@ Outcome evaluate_corpus(const TextModel& model, const Weights<float>& weights, c
   const Json json{{"kind", "eval"},
                   {"format_version", 1},
                   {"model", to_json(describe(model.transformer))},
-                  {"loss", loss()},
-                  {"perplexity", std::exp(loss())},
+                  {"loss", loss},
+                  {"perplexity", std::exp(loss)},
                   {"bits_per_byte", or_null(bits_per_byte)},
                   {"accuracy", static_cast<double>(totals.correct) / static_cast<double>(totals.tokens)},
                   {"tokens", totals.tokens},
@@ -60,12 +60,12 @@ Outcome evaluate_corpus(const TextModel& model, const Weights<float>& weights, c
                   {"max_positions", corpus.window()},
                   {"skipped_layers", config.skipped},
                   {"tokens_per_second", rate}};
-  const std::string text = fmt::format(
-      "loss {:.4f}, perplexity {:.2f}{}\n{} {} tokens in {} texts, {} tokens/s\n", loss(), std::exp(loss()),
-      bits_per_byte ? fmt::format(", {:.4f} bits per byte", *bits_per_byte) : "", with_commas(totals.tokens),
-      model.predicts_masked() ? "masked" : "predicted", with_commas(counts.texts),
-      with_commas(std::llround(rate)));
-  return {json, text, Outcome::faulted_unless(std::isfinite(loss()))};
+  const std::string text =
+      fmt::format("loss {:.4f}, perplexity {:.2f}{}\n{} {} tokens in {} texts, {} tokens/s\n", loss,
+                  std::exp(loss), bits_per_byte ? fmt::format(", {:.4f} bits per byte", *bits_per_byte) : "",
+                  with_commas(totals.tokens), model.predicts_masked() ? "masked" : "predicted",
+                  with_commas(counts.texts), with_commas(std::llround(rate)));
+  return {json, text, Outcome::faulted_unless(std::isfinite(loss))};
 }
 
 }  // namespace deepnet::tools

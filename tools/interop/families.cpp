@@ -8,25 +8,28 @@ namespace {
 using Renamings = std::vector<Renaming>;
 using Fused = Renaming::Fused;
 
-Renamings llama_layer_with(const Renamings& norms) {
-  Renamings all{{"self_attn.q_proj", "self_attn.q_proj"},
-                {"self_attn.k_proj", "self_attn.k_proj"},
-                {"self_attn.v_proj", "self_attn.v_proj"},
-                {"self_attn.out_proj", "self_attn.o_proj"},
-                {"self_attn.q_norm", "self_attn.q_norm"},
-                {"self_attn.k_norm", "self_attn.k_norm"},
-                {"ffn.gate", "mlp.gate_proj"},
-                {"ffn.fc1", "mlp.up_proj"},
-                {"ffn.fc2", "mlp.down_proj"}};
-  all.insert(all.end(), norms.begin(), norms.end());
-  return all;
+Renamings joined(Renamings some, const Renamings& more) {
+  some.insert(some.end(), more.begin(), more.end());
+  return some;
 }
 
 const std::vector<Family>& families() {
   static const Renamings llama_ends{{"embed_tokens", "embed_tokens"}, {"layer_norm", "norm"}};
-  static const Renamings llama_layer = llama_layer_with(
-      {{"self_attn_layer_norm", "input_layernorm"}, {"final_layer_norm", "post_attention_layernorm"}});
-  static const Renamings olmo_layer = llama_layer_with({{"self_attn_layer_norm", "post_attention_layernorm"},
+  static const Renamings llama_branches{{"self_attn.q_proj", "self_attn.q_proj"},
+                                        {"self_attn.k_proj", "self_attn.k_proj"},
+                                        {"self_attn.v_proj", "self_attn.v_proj"},
+                                        {"self_attn.out_proj", "self_attn.o_proj"},
+                                        {"ffn.gate", "mlp.gate_proj"},
+                                        {"ffn.fc1", "mlp.up_proj"},
+                                        {"ffn.fc2", "mlp.down_proj"}};
+  static const Renamings norms_on_q_and_k{{"self_attn.q_norm", "self_attn.q_norm"},
+                                          {"self_attn.k_norm", "self_attn.k_norm"}};
+  static const Renamings llama_layer =
+      joined(llama_branches,
+             {{"self_attn_layer_norm", "input_layernorm"}, {"final_layer_norm", "post_attention_layernorm"}});
+  static const Renamings qwen3_layer = joined(llama_layer, norms_on_q_and_k);
+  static const Renamings olmo_layer =
+      joined(joined(llama_branches, norms_on_q_and_k), {{"self_attn_layer_norm", "post_attention_layernorm"},
                                                         {"final_layer_norm", "post_feedforward_layernorm"}});
 
   static const Renamings first_gpt_ends{{"embed_tokens", "tokens_embed"},
@@ -74,7 +77,7 @@ const std::vector<Family>& families() {
       {"llama", "Llama", "LlamaForCausalLM", llama_of, "model.", "layers", llama_ends, llama_layer},
       {"mistral", "Mistral", "MistralForCausalLM", mistral_of, "model.", "layers", llama_ends, llama_layer},
       {"qwen2", "Qwen2", "Qwen2ForCausalLM", qwen2_of, "model.", "layers", llama_ends, llama_layer},
-      {"qwen3", "Qwen3", "Qwen3ForCausalLM", qwen3_of, "model.", "layers", llama_ends, llama_layer},
+      {"qwen3", "Qwen3", "Qwen3ForCausalLM", qwen3_of, "model.", "layers", llama_ends, qwen3_layer},
       {"olmo2", "OLMo 2", "Olmo2ForCausalLM", olmo2_of, "model.", "layers", llama_ends, olmo_layer},
       {"gpt_neox", "GPT-NeoX", "GPTNeoXForCausalLM", neox_of, "gpt_neox.", "layers", neox_ends, neox_layer,
        neox_head},

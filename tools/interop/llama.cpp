@@ -66,8 +66,7 @@ Converted to_llama(const Transformer& model, const Weights<float>& weights) {
   for (const TensorInfo& ours : model.layout()->tensors()) {
     const std::optional<ForeignTensor> theirs =
         foreign_tensor(family, family.prefix, config, ours.name, ours.shape);
-    if (!theirs || ours.name.ends_with("_norm.weight") != ours.name.ends_with("layer_norm.weight"))
-      continue;  // on Q or K
+    if (!theirs) continue;
     Tensor tensor = from.take(ours.name);
     if (ours.role == Role::embedding) {
       tensor = tensor.times(root_dim);

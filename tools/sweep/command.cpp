@@ -22,15 +22,16 @@ class SweepCommand final : public Command {
   }
 
   /// A model from transformers has one scheme and one depth, so the defaults of `train` suit every cell.
-  void follow_pretrained(const ConfigAndFlags& given) {
+  void follow_pretrained(const StoredWeights& start, const ConfigAndFlags& given) {
     RunConfig& base = sweep_.base;
-    take_model_of_weights(base);
+    take_model_of(start, base);
     sweep_.schemes = sweep_.variants.empty() ? base.model.scheme : "";
     sweep_.depths = std::to_string(base.model.encoder_layers + base.model.decoder_layers);
     sweep_.architecture =
         base.model.decoder_layers > 0 ? Architecture::decoder_only : Architecture::encoder_only;
+    const std::string folder = base.weights;
     given.apply(sweep_.settings(), sweep_.variant_reader());
-    base.weights = located(base.weights);
+    base.weights = folder;  // and not its name on the hub
     leave_to_corpus(base, [&](const std::string& name) {
       return given.has(name == "lr" ? "lrs" : name == "warmup-updates" ? "warmups" : name);
     });
@@ -44,8 +45,9 @@ class SweepCommand final : public Command {
       given.apply(sweep_.settings(), sweep_.variant_reader());
     base.take_objects(flags);
     base.weights = located(base.weights);
-    if (!base.resume && base.has_weights() && StoredWeights(base).origin() != nullptr)
-      follow_pretrained(given);
+    if (const std::optional<StoredWeights> start = base.resume ? std::nullopt : start_of(base);
+        start && start->origin() != nullptr)
+      follow_pretrained(*start, given);
     for (const Setting& setting : sweep_.settings()) {
       if (flags.has(setting.name)) sweep_.override_variants(setting.name);
     }

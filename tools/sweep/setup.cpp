@@ -49,7 +49,7 @@ SweepSetup::SweepSetup(Sweep sweep, Cluster& cluster) : sweep_(std::move(sweep))
   }
   validate_for(base.model, schemes);
   if (cluster_.leads()) warn_of_unused();
-  data_ = load_data(first_config());
+  data_ = load_data(first_config(), start_of(first_config()));
   if (!base.left_to_corpus.empty()) {
     sweep_.follow_corpus(data_->size);
     cells_ = sweep_.cells();

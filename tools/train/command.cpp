@@ -59,7 +59,7 @@ class TrainingProgress {
     const auto tokens = static_cast<double>(totals_.tokens);
     const double left = seconds_left(record, (record.elapsed - started_) / static_cast<double>(steps_));
     progress_.show(fmt::format("update {}/{}  loss {:.3f}  lr {:.2e}  {} tokens/s  {} left", record.step,
-                               config_.max_update, totals_.loss / tokens, record.result.rate,
+                               config_.max_update, totals_.mean_loss(), record.result.rate,
                                with_commas(std::llround(tokens / seconds_)), as_duration(left)));
     totals_ = {};
     seconds_ = 0;
@@ -132,6 +132,7 @@ RunConfig gather_config(const Flags& flags) {
   const ConfigAndFlags given(config.config_file, flags);
   given.apply(config.settings());
   config.take_objects(flags);
+  const std::string weights = config.weights = located(config.weights);
   const Path folder = config.save_dir;
   if (const std::optional<Path> record = config.resume ? RunFolder::recorded_config(folder) : std::nullopt) {
     read_record(config, *record);
@@ -140,11 +141,11 @@ RunConfig gather_config(const Flags& flags) {
     apply_toml(config.settings(), Snapshot(RunFolder::last_in(folder)).config.toml(),
                "the snapshot's config");
   } else if (config.has_weights()) {
-    take_model_of_weights(config);
+    take_model_of(StoredWeights(config), config);
   }
   given.apply(config.settings());
   config.take_objects(flags);
-  config.weights = located(config.weights);
+  if (!weights.empty()) config.weights = weights;  // the folder, and not its name on the hub
   if (!config.resume && config.has_weights() && !config.is_fine_tuning() &&
       config.model.positions == Positions::learned && config.data.max_positions == 0) {
     const bool reads_both = config.model.encoder_layers == 0 && !config.data.text.is_language_model();

@@ -4,7 +4,6 @@
 #include "engine/system_memory.hpp"
 #include "tools/config/text_defaults.hpp"
 #include "tools/config/toml.hpp"
-#include "tools/interop/stored_weights.hpp"
 #include "tools/io/console.hpp"
 #include "tools/score/tokenizers.hpp"
 #include "tools/store/migrate.hpp"
@@ -57,20 +56,23 @@ std::unique_ptr<Dataset> load_data_for(const RunConfig& config, const Snapshot& 
 
 }  // namespace
 
-void take_model_of_weights(RunConfig& config) {
-  config.weights = located(config.weights);
-  const StoredWeights stored(config);
-  config.model = stored.config;
-  config.pretrained_positions =
-      stored.origin() != nullptr ? std::optional(stored.config.learned_positions) : std::nullopt;
+std::optional<StoredWeights> start_of(const RunConfig& config) {
+  if (!config.has_weights()) return std::nullopt;
+  return StoredWeights(config);
 }
 
-std::unique_ptr<Dataset> load_data(const RunConfig& config) {
+void take_model_of(const StoredWeights& start, RunConfig& config) {
+  config.model = start.config;
+  config.pretrained_positions =
+      start.origin() != nullptr ? std::optional(start.config.learned_positions) : std::nullopt;
+}
+
+std::unique_ptr<Dataset> load_data(const RunConfig& config, const std::optional<StoredWeights>& start) {
   std::unique_ptr<Dataset> data;
-  if (config.has_weights()) {
-    const StoredWeights stored(config);
-    if (stored.snapshot) data = load_data_for(config, *stored.snapshot);
-    if (!data && stored.vocabulary) data = load_foreign_data(config, *stored.vocabulary);
+  if (start && start->snapshot) {
+    data = load_data_for(config, *start->snapshot);
+  } else if (start && start->vocabulary) {
+    data = load_foreign_data(config, *start->vocabulary);
   }
   const bool vocabulary_given = data || !config.data.text.sentencepiece_model.empty();
   if (!data) data = load_as_recorded(config);
@@ -116,11 +118,12 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
     check_folder();
   }
   if (config.resume) open_snapshot();
+  if (!resumed && config.has_weights()) start_.emplace(config);
 
   if (loaded != nullptr) {
     data = loaded->rebatched(config.data, config.key("data"));
   } else {
-    data = resumed ? load_data_for(config, *resumed) : load_data(config);
+    data = resumed ? load_data_for(config, *resumed) : load_data(config, start_);
   }
   if (!config.left_to_corpus.empty()) {
     follow_corpus(config, *data);
@@ -141,7 +144,7 @@ Setup::Setup(RunConfig wanted, const Host& host, const Dataset* loaded) : config
     check_weights(resumed->file, *model);
   } else {
     config.started_in_memory = config.weights_in_memory != nullptr;
-    if (config.has_weights()) StoredWeights(config).check(*model);
+    if (start_) start_->check(*model);
   }
   // A sweep's process holds other cells too, so its size says nothing of this one.
   plan_resources(host, loaded == nullptr ? resident_memory() - others_bytes : 0);
@@ -233,7 +236,7 @@ RunConfig Setup::config_of_unsaved_run() const {
 
 Weights<float> Setup::starting_weights() const {
   if (resumed) return weights_in<float>(resumed->file, *model);
-  if (config.has_weights()) return StoredWeights(config).read<float>(*model);
+  if (start_) return start_->read<float>(*model);
   return model->initial_weights<float>(config.key("weights"));
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "models/training/memory_plan.hpp"
+#include "tools/interop/stored_weights.hpp"
 #include "tools/store/run_folder.hpp"
-#include "tools/store/snapshot.hpp"
 #include "tools/train/cluster.hpp"
 
 namespace deepnet::tools {
@@ -42,13 +42,18 @@ struct Setup {
   void open_snapshot();
   RunConfig config_of_unsaved_run() const;
   void plan_resources(const Host& host, double resident_bytes);
+
+  std::optional<StoredWeights> start_;
 };
 
+/// The weights that a new run starts from, unless they are random.
+std::optional<StoredWeights> start_of(const RunConfig& config);
+
 /// Gives the config the model of the weights that it starts from.
-void take_model_of_weights(RunConfig& config);
+void take_model_of(const StoredWeights& start, RunConfig& config);
 
 /// The data of a new run. Weights mean nothing under another vocabulary, so one that comes with them is kept.
-std::unique_ptr<Dataset> load_data(const RunConfig& config);
+std::unique_ptr<Dataset> load_data(const RunConfig& config, const std::optional<StoredWeights>& start);
 
 /// Refuses to go on with `run` on data other than that of its `fingerprint`.
 void require_same_data(const std::string& fingerprint, const Dataset& data, const std::string& run);
