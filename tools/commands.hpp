@@ -4,7 +4,8 @@
 
 namespace deepnet::tools {
 
-// Each is in the folder of its name, but demo and figures are in sweep/, and export is in interop/.
+// Each is in the folder of its name, but demo and figures are in sweep/, reach in probe/, and export in
+// interop/.
 std::unique_ptr<Command> demo_command();
 std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> translate_command();

@@ -4,8 +4,7 @@ namespace deepnet {
 namespace {
 
 /// x ← LayerNorm(αx + f(x)), with constants for Adam. Adam moves every parameter by about the rate, and the
-/// effects of the S sublayers add up, so each must count for about 1/S. docs/depth-laws.md derives
-/// it.
+/// effects of the S sublayers add up, so each must count for about 1/S. docs/depth-laws.md derives it.
 struct DeepNormAdam {
   static StackPlan plan(const Depth& depth) {
     const double alpha = depth.sublayers() / 2;

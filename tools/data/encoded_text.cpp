@@ -248,11 +248,9 @@ void EncodedText::hold_out(Direction& direction, const WordList& words, Dataset&
   std::vector<HoldOutCandidate> candidates;
   for (const Pair& pair : direction.usable) {
     spell(pair, source, target);
-    Key key;
-    for (const Token token :
-         language_model_ ? std::span(target) : std::span(source).subspan(direction.tag.size()))
-      key = key.fold(token);
-    candidates.push_back({key.bits(), length(target)});
+    const std::span<const Token> given =
+        language_model_ ? std::span(target) : std::span(source).subspan(direction.tag.size());
+    candidates.push_back({hash_of(given), length(target)});
   }
   const std::vector<bool> held = choose_held_out(candidates);
   std::vector<Pair> trained;

@@ -10,8 +10,7 @@ Json ask_tokenizer(const ForeignOrigin& origin, const Json& request) {
           "this model's folder has no tokenizer.json, so give token ids in place of text");
   require(has_python_helper(),
           "text for a model from transformers needs the deepnet command of the Python package; this program "
-          "takes "
-          "token ids, a list such as [464, 3797] on each line");
+          "takes token ids, a list such as [464, 3797] on each line");
   return ask_python(request, {origin.bytes("tokenizer.json"), origin.bytes("tokenizer_config.json")});
 }
 

@@ -5,15 +5,6 @@
 #include "tools/io/text.hpp"
 
 namespace deepnet::tools {
-namespace {
-
-std::uint64_t hash_of(std::span<const Token> tokens) {
-  Key key;
-  for (const Token token : tokens) key = key.fold(token);
-  return key.bits();
-}
-
-}  // namespace
 
 ForeignText::ForeignText(const DataConfig& config, const Vocabulary& vocabulary, Dataset& data) {
   const TextConfig& text = config.text;

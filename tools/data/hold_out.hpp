@@ -2,9 +2,12 @@
 
 #include <vector>
 
-#include "engine/tensor.hpp"
+#include "ops/fused.hpp"
 
 namespace deepnet::tools {
+
+/// Stored runs depend on it, so it must never change.
+std::uint64_t hash_of(std::span<const Token> tokens);
 
 struct HoldOutCandidate {
   std::uint64_t hash = 0;  ///< of what the model is given

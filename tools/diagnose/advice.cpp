@@ -100,12 +100,15 @@ void change_scheme(RunConfig& retry, Diagnosis& found, const std::string& reason
   found.advice.push_back(reason + " Use a scheme whose layers start near the identity.");
 }
 
+std::string rate_change_text(double from, double to) {
+  return fmt::format("{} the rate from {:g} to {:g}", to < from ? "Lower" : "Raise", from, to);
+}
+
 void change_rate(const RunEvidence& run, RunConfig& retry, Diagnosis& found) {
   const double rate = suitable_rate(run, found);
   const bool near_enough = rate >= retry.lr / 2 && rate <= 2 * retry.lr;
   if (near_enough && (!broke(found) || rate >= retry.lr)) return;
-  std::string advice =
-      fmt::format("{} the rate from {:g} to {:g}", rate < retry.lr ? "Lower" : "Raise", retry.lr, rate);
+  std::string advice = rate_change_text(retry.lr, rate);
   const double update = run.peak_update().value_or(0) * retry.lr / run.peak_rate();
   if (update > 2 * kGoodUpdate || (update > 0 && update < kGoodUpdate / 2)) {
     advice +=
@@ -151,9 +154,7 @@ void change_schedule_for_text(const RunEvidence& run, RunConfig& retry, Diagnosi
     retry.lr = std::min(retry.lr, harmless_rate(run, retry.warmup_updates));
   if (retry.lr > before.lr / 1.5 && retry.lr < before.lr * 1.5) retry.lr = before.lr;
 
-  if (retry.lr != before.lr)
-    found.advice.push_back(fmt::format("{} the rate from {:g} to {:g}.",
-                                       retry.lr < before.lr ? "Lower" : "Raise", before.lr, retry.lr));
+  if (retry.lr != before.lr) found.advice.push_back(rate_change_text(before.lr, retry.lr) + ".");
   if (retry.warmup_updates != before.warmup_updates)
     found.advice.push_back(fmt::format("Warm up for {} updates.", retry.warmup_updates));
   if (before.lr_scheduler != Schedule::Decay::cosine)
@@ -198,12 +199,16 @@ std::vector<std::string> reset_harmful_settings(RunConfig& config) {
   return harmful;
 }
 
+void change_harmful_settings(RunConfig& retry, Diagnosis& found) {
+  if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
+    found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
+}
+
 /// Changes what the causes point to, and then the rate and the length.
 void change_settings(const RunEvidence& run, RunConfig& retry, Diagnosis& found) {
   const bool text = run.config.data.text.used();
   if (std::exchange(retry.freeze_layers, false)) found.advice.emplace_back("Train without --freeze-layers.");
-  if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
-    found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
+  change_harmful_settings(retry, found);
   // A model that cannot read its sources memorises its targets, and then that is not the first thing to mend.
   if (found.has(Cause::memorising) && !is_damaged(found) && found.verdict != Verdict::ignores_source) {
     // More dropout than this lowers the loss further, but the BLEU with it.
@@ -236,8 +241,7 @@ void change_settings(const RunEvidence& run, RunConfig& retry, Diagnosis& found)
 
 /// The scheme and the model stay, so the rate and the length are all that there is to change.
 void change_fine_tuning(const RunEvidence& run, RunConfig& retry, Diagnosis& found) {
-  if (const std::vector<std::string> harmful = reset_harmful_settings(retry); !harmful.empty())
-    found.advice.push_back(fmt::format("Train without {}.", join(harmful, " and ")));
+  change_harmful_settings(retry, found);
   const Index one_pass = suited_updates(retry, run.corpus);
   const bool too_long = found.verdict == Verdict::collapsed && run.metrics.updates > 2 * one_pass;
   if (too_long || (!broke(found) && run.metrics.updates < one_pass)) {
@@ -247,10 +251,7 @@ void change_fine_tuning(const RunEvidence& run, RunConfig& retry, Diagnosis& fou
   }
   const double usual = suited_rate(retry);
   retry.lr = broke(found) && !too_long ? std::min(usual, to_digits(1, run.peak_rate() / 3)) : usual;
-  if (retry.lr != run.config.lr)
-    found.advice.push_back(fmt::format("{} the rate from {:g} to {:g}.",
-                                       retry.lr < run.config.lr ? "Lower" : "Raise", run.config.lr,
-                                       retry.lr));
+  if (retry.lr != run.config.lr) found.advice.push_back(rate_change_text(run.config.lr, retry.lr) + ".");
 }
 
 void advise(const RunEvidence& run, Diagnosis& found) {

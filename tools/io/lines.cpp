@@ -10,11 +10,8 @@ LineReader::LineReader(std::string name, ByteSource bytes, Index most_bytes)
     : name_(std::move(name)), most_bytes_(most_bytes), decode_(decoded(std::move(bytes))) {}
 
 LineReader LineReader::interactive(File file) {
-  const auto source = std::make_shared<File>(std::move(file));
-  auto read = [source, bytes = std::string(1 << 16, '\0')]() mutable {
-    return std::string_view(bytes).substr(0, source->read_some(bytes.data(), length(bytes)));
-  };
-  return {source->path().string(), read, kMaxLineBytes};
+  std::string name = file.path().string();
+  return {std::move(name), plain_bytes(std::move(file)), kMaxLineBytes};
 }
 
 bool LineReader::next(std::string_view& line) {

@@ -12,11 +12,7 @@ namespace {
 
 }  // namespace
 
-ByteSource decompressed(File file) {
-  return [source = std::make_shared<File>(std::move(file)), bytes = std::string(1 << 16, '\0')]() mutable {
-    return std::string_view(bytes).substr(0, source->read_some(bytes.data(), length(bytes)));
-  };
-}
+ByteSource decompressed(File file) { return plain_bytes(std::move(file)); }
 
 TextSource decoded(ByteSource bytes) {
   return [bytes = std::move(bytes)](std::string& text) {
