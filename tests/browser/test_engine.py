@@ -68,6 +68,8 @@ def test_the_laws_are_the_programs(chromium, tmp_path):
         ("probe", {"layer": 5}, "layers"),
         ("probe", {"layers": {"a": 1}}, "needs a number"),
         ("train", {"train-text": "a.txt"}, "the lab has none"),
+        ("probe", {"corpus": "a.txt"}, "the lab has none"),
+        ("probe", {"stride": 8}, "the lab has none"),
         ("probe", {"products": "blas"}, "no OpenBLAS"),
     ],
 )

@@ -27,7 +27,7 @@ Settings CorpusConfig::settings(const char* name) {
       {"stride", &stride, "Start a window every so many tokens, so that the others of it are context"},
       {"mask-every", &mask_every, "For BERT: mask every so-many-th token at a time; 7 by default"}};
   for (const char* shared : {"columns", "separator", "unquote"}) all.push_back(find_setting(of_text, shared));
-  return group("", all);
+  return group(kGroup, all);
 }
 
 ScoredCorpus::ScoredCorpus(const CorpusConfig& config, const Flags& flags, const TextModel& model)

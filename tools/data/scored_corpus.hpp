@@ -8,6 +8,8 @@ namespace deepnet::tools {
 
 /// The flags that name a corpus to score, and say how it is read.
 struct CorpusConfig {
+  static constexpr const char* kGroup = "Corpus";
+
   std::string file, targets, language;
   TextConfig table;  ///< for its columns, separator and unquote
   std::optional<Index> max_positions, stride, mask_every;

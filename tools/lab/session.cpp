@@ -1,6 +1,7 @@
 #include "tools/lab/session.hpp"
 
 #include "tools/commands.hpp"
+#include "tools/data/scored_corpus.hpp"
 #include "tools/io/text.hpp"
 #include "tools/probe/reach.hpp"
 #include "tools/report/measurements.hpp"
@@ -26,7 +27,7 @@ bool needs_files(const Setting& setting) {
   const std::set<std::string> named{"RUN",         "config", "batch",    "weights", "save-gradients",
                                     "save-logits", "output", "save-dir", "resume",  "tensorboard"};
   return setting.persistence == Persistence::path || setting.group == "Text data" ||
-         named.contains(setting.name);
+         setting.group == CorpusConfig::kGroup || named.contains(setting.name);
 }
 
 /// From an object with the keys of a config file.
