@@ -29,7 +29,7 @@ class SchemesCommand final : public Command {
                {"equation", scheme.equation},
                {"constants", scheme.constants},
                {"source", scheme.source}};
-      text += fmt::format("\n{:14} {}\n{:14} constants: {}\n", scheme.name, scheme.equation, "",
+      text += fmt::format("\n{:16} {}\n{:16} constants: {}\n", scheme.name, scheme.equation, "",
                           scheme.constants);
       for (const Stack stack : {Stack::encoder, Stack::decoder}) {
         const Depth depth{model_, stack};
@@ -37,9 +37,9 @@ class SchemesCommand final : public Command {
         const StackPlan plan = scheme.plan(depth);
         add_constants(row, stack, plan);
         const std::string constants = constants_text(stack, plan);
-        if (constants != constants_text(stack, {})) text += fmt::format("{:14} {}", "", constants);
+        if (constants != constants_text(stack, {})) text += fmt::format("{:16} {}", "", constants);
       }
-      text += fmt::format("{:14} source: {}\n", "", scheme.source);
+      text += fmt::format("{:16} source: {}\n", "", scheme.source);
       list.push_back(row);
     }
     return {{{"schemes", list}}, text};
