@@ -72,7 +72,7 @@ class AuditCommand final : public Command {
 
   Outcome run(const Flags& flags, Caller& /*caller*/) override {
     std::optional<StoredWeights> file;
-    config_.weights = weights_;
+    config_.weights = located(weights_);
     config_.take_objects(flags);
     if (config_.has_weights()) config_.model = file.emplace(config_).config;
     if (!config_file_.empty()) apply_toml_file(config_.settings(), config_file_);
