@@ -77,6 +77,11 @@ def test_a_name_on_the_hub_is_found_in_its_cache(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert json.loads(program("eval", "some/model", "texts", json=True).stdout)["loss"] == model.evaluate(TEXTS).loss
     assert "the hub did not give it" in program("eval", "some/other", "texts").stderr
+    assert program("audit", weights="some/model").stdout == program("audit", weights="gpt2").stdout != ""
+    program("train", weights="some/model", train_text="texts", max_update=1, save_dir="run")
+    program("sweep", weights="some/model", train_text="texts", max_update=1, lrs=1e-3, save_dir="grid")
+    for record in "run/config.toml", "grid/sweep.toml":
+        assert commit in Path(record).read_text()
 
 
 def test_bad_input():
