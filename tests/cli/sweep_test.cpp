@@ -86,7 +86,7 @@ lrs = [3e-3]
           kSmall)
           .json();
   CHECK(cells[4]["valid_loss"] == alone["valid"]["loss"]);
-  CHECK(has(deepnet.read("grid/sweep.csv"), ",longer-2-lr0.003-warmup0-seed1,longer,true\n"));
+  CHECK(has(deepnet.read("grid/sweep.csv"), ",longer-2-lr0.003-warmup0-seed1,longer,true,\n"));
 
   // The record alone holds the variants.
   const Outcome again = deepnet("sweep --resume --save-dir grid --json");
@@ -155,6 +155,16 @@ TEST_CASE("a best rate at the edge of its grid is marked, until the grid is wide
   CHECK(edge_after("grid --resume --lrs 1e30").is_null());
   CHECK_FALSE(has(deepnet(sweep + "grid --resume").out, "edge"));
   CHECK(edge_after("other --lrs 1e30,1e-2") == "lowest");
+}
+
+TEST_CASE("a sweep of cups has each cell's reach in its table") {
+  const Terminal deepnet;
+  const Json sweep =
+      deepnet(
+          "sweep --task cups --architecture encoder-only --schemes prenorm --depths 1 --lrs 1e-2 "
+          "--max-length 2 --dim 16 --max-update 100 --save-dir grid --json")
+          .json();
+  CHECK(deepnet.read("grid/sweep.csv").ends_with("," + sweep["cells"][0].at("reach").dump() + "\n"));
 }
 
 }  // namespace deepnet::test

@@ -168,7 +168,7 @@ TEST_CASE("figures of training pairs say so wherever they stand") {
   const Outcome sweep =
       deepnet("sweep --train-tsv tsv --max-update 1 --depths 1 --lrs 1e-3 --schemes keel --save-dir grid");
   CHECK(has(sweep.out, "No pairs were held out"));
-  CHECK(deepnet.read("grid/sweep.csv").ends_with(",false\n"));
+  CHECK(deepnet.read("grid/sweep.csv").ends_with(",false,\n"));
 }
 
 }  // namespace deepnet::test

@@ -161,17 +161,17 @@ Json to_json(const SweepTable& table) {
 }
 
 std::string to_csv(const SweepTable& table) {
-  constexpr std::array kColumns{"scheme",      "depth",   "lr",      "warmup",         "seed",
-                                "status",      "verdict", "updates", "train_loss",     "valid_loss",
-                                "exact_match", "bleu",    "chrf",    "first_bad_step", "seconds",
-                                "name",        "variant", "held_out"};
+  constexpr std::array kColumns{"scheme",      "depth",   "lr",       "warmup",         "seed",
+                                "status",      "verdict", "updates",  "train_loss",     "valid_loss",
+                                "exact_match", "bleu",    "chrf",     "first_bad_step", "seconds",
+                                "name",        "variant", "held_out", "reach"};
   std::string text = join(kColumns, ",") + "\n";
   for (const Json& row : json_list(table.cells)) {
     std::vector<std::string> fields;
     for (const char* column : kColumns) {
       // The strings are the names of schemes and variants, and our own words, which need no quoting.
-      const std::string field =
-          row[column].is_string() ? row[column].get<std::string>() : to_text(row[column]);
+      const Json value = row.value(column, Json());
+      const std::string field = value.is_string() ? value.get<std::string>() : to_text(value);
       fields.push_back(field == "null" ? "" : field);
     }
     text += join(fields, ",") + "\n";
