@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "tests/cli/checkpoints.hpp"
+#include "tests/tensor_files.hpp"
 
 namespace deepnet::test {
 namespace {
@@ -8,15 +9,9 @@ namespace {
 const std::string kLlamaBlock =
     " --encoder-layers 0 --decoder-layers 2 --dim 16 --ffn-dim 16 --positions rotary --activation swiglu ";
 
-std::vector<float> numbers_in(const TensorReader& file, const std::string& tensor) {
-  std::vector<float> numbers(file.entry(tensor).shape.size());
-  file.read<float>(tensor, {numbers.data(), {length(numbers)}});
-  return numbers;
-}
-
 std::vector<float> logits_of(const Terminal& deepnet, const std::string& model) {
   REQUIRE(deepnet("probe --batch batch.json --save-logits logits " + model).status == 0);
-  return numbers_in(TensorReader(deepnet / "logits"), "logits");
+  return numbers_in<float>(TensorReader(deepnet / "logits"), "logits");
 }
 
 /// Makes `run` and its export `out`, and returns the class that it became.
@@ -32,7 +27,7 @@ void write_as_postnorm(const TensorReader& marian, Index dim, const std::string&
   TensorWriter file;
   for (const auto& [theirs, entry] : marian.entries()) {
     if (theirs == "final_logits_bias") continue;
-    const std::vector<float> values = numbers_in(marian, theirs);
+    const std::vector<float> values = numbers_in<float>(marian, theirs);
     const bool writes = has(theirs, "out_proj") || has(theirs, "fc2") || has(theirs, "layer_norm");
     const bool reads = !writes && entry.shape.rank() == 2;
     const Index cols = length(values) / entry.shape[0];

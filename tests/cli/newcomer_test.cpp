@@ -9,12 +9,18 @@ TEST_CASE("every help leads with an example, and fits 100 columns") {
   const Terminal deepnet;
   const std::string overview = deepnet("help").out;
   CHECK(overview == deepnet("--help").out);
-  for (const std::string command : {"", "demo", "train", "translate", "score", "diagnose", "probe", "verify",
-                                    "audit", "sweep", "report", "figures", "schemes", "export"}) {
+  CHECK(has(deepnet("--version").out, "OpenBLAS"));
+  std::vector<std::string> commands{""};
+  const std::string list = overview.substr(overview.find("Commands:"));
+  for (const std::string_view line : tools::split(list, '\n')) {
+    if (line.find_first_not_of(' ') == 2) commands.emplace_back(tools::split_words(line)[0]);
+  }
+  CHECK(commands.size() > 17);
+  for (const std::string& command : commands) {
     CAPTURE(command);
-    const std::string help = deepnet(command + " --help").out;
-    CHECK(has(overview, "\n  " + command));
-    CHECK(help.find("Example:\n  ") < help.find("\n  --"));
+    const auto [status, help, errors] = deepnet(command + " --help");
+    REQUIRE((status == 0 && has(help, "Example:\n  ")));
+    CHECK(help.find("deepnet " + command, help.find("Example:")) < help.find("\n  --"));
     for (const std::string_view line : tools::split(help, '\n'))
       CHECK(std::ranges::count_if(line, [](char byte) { return (byte & 0xc0) != 0x80; }) <= 100);
   }

@@ -2,6 +2,7 @@
 
 #include "models/measure/recorder.hpp"
 #include "tests/scratch.hpp"
+#include "tests/tensor_files.hpp"
 #include "tools/data/batch_file.hpp"
 #include "tools/probe/report.hpp"
 #include "tools/probe/run.hpp"
@@ -22,12 +23,6 @@ Transformer model_in_file(const std::string& file, const std::string& scheme) {
   ModelConfig config = model_in(TensorReader(file));
   config.scheme = scheme;
   return Transformer(config);
-}
-
-std::vector<double> numbers_in(const TensorReader& file, const std::string& tensor) {
-  std::vector<double> numbers(file.entry(tensor).shape.size());
-  file.read<double>(tensor, {numbers.data(), {length(numbers)}});
-  return numbers;
 }
 
 /// The largest relative error, against a trajectory of PyTorch's, of ten updates from the weights `start`.
@@ -56,7 +51,7 @@ double trajectory_error(const std::string& name, const Transformer& model, const
     for (const LayerStats& layer : recorder.statistics().layers) actual.push_back(layer.grad_norm);
   }
   const std::vector<double> expected =
-      numbers_in(TensorReader(fixture("pytorch/trajectories.safetensors")), name);
+      numbers_in<double>(TensorReader(fixture("pytorch/trajectories.safetensors")), name);
   REQUIRE(actual.size() == expected.size());
   double worst = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
@@ -83,8 +78,8 @@ TEST_CASE("every scheme gives the loss and the gradients that PyTorch gave") {
     std::vector<double> actual{run_probe(model, source, request).result.loss};
     const TensorReader gradients(scratch / "gradients");
     for (const auto& [name, entry] : gradients.entries())
-      std::ranges::copy(numbers_in(gradients, name), std::back_inserter(actual));
-    CHECK(distance(actual, numbers_in(file, "expected")) < 2e-5);
+      std::ranges::copy(numbers_in<double>(gradients, name), std::back_inserter(actual));
+    CHECK(distance(actual, numbers_in<double>(file, "expected")) < 2e-5);
   }
 }
 
@@ -102,7 +97,7 @@ TEST_CASE("every scheme gives the similarities, entropies and lens losses that P
         if (const std::optional<double> value = row.*figure) actual.push_back(*value);
       }
       CAPTURE(scheme, name);
-      CHECK(distance(actual, numbers_in(contents, fmt::format("{}.{}", scheme, name))) < 2e-5);
+      CHECK(distance(actual, numbers_in<double>(contents, fmt::format("{}.{}", scheme, name))) < 2e-5);
     };
     check("token_similarity", found.layers, &LayerStats::token_similarity);
     check("attention_entropy", found.sublayers, &LayerStats::attention_entropy);
