@@ -23,21 +23,23 @@ DECODERS = [
 ]
 
 
-def check_probe(folder, sentences, scratch, tolerance):
-    (scratch / "batch.json").write_text(json.dumps({"tokens": sentences}))
-    ours = deepnet("probe", folder, "--batch", scratch / "batch.json")
-    theirs = figures_of(folder, sentences)
-    assert ours["loss"] == pytest.approx(theirs["loss"], rel=tolerance)
-    assert ours["grad_norm"] == pytest.approx(theirs["grad_norm"], rel=tolerance)
-    assert [row["grad_norm"] for row in ours["layers"]] == pytest.approx(theirs["layers"], rel=tolerance)
-    return ours
+def fetch(name):
+    return snapshot_download(name, allow_patterns=["*.json", "model.safetensors", "*.txt"])
+
+
+def probe(folder, ids, scratch, *flags):
+    (scratch / "batch.json").write_text(json.dumps({"tokens": [ids]}))
+    return deepnet("probe", folder, "--batch", scratch / "batch.json", *flags)
 
 
 @pytest.mark.parametrize("name", ["openai-community/openai-gpt", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
 def test_a_real_model_and_its_diagnostics(tmp_path, name):
-    folder = snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "merges.txt"])
+    folder = fetch(name)
     ids = transformers.AutoTokenizer.from_pretrained(folder)(SENTENCE).input_ids
-    ours = check_probe(folder, [ids], tmp_path, 1e-3)
+    ours, theirs = probe(folder, ids, tmp_path), figures_of(folder, [ids])
+    assert ours["loss"] == pytest.approx(theirs["loss"], rel=1e-3)
+    assert ours["grad_norm"] == pytest.approx(theirs["grad_norm"], rel=1e-3)
+    assert [row["grad_norm"] for row in ours["layers"]] == pytest.approx(theirs["layers"], rel=1e-3)
 
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     with torch.no_grad():
@@ -55,17 +57,16 @@ def test_a_real_model_and_its_diagnostics(tmp_path, name):
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
 def test_a_real_model_keeps_its_loss_in_i16(tmp_path, name):
     """A trained model has a few huge features, which set the scale of the integers for all the others."""
-    folder = snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "merges.txt"])
+    folder = fetch(name)
     ids = transformers.AutoTokenizer.from_pretrained(folder)(SENTENCE).input_ids
-    (tmp_path / "batch.json").write_text(json.dumps({"tokens": [ids]}))
-    ours = deepnet("probe", folder, "--batch", tmp_path / "batch.json", "--precision", "i16", "--products", "tiles")
+    ours = probe(folder, ids, tmp_path, "--precision", "i16", "--products", "tiles")
     theirs = figures_of(folder, [ids])
     assert ours["loss"] == pytest.approx(theirs["loss"], abs=0.01)
 
 
 @pytest.mark.parametrize("name", [*DECODERS, "google-bert/bert-base-uncased"])
 def test_a_real_model_on_a_corpus_of_text(tmp_path, name):
-    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors", "*.txt"])
+    folder = fetch(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     (tmp_path / "texts").write_text("\n".join(TEXTS))
     masking = {"mask": tokenizer.mask_token_id, "special": (tokenizer.cls_token_id, tokenizer.sep_token_id)}
@@ -80,7 +81,7 @@ def test_a_real_model_on_a_corpus_of_text(tmp_path, name):
 
 @pytest.mark.parametrize("name", DECODERS)
 def test_a_real_model_in_windows_and_its_greedy_output(tmp_path, name):
-    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors", "*.txt"])
+    folder = fetch(name)
     tokenizer, model = transformers.AutoTokenizer.from_pretrained(folder), load(folder)
     (tmp_path / "text").write_text(" ".join(TEXTS))
     loss = loss_in_windows(model, [tokenizer(" ".join(TEXTS)).input_ids], 32, 16)

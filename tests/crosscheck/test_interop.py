@@ -16,7 +16,7 @@ def test_torchscale_gives_the_same_logits(tmp_path, monkeypatch, scheme):
     tied = ["--tie-embeddings"] if scheme == "postnorm" else []
     deepnet("train", "--scheme", scheme, "--decoder-layers", 4, "--max-update", 60, "--save-dir", "run", *tied)
     deepnet("export", "run", "deep.safetensors")
-    example = runpy.run_path(ROOT / "docs/examples/load_in_torchscale.py")
+    example = runpy.run_path(str(ROOT / "docs/examples/load_in_torchscale.py"))
 
     batch = {"source": example["source"].tolist(), "target": example["target"].tolist()}
     (tmp_path / "batch.json").write_text(json.dumps(batch))
