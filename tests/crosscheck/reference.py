@@ -10,10 +10,10 @@ import torch
 from torch.nn import functional
 
 SCHEMES = "postnorm prenorm deepnorm postnorm-init prenorm-rms rezero b2t olmo2 admin subln keel".split()
-SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam", "resi-dual", "mhc", "attn-res"]
+SCHEMES += ["prenorm-scaled", "completep", "deepnorm-adam", "resi-dual", "mhc", "attn-res", "prenorm-parallel"]
 RMS = {"prenorm-rms", "olmo2", "keel", "mhc", "attn-res"}
 STREAMS = {"resi-dual": 2, "mhc": 4}
-FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep", "attn-res"}
+FINAL_NORM = {"prenorm", "prenorm-rms", "olmo2", "subln", "prenorm-scaled", "completep", "attn-res", "prenorm-parallel"}
 
 
 ACTIVATIONS = {
@@ -145,6 +145,8 @@ class Reference:
         match self.scheme:
             case "prenorm" | "prenorm-rms" | "subln" | "prenorm-scaled":
                 return x + f(self.norm(norm, x))
+            case "prenorm-parallel":
+                return x + f(self.norm(norm, layer_input))
             case "attn-res":
                 sources = self.blocks + ([] if x is None else [x])
                 u = f(self.norm(norm, self.mix(prefix + block + ".mix", sources) if len(sources) > 1 else sources[0]))

@@ -14,8 +14,9 @@ namespace {
 using namespace tools;
 
 const std::vector<std::string> kPublished{
-    "postnorm", "prenorm", "deepnorm", "postnorm-init",  "prenorm-rms", "rezero",        "b2t",       "olmo2",
-    "admin",    "subln",   "keel",     "prenorm-scaled", "completep",   "deepnorm-adam", "resi-dual", "mhc"};
+    "postnorm",  "prenorm",       "deepnorm",  "postnorm-init", "prenorm-rms", "rezero",
+    "b2t",       "olmo2",         "admin",     "subln",         "keel",        "prenorm-scaled",
+    "completep", "deepnorm-adam", "resi-dual", "mhc",           "attn-res",    "prenorm-parallel"};
 
 std::string weights_of(const std::string& scheme) { return fixture("pytorch/" + scheme + ".safetensors"); }
 
