@@ -63,18 +63,17 @@ TEST_CASE("every tensor of every scheme has the role that its name suggests") {
                                               {"output_projection.weight", Role::output_projection},
                                               {"proj.bias", Role::bias},
                                               {"fc1.bias", Role::bias},
-                                              {"fc2.bias", Role::bias},
-                                              {"omega", Role::scheme},
-                                              {"residual_weight", Role::scheme}};
+                                              {"fc2.bias", Role::bias}};
   for (const Scheme& scheme : schemes()) {
     const Transformer model(small_config(scheme.name));
     for (const TensorInfo& tensor : model.layout()->tensors()) {
       CAPTURE(scheme.name, tensor.name);
-      Role expected = tensor.name.ends_with("bias") ? Role::norm_bias : Role::norm_gain;
+      Role expected = Role::scheme;  // which may give its own tensors any name
+      if (has(tensor.name, "norm") || has(tensor.name, "_ln."))
+        expected = tensor.name.ends_with("bias") ? Role::norm_bias : Role::norm_gain;
       for (const auto& [suffix, role] : by_suffix) {
         if (tensor.name.ends_with(suffix)) expected = role;
       }
-      if (has(tensor.name, "mix")) expected = Role::scheme;
       REQUIRE(tensor.role == expected);
       REQUIRE(tensor.inert == (tensor.name.ends_with("k_proj.bias") && scheme.name != "olmo2"));
     }
