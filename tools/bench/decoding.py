@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -38,8 +39,10 @@ def with_deepnet(export: Path, flags: list[str], sources: Sentences) -> tuple[Se
 
 
 def with_ctranslate2(load: Callable[[], Translator], batch: int, sources: Sentences) -> tuple[Sentences, float]:
-    # Loaded for each turn, so that no other translator's threads are alive while this one is timed.
-    translator = load()
+    # Loaded for each turn, so that no other translator's threads are alive while this one is timed. Loading starts an
+    # OpenMP team, so it gets a thread that ends: with more threads than cores, libgomp sleeps between the products.
+    with ThreadPoolExecutor() as loader:
+        translator = loader.submit(load).result()
     translator.translate_batch(sources[:CORES], max_batch_size=1, max_decoding_length=2)  # starts its threads
     start = time.perf_counter()
     results = translator.translate_batch(
