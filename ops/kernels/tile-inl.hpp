@@ -24,13 +24,13 @@ struct Panel {
   bool relu;
 };
 
-/// sum += a·b, in sum's own register. GCC 16 would put the result in a's, run out of AVX2's registers and
-/// spill a sum, which halves the speed.
+/// sum += a·b, in sum's own register. GCC 16 would put the result in a's, run out of registers and spill a
+/// sum, which halves AVX2's speed.
 template <typename V>
 HWY_INLINE void multiply_add(V a, V b, V& sum) {
   sum = hn::MulAdd(a, b, sum);
-#if HWY_TARGET == HWY_AVX2 && !HWY_COMPILER_CLANG
-  asm("" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_COMPILER_CLANG
+  asm("" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #endif
 }
 
