@@ -1,3 +1,4 @@
+#include "tools/io/table.hpp"
 #include "tools/io/text.hpp"
 #include "tools/verify/laws.hpp"
 
