@@ -8,7 +8,7 @@
 #include "tools/io/table.hpp"
 #include "tools/io/text.hpp"
 #include "tools/probe/reach.hpp"
-#include "tools/store/snapshot_list.hpp"
+#include "tools/store/snapshot.hpp"
 
 namespace deepnet::tools {
 namespace {
